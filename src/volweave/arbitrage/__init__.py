@@ -1,0 +1,1 @@
+"""Project on an arbitrage-free spline, and prove it clean."""

@@ -1,0 +1,1 @@
+"""Results into other libraries' objects."""

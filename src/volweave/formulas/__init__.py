@@ -1,0 +1,1 @@
+"""Closed forms: Black, Hagan, SSVI and Heston."""

@@ -1,0 +1,1 @@
+"""A multitask Gaussian process that knows nothing of finance."""

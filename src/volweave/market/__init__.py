@@ -1,0 +1,1 @@
+"""Chains into forwards, discounts and implied vols."""

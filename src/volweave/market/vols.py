@@ -1,0 +1,171 @@
+"""A chain's quotes as implied vols, with the choice of which ones to fit."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from volweave.errors import InputError
+from volweave.formulas.black import PriceStatus, implied_deviation
+from volweave.market.american import VOL_TOLERANCE, EarlyExercise
+from volweave.market.curves import Curves
+from volweave.market.forwards import early_exercise, imply_curves
+from volweave.numerics.arrays import Floats, Ints, Labels, group_median
+from volweave.numerics.normal import pdf
+from volweave.quotes.chain import Chain, Quotes
+from volweave.quotes.reasons import Reason, is_used, mark, tally
+from volweave.quotes.screening import HIGHEST_VOL, LOWEST_VOL, strike_key
+
+TICKS = (0.05, 0.01, 1e-3, 1e-4)
+WIDEST_MONEYNESS = 12.0  # of |ln(K/F)|
+LARGEST_DEVIATION = 12.0  # of vol √τ, beyond which a price cannot be told from its cap
+REMOTE_GAP = 2.5  # in ln K from the money and from every other strike
+_REASON_FOR = {
+    PriceStatus.TOO_LOW: Reason.TOO_LOW,
+    PriceStatus.TOO_HIGH: Reason.TOO_HIGH,
+    PriceStatus.NO_TIME_VALUE: Reason.NO_TIME_VALUE,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """The quotes a method fits, sorted by expiry and strike. `vol` is NaN for a one-sided bound."""
+
+    rows: Ints  # in the chain
+    k: Floats
+    expiry: Floats
+    vol: Floats
+    low: Floats  # NaN where there is no such side
+    high: Floats
+    half_spread: Floats  # or what stands in for it; zero if nothing does
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, which: Labels) -> "Observations":
+        return Observations(*(values[which] for values in vars(self).values()))
+
+    @property
+    def with_vol(self) -> "Observations":
+        return self.take(np.isfinite(self.vol))
+
+
+@dataclass(frozen=True, eq=False)
+class Market:
+    """A chain with its curves and vols."""
+
+    chain: Chain
+    curves: Curves
+    quotes: Quotes  # with forwards, discounts and vols filled in
+    observations: Observations
+    notes: tuple[str, ...]
+
+
+def _tick(prices: Floats) -> float:
+    """The grid that bare prices are rounded to, if any."""
+    prices = prices[np.isfinite(prices)]
+    return next((t for t in TICKS if len(prices) > 5 and np.abs(prices / t - np.round(prices / t)).max() < 1e-6), 0.0)
+
+
+def _invert(quotes: Quotes, exercise: EarlyExercise | None) -> tuple[Floats, Labels]:
+    """The vols and statuses of bids, mids and asks, as three rows."""
+    (rows,) = np.nonzero(is_used(quotes.reason))
+    unit = quotes.forward * quotes.discount
+    prices = np.concatenate([(side / unit)[rows] for side in (quotes.bid, quotes.mid, quotes.ask)])
+    columns = (quotes.strike / quotes.forward, quotes.sign, quotes.expiry, quotes.american)
+    ratio, sign, expiry, early = (np.tile(column[rows], 3) for column in columns)
+    deviation, status = implied_deviation(prices, ratio, sign)
+    if exercise is not None:
+        deviation[early], status[early] = exercise.pricer(expiry[early]).implied_deviation(
+            prices[early], ratio[early], sign[early], VOL_TOLERANCE * np.sqrt(expiry[early])
+        )
+    vols, statuses = np.full((3, len(quotes)), np.nan), np.full((3, len(quotes)), PriceStatus.MISSING, np.int8)
+    vols[:, rows], statuses[:, rows] = (deviation / np.sqrt(expiry)).reshape(3, -1), status.reshape(3, -1)
+    return vols, statuses
+
+
+def _with_vols(quotes: Quotes, exercise: EarlyExercise | None, tick: float) -> Quotes:
+    (low, mid, high), (bid_status, mid_status, ask_status) = _invert(quotes, exercise)
+    is_bare = np.isfinite(quotes.price)
+    for status, reason in _REASON_FOR.items():
+        is_lost = np.isnan(low) & np.isnan(high) & ~(is_bare & np.isfinite(mid))
+        worst = np.where(is_bare, mid_status, np.where(ask_status == PriceStatus.MISSING, bid_status, ask_status))
+        mark(quotes.reason, is_lost & (worst == status), reason)
+    at_minimum = is_bare & (quotes.price < 1.5 * tick)  # exchanges settle worthless options at one tick
+    mid = np.where(is_bare | np.isfinite(low + high), mid, np.nan)
+    return replace(quotes, bid_vol=low, vol=np.where(at_minimum, np.nan, mid), ask_vol=np.where(at_minimum, mid, high))
+
+
+def _mark_twins(quotes: Quotes, k: Floats) -> None:
+    """Of a call and a put at one strike, keep the one out of the money, unless only the other has a vol."""
+    (rows,) = np.nonzero(is_used(quotes.reason) & np.isfinite(quotes.sign))
+    in_money, key = (quotes.sign * k < 0) | ((k == 0) & (quotes.sign < 0)), strike_key(quotes.strike)
+    # A bid-less wing is not outranked by the deep option opposite, whose vol is mostly the forward's error.
+    is_weak = np.isnan(quotes.vol) & (np.isnan(quotes.ask_vol) | in_money)
+    rows = rows[np.lexsort((in_money[rows], is_weak[rows], key[rows], quotes.expiry[rows]))]
+    is_new = (np.diff(key[rows], prepend=np.nan) != 0) | (np.diff(quotes.expiry[rows], prepend=np.nan) != 0)
+    best = rows[is_new][np.cumsum(is_new) - 1]
+    quotes.reason[rows[quotes.sign[rows] != quotes.sign[best]]] = Reason.TWIN
+
+
+def _mark_remote(quotes: Quotes, k: Floats) -> None:
+    is_live = is_used(quotes.reason)
+    reach = np.sort(np.abs(k[is_live]))
+    deviation = np.nanmedian(np.append((quotes.vol * np.sqrt(np.abs(quotes.expiry)))[is_live], 0))
+    gaps = np.flatnonzero(np.diff(reach) > REMOTE_GAP * max(1, deviation))
+    edge = reach[gaps[0]] if len(gaps) else np.inf
+    mark(quotes.reason, np.abs(k) > min(edge, WIDEST_MONEYNESS * max(1, deviation)), Reason.REMOTE)
+
+
+def _half_spreads(quotes: Quotes, k: Floats, tick: float) -> Floats:
+    """A quote with no spread takes its price's rounding, or the typical spread of the quotes that have one."""
+    half, deviation = np.nan_to_num(quotes.ask_vol - quotes.bid_vol) / 2, quotes.vol * np.sqrt(quotes.expiry)
+    vega = quotes.forward * quotes.discount * pdf(deviation / 2 - k / deviation) * np.sqrt(quotes.expiry)
+    rounding = np.nan_to_num(np.minimum(tick / np.maximum(vega, 1e-300), quotes.vol / 2))
+    _, group = np.unique(quotes.expiry, return_inverse=True)
+    has_spread = half > 0
+    typical = group_median(half[has_spread], group[has_spread], group.max() + 1)
+    typical = np.nan_to_num(typical, nan=np.median(half[has_spread]) if has_spread.any() else 0.0)
+    return np.where(has_spread, half, np.maximum(rounding, typical[group]))
+
+
+def _nothing_usable(quotes: Quotes) -> InputError:
+    has_only = set(quotes.reason.tolist())
+    remedy = "Check the file's columns, units and valuation date."
+    if Reason.UNQUOTED in has_only and has_only <= {Reason.UNQUOTED, Reason.EXPIRED, Reason.INCOMPLETE}:
+        remedy = "There are no live quotes. Download it in trading hours, or pass use_last=True to fit last trades."
+    elif np.nanmax(np.fmax(np.fmax(quotes.ask, quotes.price), 0)) < 2 and np.nanmax(np.fmax(quotes.strike, 0)) > 50:
+        remedy += " If premiums are in coin, pass premium='coin'."
+    return InputError(f"{quotes.source[0]} has no usable two-sided quote: {tally(quotes.reason)}. {remedy}")
+
+
+def imply_market(chain: Chain) -> Market:
+    """Find the curves, turn prices into vols, and give every quote its reason."""
+    quotes, notes = replace(chain.table, reason=chain.table.reason.copy()), list(chain.notes)
+    if not is_used(quotes.reason).any():
+        raise _nothing_usable(quotes)
+    curves = imply_curves(chain, notes)
+    live_years = np.where(quotes.expiry > 0, quotes.expiry, np.nan)
+    quotes = replace(quotes, forward=curves.forward(live_years), discount=curves.discount(live_years))
+    k = np.log(np.where(quotes.strike > 0, quotes.strike, np.nan) / quotes.forward)
+    tick = _tick(quotes.price)
+    if np.isfinite(np.fmax(np.fmax(quotes.bid, quotes.ask), quotes.price)).any():
+        quotes = _with_vols(quotes, early_exercise(chain, curves) if quotes.american.any() else None, tick)
+        if quotes.american.any():
+            notes.append("Early-exercise premiums are removed on a lattice, with any cash dividends escrowed.")
+
+    level = np.where(np.isnan(quotes.vol), np.fmax(quotes.bid_vol, quotes.ask_vol), quotes.vol)
+    is_plausible = (level >= LOWEST_VOL) & (level <= HIGHEST_VOL) & (level * np.sqrt(live_years) < LARGEST_DEVIATION)
+    mark(quotes.reason, ~is_plausible, Reason.IMPLAUSIBLE)
+    _mark_twins(quotes, k)
+    _mark_remote(quotes, k)
+    mark(quotes.reason, np.isnan(quotes.vol), Reason.UPPER_BOUND)
+    mark(quotes.reason, np.isnan(quotes.vol) & np.isnan(quotes.ask_vol), Reason.LOWER_BOUND)
+    if not (quotes.reason == Reason.FITTED).any():
+        raise _nothing_usable(quotes)
+
+    (rows,) = np.nonzero(is_used(quotes.reason))
+    rows = rows[np.lexsort((level[rows], k[rows], quotes.expiry[rows]))]
+    used = quotes.take(rows)
+    half = _half_spreads(used, k[rows], tick)
+    observations = Observations(rows, k[rows], used.expiry, used.vol, used.bid_vol, used.ask_vol, half)
+    return Market(chain, curves, quotes, observations, tuple(notes))

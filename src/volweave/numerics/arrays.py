@@ -1,0 +1,35 @@
+"""Array types, and the shaping of arguments for compiled loops."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
+Bools = NDArray[np.bool_]
+Labels = NDArray[Any]
+
+
+def flatten(*arguments: ArrayLike) -> tuple[tuple[int, ...], list[Floats]]:
+    """Broadcast the arguments, and return their shape and each as a contiguous, writable vector.
+
+    Numba compiles anew for each memory layout, so every compiled loop is handed this one.
+    """
+    arrays = [np.asarray(argument, dtype=float) for argument in arguments]
+    shape = np.broadcast(*arrays).shape
+    return shape, [a.ravel() if a.shape == shape and a.flags.writeable else np.full(shape, a).ravel() for a in arrays]
+
+
+def group_median(values: Floats, group: Ints, groups: int) -> Floats:
+    """The median of each group, NaN where a group is empty."""
+    counts = np.bincount(group, minlength=groups)
+    ordered = np.append(values[np.lexsort((values, group))], np.nan)
+    first = np.cumsum(counts) - counts
+    return np.where(counts > 0, (ordered[first + (counts - 1) // 2] + ordered[first + counts // 2]) / 2, np.nan)
+
+
+def runs(counts: Ints) -> tuple[Ints, Ints]:
+    """For items laid out in consecutive runs of these lengths: each item's run, and its place in the run."""
+    run = np.repeat(np.arange(len(counts)), counts)
+    return run, np.arange(len(run)) - (np.cumsum(counts) - counts)[run]

@@ -1,0 +1,55 @@
+"""What became of each quote, and why."""
+
+from collections import Counter
+from enum import IntEnum
+from typing import Self
+
+import numpy as np
+
+from volweave.numerics.arrays import Bools, Labels
+
+
+class Reason(IntEnum):
+    """A quote's fate. Those up to LOWER_BOUND shape the surface; the rest are set aside."""
+
+    text: str
+
+    def __new__(cls, code: int, text: str = "") -> Self:
+        member = int.__new__(cls, code)
+        member._value_, member.text = code, text
+        return member
+
+    FITTED = 0, "fitted"
+    UPPER_BOUND = 1, "no usable bid: an upper bound only"
+    LOWER_BOUND = 2, "no usable ask: a lower bound only"
+    INCOMPLETE = 3, "no valid strike, expiry or kind"
+    ADJUSTED = 4, "adjusted or mini contract"
+    EXPIRED = 5, "expired"
+    UNQUOTED = 6, "no live quote"
+    NEGATIVE = 7, "negative price"
+    CROSSED = 8, "crossed: bid above ask"
+    DUPLICATE = 9, "duplicate of a quote at least as tight"
+    MISSING_VOL = 10, "vol missing, infinite or near zero"
+    TOO_LOW = 11, "price too low: under intrinsic value"
+    TOO_HIGH = 12, "price too high: over the forward or strike"
+    NO_TIME_VALUE = 13, "no time value, so no information on vol"
+    IMPLAUSIBLE = 14, "implied vol under 0.1% or over 2000%"
+    TWIN = 15, "the other option at this strike is fitted"
+    REMOTE = 16, "remote: far from the money and from every other quote"
+    OUTLIER = 17, "outlier: stale or mistyped, judged by its neighbours"
+
+
+REASON_TEXTS = np.array([reason.text for reason in Reason], dtype=object)
+
+
+def is_used(reasons: Labels) -> Bools:
+    return reasons <= Reason.LOWER_BOUND
+
+
+def mark(reasons: Labels, where: Bools, reason: Reason) -> None:
+    """Give this reason to the quotes in `where` that are still in use."""
+    reasons[where & is_used(reasons)] = reason
+
+
+def tally(reasons: Labels) -> str:
+    return "; ".join(f"{count:,} {Reason(code).text}" for code, count in Counter(reasons.tolist()).most_common())

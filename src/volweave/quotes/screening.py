@@ -1,0 +1,59 @@
+"""The checks on a quote that need no model and no forward."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from volweave.numerics.arrays import Bools, Floats
+from volweave.quotes.chain import Quotes
+from volweave.quotes.reasons import Reason, is_used, mark
+
+LOWEST_VOL, HIGHEST_VOL = 1e-3, 20.0
+SAME_STRIKE = 1e-9  # relative
+
+
+def _at_least(values: Floats, floor: float) -> Floats:
+    return np.where((values >= floor) & (values < np.inf), values, np.nan)
+
+
+def strike_key(strike: Floats) -> Floats:
+    """Equal for strikes that differ only by rounding."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return np.round(np.log(strike) / SAME_STRIKE)
+
+
+def _duplicates(quotes: Quotes, live: Bools, low: Floats, mid: Floats, high: Floats) -> Bools:
+    """Repeats of a contract that are no tighter than another and add nothing. A rival as tight is kept."""
+    (rows,) = np.nonzero(live)
+    width = np.nan_to_num(high - low, nan=np.inf)[rows]
+    level = np.nan_to_num(np.fmax(mid, np.fmax(low, high)))[rows]
+    keys = (strike_key(quotes.strike[rows]), np.nan_to_num(quotes.sign[rows]), quotes.expiry[rows])
+    order = np.lexsort((level, np.isnan(mid[rows]), width, *keys))
+    repeat = np.all([np.diff(key[order], prepend=np.nan) == 0 for key in keys], axis=0)
+    best = order[np.maximum.accumulate(np.where(repeat, 0, np.arange(len(rows))))]
+    rival = (width[order] == width[best]) & (np.diff(level[order], prepend=np.nan) != 0) & ~np.isnan(mid[rows[order]])
+    found = np.zeros(len(quotes), bool)
+    found[rows[order[repeat & ~rival]]] = True
+    return found
+
+
+def screen(quotes: Quotes, *, in_prices: bool) -> Quotes:
+    """Give reasons to the quotes that cannot be used, and turn the zeros that mean "no quote" into NaN."""
+    reason = quotes.reason.copy()
+    is_complete = (quotes.strike > 0) & np.isfinite(quotes.strike) & np.isfinite(quotes.expiry)
+    mark(reason, ~is_complete | (in_prices & np.isnan(quotes.sign)), Reason.INCOMPLETE)
+    mark(reason, quotes.expiry <= 0, Reason.EXPIRED)
+    if in_prices:
+        mark(reason, (quotes.bid < 0) | (quotes.ask < 0) | (quotes.price < 0), Reason.NEGATIVE)
+        has_market = ~(np.isnan(quotes.bid) & np.isnan(quotes.ask))
+        low, high, price = (_at_least(values, 1e-300) for values in (quotes.bid, quotes.ask, quotes.price))
+        quotes = replace(quotes, bid=low, ask=high, price=np.where(has_market, np.nan, price))
+        mid = quotes.mid
+    else:
+        low, high, mid = (_at_least(values, LOWEST_VOL) for values in (quotes.bid_vol, quotes.ask_vol, quotes.vol))
+        mid = np.where(np.isnan(mid), (low + high) / 2, mid)
+        quotes = replace(quotes, bid_vol=low, ask_vol=high, vol=mid)
+    mark(reason, np.isnan(low) & np.isnan(mid) & np.isnan(high), Reason.UNQUOTED if in_prices else Reason.MISSING_VOL)
+    mark(reason, low > high, Reason.CROSSED)
+    mark(reason, _duplicates(quotes, is_used(reason), low, mid, high), Reason.DUPLICATE)
+    return replace(quotes, reason=reason)

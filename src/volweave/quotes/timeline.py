@@ -1,0 +1,62 @@
+"""Dates into years, the way one chain counts them."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from volweave.errors import InputError
+from volweave.numerics.arrays import Floats, Labels
+from volweave.quotes.dates import parse_stamp, possible_orders
+from volweave.quotes.venues import VENUES, YEAR, Venue
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """A chain's valuation time, venue and settlement times. Years are ACT/365 on the venue's wall clock."""
+
+    as_of: np.datetime64 | None = None
+    venue_name: str = "us"
+    settlements: Labels = field(default_factory=lambda: np.empty(0, "M8[ms]"))
+
+    @property
+    def venue(self) -> Venue:
+        return VENUES[self.venue_name]
+
+    def years(self, when: object, name: str = "expiry") -> Floats:
+        """Years from the valuation time. Numbers pass through; a bare date is its last settlement, or its close."""
+        values = np.asarray(when, dtype=object if isinstance(when, list | tuple) else None)
+        if values.dtype.kind in "fiu":
+            return values.astype(float, copy=False)
+        if values.dtype.kind == "m":
+            return values / YEAR
+        codes, distinct = pd.factorize(values.ravel(), use_na_sentinel=False)
+        if values.dtype == object and pd.api.types.infer_dtype(distinct, skipna=False) == "mixed":
+            return np.reshape([self.years(item, name) for item in values.flat], values.shape)
+        return np.array([self._years_to(value, name) for value in distinct])[codes].reshape(values.shape)
+
+    def _years_to(self, value: object, name: str) -> float:
+        if isinstance(value, int | float | np.number):
+            return float(value)
+        orders = possible_orders([value])
+        stamp = parse_stamp(value, orders[0]) if len(orders) == 1 else None
+        if stamp is None:
+            raise InputError(f"{name} is {value!r}. Give years as a number, or a date such as '2024-06-21'.")
+        if self.as_of is None:
+            raise InputError(f"{name} is the date {value}, but the chain has no valuation date. Give years, or as_of=.")
+        moment = stamp.at(self.venue)
+        that_day = self.settlements[self.settlements.astype("M8[D]") == moment.astype("M8[D]")]
+        return float(((that_day.max() if stamp.is_bare and len(that_day) else moment) - self.as_of) / YEAR)
+
+    def moments(self, years: Floats) -> Labels:
+        """The inverse of `years`, to the minute. All NaT without a valuation time."""
+        start = np.datetime64("NaT", "ms") if self.as_of is None else self.as_of
+        return (start + (years * 365 * 86400e3 + 30e3).astype("m8[ms]")).astype("M8[m]")
+
+    def label(self, years: float) -> str:
+        """An expiry in the user's terms."""
+        if self.as_of is None:
+            return f"{years:.4g}y"
+        moment = self.moments(np.array([years]))[0]
+        day = moment.astype("M8[D]")
+        return str(day if moment - day == self.venue.closes else moment).replace("T", " ")

@@ -1,0 +1,1 @@
+"""Results into summaries, tables and figures."""

@@ -1,0 +1,1 @@
+"""SABR calibration: pooled over expiries, or slice by slice."""

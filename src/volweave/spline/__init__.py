@@ -1,0 +1,1 @@
+"""The total-variance spline and its closed forms."""

@@ -1,0 +1,1 @@
+"""Vendor files and frames into chains."""

@@ -1,0 +1,66 @@
+"""The user's rates and dividends, including OptionMetrics' zero-curve file."""
+
+import os
+from collections.abc import Mapping
+
+import numpy as np
+
+from volweave.errors import InputError
+from volweave.numerics.arrays import Floats
+from volweave.quotes.chain import Carry
+from volweave.quotes.dates import possible_orders
+from volweave.quotes.timeline import Timeline
+from volweave.vendors.cells import Column, decimal_mark
+from volweave.vendors.header import is_zero_curve
+from volweave.vendors.layouts import normalise
+from volweave.vendors.options import ReadOptions, checked_rate, finite_number
+from volweave.vendors.sources import Table, tables
+
+OLDEST_CURVE = np.timedelta64(7, "D")
+
+
+def _zero_curve(parts: list[Table], timeline: Timeline) -> dict[float, float]:
+    """IvyDB's layout: date, days and the rate in percent. The latest curve of the past week applies."""
+    curves: dict[np.datetime64, dict[float, float]] = {}
+    today = np.datetime64(0 if timeline.as_of is None else timeline.as_of, "D")
+    for table in parts:
+        column = {normalise(name): Column(table, at) for at, name in enumerate(table.header)}
+        mark = decimal_mark([column["rate"]])
+        dates = np.full(len(table.rows), today)
+        if "date" in column:
+            codes, stamps = column["date"].stamps(next(iter(possible_orders(column["date"].values)), None))
+            dates = np.array([stamp.moment if stamp else "NaT" for stamp in stamps], "M8[D]")[codes]
+        years, rates = column["days"].numbers(mark) / 365, column["rate"].numbers(mark) / 100
+        for at in np.flatnonzero((dates <= today) & (dates >= today - OLDEST_CURVE) & np.isfinite(years + rates)):
+            curves.setdefault(dates[at], {})[years[at]] = rates[at]
+    if not curves:
+        name = parts[0].name if parts else "The rate file"
+        raise InputError(f"{name} has no zero curve for {today} or the week before. Add it, or leave the file out.")
+    return curves[max(curves)]
+
+
+def _schedule(name: str, given: object, timeline: Timeline) -> tuple[Floats, Floats]:
+    """The future entries of a {time: value} mapping, in time order."""
+    if not hasattr(given, "items"):
+        raise InputError(f"{name} is {given!r}. Give a mapping from dates or years to values, such as {{0.5: 0.04}}.")
+    entries = sorted((float(timeline.years(when, name)), finite_number(name, value)) for when, value in given.items())
+    times, values = np.reshape([entry for entry in entries if entry[0] > 0], (-1, 2)).T
+    return times, values
+
+
+def read_carry(options: ReadOptions, curve_tables: list[Table], timeline: Timeline) -> Carry:
+    rate = options.get("rate")
+    if isinstance(rate, str | os.PathLike):
+        curve_tables, rate = list(tables(rate, is_zero_curve)), None
+    curve: object = {} if rate is None else rate if isinstance(rate, Mapping) or hasattr(rate, "items") else {1.0: rate}
+    if rate is None and curve_tables:
+        curve = _zero_curve(curve_tables, timeline)
+    rate_times, rates = _schedule("rate", curve, timeline)
+    for value in rates:
+        checked_rate("rate", value)
+    cash, dividend_yield = options.get("dividends"), options.get("dividend_yield")
+    dividend_times, dividends = _schedule("dividends", {} if cash is None else cash, timeline)
+    if (dividends < 0).any():
+        raise InputError(f"dividends holds {dividends.min():g}. Give cash amounts of zero or more.")
+    checked_yield = None if dividend_yield is None else checked_rate("dividend_yield", dividend_yield)
+    return Carry(rate_times, rates, checked_yield, dividend_times, dividends)

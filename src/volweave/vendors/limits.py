@@ -1,0 +1,21 @@
+"""The largest inputs that are read. Each is well above what a real chain needs."""
+
+from volweave.errors import InputError
+
+FILE_BYTES = 500_000_000  # on disk or unpacked, for a file that is read whole
+DOCUMENT_BYTES = 100_000_000  # JSON and spreadsheets, which cannot be read in parts
+ROWS = 2_000_000
+COLUMNS = 500
+ARCHIVE_MEMBERS = 10_000
+TITLE_LINES = 50
+QUOTES = 500_000  # in one chain
+EXPIRIES = 1_000
+YEARS = 60.0
+
+
+def refuse_over(size: float, limit: float, what: str, place: str) -> None:
+    if size > limit:
+        raise InputError(
+            f"{place} has over {limit:,.0f} {what}, which is the limit. Split it; `volweave batch` reads "
+            "CSV and Parquet panels of any size, one chain at a time."
+        )

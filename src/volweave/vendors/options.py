@@ -1,0 +1,62 @@
+"""What a user can tell the reader where a file is silent."""
+
+import math
+import os
+from collections.abc import Mapping
+from typing import Literal, TypedDict, get_args, get_origin, get_type_hints
+
+from volweave.errors import InputError
+from volweave.quotes.dates import DateOrder, Moment
+
+LARGEST_RATE = 0.5
+
+
+class ReadOptions(TypedDict, total=False):
+    """Keywords of `read_chain` and `fit`. Each may be left out, or None."""
+
+    as_of: Moment | None  # the valuation time; picks one day of a panel
+    underlying: str | None  # the name; picks one of several
+    spot: float | None
+    forward: float | None  # of every expiry: the futures price, for options on one future
+    expiry: Moment | float | None  # for a file of one expiry that does not state it
+    exercise: Literal["european", "american"] | None
+    rate: float | Mapping[Moment | float, float] | str | os.PathLike[str] | None  # or a curve, or IvyDB's zero file
+    dividend_yield: float | None
+    dividends: Mapping[Moment | float, float] | None  # cash, by ex-date
+    futures: bool | None  # the options are on futures
+    columns: Mapping[str, str] | None  # your column's name: our field's name
+    vol_unit: Literal["decimal", "percent"] | None
+    premium: Literal["cash", "coin"] | None
+    use_last: bool | None  # fit last trade prices where there is no live quote
+    date_order: DateOrder | None
+    decimal: Literal[".", ","] | None
+
+
+_HINTS = get_type_hints(ReadOptions)
+
+
+def finite_number(name: str, value: object) -> float:
+    try:
+        if math.isfinite(number := float(value)):  # type: ignore[arg-type]
+            return number
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"{name} is {value!r}. Give a finite number.")
+
+
+def checked_rate(name: str, value: object) -> float:
+    rate = finite_number(name, value)
+    if abs(rate) > LARGEST_RATE:
+        raise InputError(f"{name} is {rate:g}, which means {rate:.0%} a year. Give it as a decimal: {rate / 100:g}.")
+    return rate
+
+
+def check_options(options: ReadOptions) -> None:
+    for name, value in options.items():
+        if name not in _HINTS:
+            raise TypeError(f"Unknown option {name!r}. The reader's options are: {', '.join(_HINTS)}.")
+        first = get_args(_HINTS[name])[0]
+        if value is not None and get_origin(first) is Literal and value not in get_args(first):
+            raise InputError(f"{name} is {value!r}. Choose from: {', '.join(map(repr, get_args(first)))}.")
+        if value is not None and name in ("spot", "forward") and finite_number(name, value) <= 0:
+            raise InputError(f"{name} is {value!r}. Give a positive price.")

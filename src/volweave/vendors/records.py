@@ -1,0 +1,186 @@
+"""A table of cells into records: one for each quote, with our fields, as the file states them."""
+
+import re
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from volweave.errors import InputError
+from volweave.numerics.arrays import Bools, Ints, Labels
+from volweave.quotes.venues import INDEX_ROOTS
+from volweave.vendors.cells import Column, decimal_mark, read_number
+from volweave.vendors.header import Side, sides
+from volweave.vendors.layouts import Layout, normalise, recognise
+from volweave.vendors.options import ReadOptions
+from volweave.vendors.sources import Table
+from volweave.vendors.symbols import Terms, read_symbols
+from volweave.vendors.times import read_times, title_stamp
+
+NUMBERS = ("strike", "bid", "ask", "price", "last", "bid_vol", "vol", "ask_vol", "forward", "discount", "spot")
+_KINDS = dict.fromkeys(["c", "call", "calls", "ce", "1", "+1"], 1.0) | dict.fromkeys(["p", "put", "puts", "pe", "-1"], -1.0)
+_STYLES = dict.fromkeys(["a", "am", "amer", "american"], 1.0) | dict.fromkeys(["e", "eu", "euro", "european"], 0.0)
+_FLAGS = {"1": 1.0, "true": 1.0, "0": 0.0, "false": 0.0}
+_STANDARD_SIZES = ("", "0", "1", "100", "100.0", "regular")
+
+
+@dataclass(frozen=True, eq=False)
+class Records:
+    """Columns by field name, all of one length. They may span several underlyings and days."""
+
+    columns: dict[str, Labels]
+    layout: Layout
+    venue_name: str
+    in_prices: bool
+    index: pd.Index | None = None  # of the frame they came from
+    notes: tuple[str, ...] = field(default=())
+
+    def __len__(self) -> int:
+        return len(self.columns["row"])
+
+    def __getitem__(self, name: str) -> Labels:
+        return self.columns[name]
+
+    def take(self, which: Bools | Ints) -> Self:
+        index = None if self.index is None else self.index[which]
+        return replace(self, columns={name: values[which] for name, values in self.columns.items()}, index=index)
+
+
+def join(parts: list[Records]) -> Records:
+    first = parts[0]
+    if len(parts) == 1:
+        return first
+    for part in parts:
+        if (part.in_prices, part.venue_name) != (first.in_prices, first.venue_name):
+            raise InputError(
+                f"{first['source'][0]} and {part['source'][0]} differ in market, or one has prices and the other "
+                "vols. Fit them apart."
+            )
+    indices = [part.index for part in parts if part.index is not None]
+    return replace(
+        first,
+        columns={name: np.concatenate([part[name] for part in parts]) for name in first.columns},
+        index=first.index.append(indices[1:]) if first.index is not None and len(indices) == len(parts) else None,
+        notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+    )
+
+
+def _without_furniture(table: Table, positions: set[int]) -> tuple[Table, tuple[str, ...]]:
+    """Leave out empty rows, repeats of the header, and one-cell rows such as a footer."""
+    if table.is_typed:
+        return table, ()
+    cells = table.cells.iloc[:, sorted(positions)].to_numpy()
+    filled = (cells != "").sum(axis=1)
+    is_repeat = cells[:, -1] == table.header[max(positions)].strip()
+    keep = (filled > 1) & ~is_repeat
+    if keep.all():
+        return table, ()
+    lines = table.rows[filled == 1]
+    note = f"{table.name}: {len(lines)} one-cell lines hold no quote, the first being line {lines[:1].sum()}."
+    return replace(table, cells=table.cells[keep], rows=table.rows[keep]), (note,) * bool(len(lines))
+
+
+def _stated_around(table: Table, layout: Layout) -> dict[str, str]:
+    """What the title and the file's name say."""
+    title = "\n".join("|".join(cells) for cells in table.title)
+    searches = ((layout.title, title), (layout.file_name, table.name))
+    matches = [re.search(pattern, text, re.IGNORECASE) for pattern, text in searches if pattern]
+    return {name: text for match in matches if match for name, text in match.groupdict().items()}
+
+
+def _names(columns: dict[str, Column], terms: Terms | None, stated: str, size: int) -> dict[str, Labels]:
+    """Each quote's root and underlying, and whether its contract is adjusted."""
+    root = np.full(size, "", object) if terms is None else terms.root
+    names = root if terms is not None else np.full(size, stated, object)
+    if terms is None and "underlying" in columns:
+        names = columns["underlying"].labels()
+    codes, distinct = pd.factorize(names)
+    tickers = [name.upper().lstrip("^$_").removesuffix(".X") for name in distinct]
+    is_adjusted = [terms is not None and terms.is_occ and ticker[-1:].isdigit() for ticker in tickers]
+    tickers = [ticker[:-1] if odd else ticker for ticker, odd in zip(tickers, is_adjusted, strict=True)]
+    tickers = [INDEX_ROOTS[ticker].underlying if ticker in INDEX_ROOTS else ticker for ticker in tickers]
+    adjusted = np.array(is_adjusted, bool)[codes]
+    if "contract_size" in columns:
+        adjusted |= columns["contract_size"].map(lambda size: str(size).lower() not in _STANDARD_SIZES, False, bool)
+    return {"root": root, "underlying": np.array(tickers, object)[codes], "adjusted": adjusted}
+
+
+def _has_prices(table: Table, fields: set[str], has_kind: bool, options: ReadOptions) -> bool:
+    """Prices outrank vols, which vendors compute with their own rates or fill with placeholders."""
+    prices = fields & {"bid", "ask", "price", *["last"] * bool(options.get("use_last"))}
+    if prices and has_kind:
+        return True
+    if fields & {"vol", "bid_vol", "ask_vol"}:
+        return False
+    if prices:
+        remedy = "nothing to tell calls from puts. Add a kind column or, if they are vols, map them with columns="
+    elif "last" in fields:
+        remedy = "only last trade prices, which may be stale. Pass use_last=True to fit them"
+    else:
+        remedy = "no bid, ask, price or vol. Name them with columns="
+    raise InputError(f"{table.name} has the columns {table.header}, with {remedy}.")
+
+
+def _read_side(table: Table, layout: Layout, side: Side, options: ReadOptions, stated: dict[str, str]) -> Records:
+    columns = {name: Column(table, position) for name, position in side.positions.items()}
+    size, missing = len(table.rows), np.full(len(table.rows), np.nan)
+    terms = read_symbols(columns["symbol"].cells) if "symbol" in columns else None
+    in_prices = _has_prices(table, set(columns), bool(side.sign or terms or "kind" in columns), options)
+    if "strike" not in columns and (terms is None or np.isnan(terms.strike).all()):
+        raise InputError(f"{table.name} has no strike among its columns {table.header}. Name it with columns=.")
+    if "underlying" in columns and "spot" not in columns and _holds_prices(columns["underlying"]):
+        columns["spot"] = columns.pop("underlying")
+
+    unread = {"vol", "bid_vol", "ask_vol"} if in_prices else {"bid", "ask", "price"}
+    unread |= set() if options.get("use_last") else {"last"}
+    numeric = {name: columns[name] for name in NUMBERS if name in columns and name not in unread}
+    mark = options.get("decimal") or decimal_mark(columns[n] for n in (*numeric, "years", "expiry") if n in columns)
+    fields: dict[str, Any] = dict.fromkeys(NUMBERS, missing) | {n: c.numbers(mark) for n, c in numeric.items()}
+    fields["strike"] = fields["strike"] / layout.strike_divisor
+    if "spot" in stated:
+        spot = read_number(stated["spot"], mark or ".") or read_number(stated["spot"], ".")
+        fields["spot"] = np.full(size, spot or np.nan)
+
+    def chosen(name: str, meanings: dict[str, float], remedy: str) -> Labels:
+        return columns[name].choice(meanings, remedy) if name in columns else missing
+
+    fields["sign"] = np.full(size, side.sign) if side.sign else chosen("kind", _KINDS, "write call or put.")
+    fields["american"] = chosen("exercise", _STYLES, "write european or american.")
+    fields["settles_at_open"] = chosen("settles_at_open", _FLAGS, "write 1 or 0.")
+    if terms is not None:
+        for name in ("sign", "strike"):
+            fields[name] = np.where(np.isnan(fields[name]), getattr(terms, name), fields[name])
+        implied = {"us_listed": True} if terms.is_occ else {"venue": "crypto", "exercise": "european"}
+        layout = replace(layout, premium_in_coin=not terms.is_occ, **implied)  # type: ignore[arg-type]
+    fields |= _names(columns, terms, stated.get("underlying", ""), size)
+    fields |= {"source": np.full(size, table.name, object), "row": table.rows}
+    as_of = title_stamp(stated["as_of"], table.name) if "as_of" in stated and not options.get("as_of") else None
+    times, venue_name = read_times(table, columns, layout, terms, mark, options, as_of, stated.get("expiry"))
+    return Records(fields | times, layout, venue_name, in_prices, table.cells.index if table.is_typed else None)
+
+
+def _holds_prices(column: Column) -> bool:
+    """A column named "underlying" is a ticker in some files and a price in others."""
+    is_named_so = normalise(column.table.header[column.position]) == "underlying"
+    return is_named_so and all(re.fullmatch(r"[1-9][\d.,]*", str(value)) for value in column.values)
+
+
+def read_records(table: Table, options: ReadOptions) -> Records | None:
+    """None for a table with no rows."""
+    layout = recognise(table.header)
+    found = sides(table.header, layout, options.get("columns") or {}, table.name)
+    positions = {position for side in found for position in side.positions.values()}
+    if not positions:
+        raise InputError(f"{table.name} has no known column among {table.header}. Name them with columns=.")
+    table, notes = _without_furniture(table, positions)
+    if not len(table.rows):
+        return None
+    stated = _stated_around(table, layout)
+    if "underlying" in stated:
+        stated["underlying"] = options.get("underlying") or stated["underlying"]
+        notes += ("The underlying comes from the file's name.",) * (not options.get("underlying"))
+    records = join([_read_side(table, layout, side, options, stated) for side in found])
+    if len(found) == 2:  # each call, then its put
+        records = records.take(np.arange(len(records)).reshape(2, -1).T.ravel())
+    return replace(records, notes=notes)

@@ -1,0 +1,87 @@
+"""Records into snapshots: one underlying at one time."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from volweave.errors import InputError
+from volweave.numerics.arrays import Labels
+from volweave.quotes.venues import VENUES
+from volweave.vendors.options import ReadOptions
+from volweave.vendors.records import Records
+from volweave.vendors.times import given_stamp
+
+SAME_SNAPSHOT = np.timedelta64(5, "s")
+
+
+def _filled(values: Labels, is_missing: Labels) -> Labels:
+    """Rows that are silent go with the rest, where the rest agree."""
+    stated = pd.unique(values[~is_missing])
+    return np.where(is_missing, stated[0], values) if len(stated) == 1 and is_missing.any() else values
+
+
+def _groups(records: Records, keys: Labels) -> Iterator[Records]:
+    codes, distinct = pd.factorize(keys, sort=True, use_na_sentinel=False)
+    if len(distinct) == 1:
+        yield records
+    else:
+        yield from map(records.take, np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1]))
+
+
+def by_underlying(records: Records) -> Iterator[Records]:
+    return _groups(records, _filled(records["underlying"], records["underlying"] == ""))
+
+
+def by_day(records: Records) -> Iterator[Records]:
+    return _groups(records, _filled(records["as_of"].astype("M8[D]"), np.isnat(records["as_of"])))
+
+
+def by_time(day: Records) -> Iterator[Records]:
+    """A day's stamps are separate snapshots only if contracts recur: a slow download stamps each row anew."""
+    stamps, which = np.unique(day["as_of"], return_inverse=True)
+    if len(stamps) > 1:
+        contracts = pd.DataFrame({name: day[name] for name in ("root", "settlement", "years", "strike", "sign")})
+        keys = ["root", "strike", "sign", "years" if np.isnat(day["settlement"]).all() else "settlement"]
+        if contracts.duplicated(keys).mean() > 0.2:
+            return _groups(day, np.append(0, np.cumsum(np.diff(stamps) > SAME_SNAPSHOT))[which])
+    return iter([day])
+
+
+def underlying_of(records: Records) -> str:
+    return max(pd.unique(records["underlying"]))
+
+
+def stamp_of(records: Records) -> np.datetime64:
+    return np.fmax.reduce(records["as_of"])
+
+
+def _listed(items: list[str]) -> str:
+    return ", ".join(items if len(items) <= 8 else [*items[:4], "...", *items[-3:]])
+
+
+def select(records: Records, options: ReadOptions) -> Records:
+    """The one snapshot that the file holds, or that the options pick."""
+    place = records["source"][0]
+    names = {underlying_of(group): group for group in by_underlying(records)}
+    wanted = (options.get("underlying") or "").upper().lstrip("^$_")
+    if wanted in names and (wanted or len(names) == 1):
+        records = names[wanted]
+    elif len(names) > 1 or (wanted and not (name := next(iter(names))).isdigit() and name):
+        asked = f"no {wanted}, only" if wanted else f"{len(names)} underlyings:"
+        raise InputError(f"{place} holds {asked} {_listed(list(names))}. Pick one with underlying=.")
+
+    snapshots = {stamp_of(snapshot): snapshot for day in by_day(records) for snapshot in by_time(day)}
+    if len(snapshots) == 1:
+        return records
+    asked = f"{len(snapshots)} valuation times:"
+    if (given := options.get("as_of")) is not None:
+        stamp = given_stamp("as_of", given, options.get("date_order"))
+        moment = stamp.at(VENUES[records.venue_name])
+        for unit in ("M8[D]", *["M8[m]", "M8[s]"] * (not stamp.is_bare)):
+            matches = [found for at, found in snapshots.items() if at.astype(unit) == moment.astype(unit)]
+            if len(matches) == 1:
+                return matches[0]
+        asked = f"no single snapshot at {given}, but"
+    times = [str(at.astype("M8[s]")).removesuffix("T00:00:00").replace("T", " ") for at in snapshots]
+    raise InputError(f"{place} holds {asked} {_listed(times)}. Pick one with as_of=, or use `volweave batch`.")
