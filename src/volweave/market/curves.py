@@ -1,10 +1,12 @@
 """Forwards and discount factors at any time."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from volweave.numerics.arrays import Floats
+from volweave.numerics.piecewise import Piecewise
 from volweave.quotes.chain import Carry
 
 HORIZON = 1000.0  # years; the last knot, so that no query needs to extrapolate
@@ -20,11 +22,23 @@ class Curves:
     log_forward: Floats
     log_discount: Floats
 
+    @cached_property
+    def log_forward_at(self) -> Piecewise:
+        return Piecewise(self.times, self.log_forward)
+
+    @cached_property
+    def log_discount_at(self) -> Piecewise:
+        return Piecewise(self.times, self.log_discount)
+
+    @property
+    def spot(self) -> float:
+        return float(f"{np.exp(self.log_forward[0]):.14g}")  # as it was before the logarithm
+
     def forward(self, years: Floats) -> Floats:
-        return np.exp(np.interp(years, self.times, self.log_forward))
+        return np.exp(self.log_forward_at(years))
 
     def discount(self, years: Floats) -> Floats:
-        return np.exp(np.interp(years, self.times, self.log_discount))
+        return np.exp(self.log_discount_at(years))
 
 
 @dataclass(frozen=True, eq=False)

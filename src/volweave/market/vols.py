@@ -9,7 +9,8 @@ from volweave.formulas.black import PriceStatus, implied_deviation
 from volweave.market.american import VOL_TOLERANCE, EarlyExercise
 from volweave.market.curves import Curves
 from volweave.market.forwards import early_exercise, imply_curves
-from volweave.numerics.arrays import Floats, Ints, Labels, group_median
+from volweave.market.observations import Observations
+from volweave.numerics.arrays import Floats, Labels, group_median
 from volweave.numerics.normal import pdf
 from volweave.quotes.chain import Chain, Quotes
 from volweave.quotes.reasons import Reason, is_used, mark, tally
@@ -27,34 +28,12 @@ _REASON_FOR = {
 
 
 @dataclass(frozen=True, eq=False)
-class Observations:
-    """The quotes a method fits, sorted by expiry and strike. `vol` is NaN for a one-sided bound."""
-
-    rows: Ints  # in the chain
-    k: Floats
-    expiry: Floats
-    vol: Floats
-    low: Floats  # NaN where there is no such side
-    high: Floats
-    half_spread: Floats  # or what stands in for it; zero if nothing does
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def take(self, which: Labels) -> "Observations":
-        return Observations(*(values[which] for values in vars(self).values()))
-
-    @property
-    def with_vol(self) -> "Observations":
-        return self.take(np.isfinite(self.vol))
-
-
-@dataclass(frozen=True, eq=False)
 class Market:
     """A chain with its curves and vols."""
 
     chain: Chain
     curves: Curves
+    early_exercise: EarlyExercise
     quotes: Quotes  # with forwards, discounts and vols filled in
     observations: Observations
     notes: tuple[str, ...]
@@ -147,9 +126,9 @@ def imply_market(chain: Chain) -> Market:
     live_years = np.where(quotes.expiry > 0, quotes.expiry, np.nan)
     quotes = replace(quotes, forward=curves.forward(live_years), discount=curves.discount(live_years))
     k = np.log(np.where(quotes.strike > 0, quotes.strike, np.nan) / quotes.forward)
-    tick = _tick(quotes.price)
+    tick, exercise = _tick(quotes.price), early_exercise(chain, curves)
     if np.isfinite(np.fmax(np.fmax(quotes.bid, quotes.ask), quotes.price)).any():
-        quotes = _with_vols(quotes, early_exercise(chain, curves) if quotes.american.any() else None, tick)
+        quotes = _with_vols(quotes, exercise if quotes.american.any() else None, tick)
         if quotes.american.any():
             notes.append("Early-exercise premiums are removed on a lattice, with any cash dividends escrowed.")
 
@@ -168,4 +147,4 @@ def imply_market(chain: Chain) -> Market:
     used = quotes.take(rows)
     half = _half_spreads(used, k[rows], tick)
     observations = Observations(rows, k[rows], used.expiry, used.vol, used.bid_vol, used.ask_vol, half)
-    return Market(chain, curves, quotes, observations, tuple(notes))
+    return Market(chain, curves, exercise, quotes, observations, tuple(notes))

@@ -1,0 +1,69 @@
+"""Checks at the public boundary. Below it, arguments are trusted."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from volweave.errors import InputError
+from volweave.formulas.black import BLOCK
+from volweave.numerics.arrays import Floats, flatten
+
+_SIGNS = {"call": 1.0, "c": 1.0, "put": -1.0, "p": -1.0}
+
+
+def numbers(name: str, given: object) -> Floats:
+    try:
+        return np.asarray(given, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} is {given!r:.60}. Give a number, or an array of numbers.") from error
+
+
+def between(name: str, given: object, low: float, high: float, remedy: str) -> Floats:
+    """The values, if all lie strictly between the limits."""
+    values = numbers(name, given)
+    if values.size and not (low < values.min() and values.max() < high):
+        at = np.unravel_index(np.argmin((values > low) & (values < high)), values.shape)
+        raise InputError(f"{name}{list(map(int, at)) or ''} is {values[at]:g}. {remedy}")
+    return values
+
+
+def positive(name: str, given: object) -> Floats:
+    return between(name, given, 0, np.inf, "Give a positive, finite number.")
+
+
+def signs(kind: ArrayLike) -> Floats:
+    kinds = np.asarray(kind)
+    values = np.asarray((kinds == "call") - (kinds == "put").astype(float))
+    for other in set(kinds[values == 0].tolist()):
+        if str(other).lower() not in _SIGNS:
+            raise InputError(f"kind is {other!r}. Give 'call' or 'put'.")
+        values[kinds == other] = _SIGNS[other.lower()]
+    return values
+
+
+def choice(name: str, given: str, *choices: str) -> str:
+    if given not in choices:
+        raise InputError(f"{name} is {given!r}. Choose from: {', '.join(map(repr, choices))}.")
+    return given
+
+
+def check_shapes(*arguments: Floats) -> None:
+    try:
+        np.broadcast(*arguments)
+    except ValueError as error:
+        shapes = ", ".join(str(argument.shape) for argument in arguments)
+        raise InputError(f"The arguments' shapes {shapes} do not broadcast. For a grid, give one as x[:, None].") from error
+
+
+def in_blocks(function: Callable[..., np.ndarray], *arguments: Floats) -> np.ndarray:
+    """Broadcast, and apply a function of vectors a block at a time, so that its temporaries stay in the cache."""
+    check_shapes(*arguments)
+    shape, vectors = flatten(*arguments)
+    result = function(*(vector[:BLOCK] for vector in vectors))
+    if len(vectors[0]) > BLOCK:
+        first, result = result, np.empty((*result.shape[:-1], len(vectors[0])), result.dtype)
+        result[..., :BLOCK] = first
+        for start in range(BLOCK, len(vectors[0]), BLOCK):
+            result[..., start : start + BLOCK] = function(*(vector[start : start + BLOCK] for vector in vectors))
+    return result.reshape(result.shape[:-1] + shape)[()]

@@ -1,0 +1,118 @@
+"""The public surface."""
+
+import copy
+import os
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from volweave.api.queries import Expiry, Queries
+from volweave.arbitrage.verdict import ArbitrageCheck
+from volweave.errors import needs_extra
+from volweave.methods.fitted import Fitted
+from volweave.numerics.arrays import Floats
+from volweave.report.summary import Summary, headline
+from volweave.report.tables import quote_table
+from volweave.storage import surface_file
+from volweave.storage.atomic import write_text
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+    from QuantLib import GeneralizedBlackScholesProcess
+
+
+class Surface(Queries):
+    """An implied-volatility surface, as `fit` and `load` return it. It never changes."""
+
+    @property
+    def underlying(self) -> str | None:
+        return self._fitted.account["underlying"]
+
+    @property
+    def as_of(self) -> pd.Timestamp | None:
+        """The valuation time, on the venue's wall clock."""
+        return None if self._fitted.timeline.as_of is None else pd.Timestamp(self._fitted.timeline.as_of)
+
+    @property
+    def spot(self) -> float:
+        """The forward at time zero: the given spot, unless there was none or it was stale."""
+        return self._fitted.curves.spot
+
+    @property
+    def expiries(self) -> Floats:
+        """The years to each expiry that was fitted."""
+        return self._fitted.coverage.expiries.copy()
+
+    @property
+    def details(self) -> dict[str, Any]:
+        """What the method learned, such as SABR's parameters, the transfer weights and the events' sizes."""
+        return copy.deepcopy(self._fitted.account["model"])
+
+    @cached_property
+    def quotes(self) -> pd.DataFrame:
+        """One row per input quote, with `used`, `reason` and `fitted_vol`. Empty for a loaded surface."""
+        return quote_table(self._fitted)
+
+    def summary(self) -> Summary:
+        return Summary.of(self._fitted)
+
+    def check_arbitrage(self) -> ArbitrageCheck:
+        """What was proved, over what range, and how far the projection moved the surface."""
+        return self._fitted.check
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write versioned JSON, atomically. The quotes are not saved."""
+        surface_file.save(self._fitted, path)
+
+    def to_quantlib(self) -> "GeneralizedBlackScholesProcess":
+        """A process with our curves, Black vol and local vol. QuantLib's evaluation date is left alone."""
+        with needs_extra("quantlib"):
+            from volweave.export.quantlib import to_process
+        return to_process(self._fitted)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained HTML page."""
+        with needs_extra("plot"):
+            from volweave.report.page import surface_page
+        write_text(path, surface_page(self._fitted))
+
+    def _plot(self, name: str, *years: float) -> "Figure":
+        with needs_extra("plot"):
+            from volweave.report import figures
+        return getattr(figures, name)(self._fitted, *years)
+
+    def plot_smile(self, expiry: Expiry | None = None) -> "Figure":
+        """Quotes, fit, band and SABR source at one expiry, or with a menu of them all."""
+        return self._plot("smiles", *([] if expiry is None else self._years(expiry).flat))
+
+    def plot_residuals(self) -> "Figure":
+        return self._plot("residuals")
+
+    def plot_surface(self) -> "Figure":
+        return self._plot("surface")
+
+    def plot_term_structure(self) -> "Figure":
+        return self._plot("term_structure")
+
+    def plot_density(self, expiry: Expiry | None = None) -> "Figure":
+        return self._plot("density", *([] if expiry is None else self._years(expiry).flat))
+
+    def plot_local_vol(self) -> "Figure":
+        return self._plot("local_vol")
+
+    def plot_uncertainty(self) -> "Figure":
+        return self._plot("uncertainty")
+
+    def __repr__(self) -> str:
+        return f"<{headline(self._fitted)}: {self._fitted.account['method']}, {len(self.expiries)} expiries>"
+
+
+def load(path: str | os.PathLike[str]) -> Surface:
+    """Read a saved surface, and prove it free of arbitrage again."""
+    return Surface(surface_file.load(path))
+
+
+def fitted_of(surface: Surface) -> Fitted:
+    """For the layers above, which work on the data behind a surface."""
+    return surface._fitted

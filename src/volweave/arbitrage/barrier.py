@@ -1,0 +1,66 @@
+"""A primal-dual interior-point method that never leaves the feasible set."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from volweave.arbitrage.rows import NormalEquations, Rows
+from volweave.numerics.arrays import Floats
+
+FINAL_BARRIER = 0.02  # the cost is in posterior variances, so this leaves a bias far below one deviation
+MOST_STEPS = 100
+TO_BOUNDARY = 0.9
+
+
+@dataclass(frozen=True, eq=False)
+class Cost:
+    """Half the squared distance of each row from its interval, growing only linearly beyond `reach`."""
+
+    rows: Rows
+    low: Floats
+    high: Floats
+    reach: Floats
+
+    def __call__(self, coefficients: Floats) -> tuple[float, Floats, Floats]:
+        """The value, and each row's stiffness and force."""
+        values = self.rows(coefficients)
+        miss = np.clip(values, self.low, self.high) - values
+        force = np.clip(miss, -self.reach, self.reach)
+        stiffness = np.where(miss != 0, force / np.where(miss != 0, miss, 1), self.low == self.high)
+        return float(force @ (miss - force / 2)), stiffness, force
+
+
+def descend(cost: Cost, conditions: Callable[[Floats], tuple[Floats, Rows]], start: Floats) -> list[Floats]:
+    """The path from a strictly feasible start to the minimum. Every point on it is feasible too."""
+    equations, path = NormalEquations(*start.shape), [start]
+    (value, stiffness, force), (slack, gradient) = cost(start), conditions(start)
+    barrier = max(0.1 * value / len(slack), FINAL_BARRIER)
+    dual = barrier / slack
+    for _ in range(MOST_STEPS):
+        equations.add(cost.rows, stiffness, force)
+        equations.add(gradient, dual / slack, barrier / slack)
+        if (solution := equations.solve()) is None:
+            break
+        direction, promise = solution
+        if barrier < 3 * FINAL_BARRIER and promise < min(0.02 * value, 30) + 0.05:
+            break
+        change = gradient(direction) / slack
+        step = TO_BOUNDARY / max(-change.min(), TO_BOUNDARY)
+        while step > 1e-6:
+            trial = path[-1] + step * direction
+            new_slack, new_gradient = conditions(trial)
+            ratio = new_slack / slack
+            if ratio.min() > 0.3 * (1 - TO_BOUNDARY):
+                new_cost = cost(trial)
+                if new_cost[0] - barrier * np.log(ratio).sum() < value:
+                    break
+            step *= 0.6
+        else:
+            break
+        path.append(trial)
+        dual = np.maximum(barrier / slack - dual * change, 0.05 * dual)
+        (value, stiffness, force), slack, gradient = new_cost, new_slack, new_gradient
+        barrier = max(barrier * (1 - 0.9 * step), FINAL_BARRIER)
+        dual = np.maximum(dual, 0.1 * barrier / slack)
+    return path

@@ -1,0 +1,60 @@
+"""The arbitrage-free spline nearest to a model's mean."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from volweave.arbitrage.barrier import descend
+from volweave.arbitrage.conditions import Conditions
+from volweave.arbitrage.proof import prove
+from volweave.arbitrage.target import Target, build_cost, build_target
+from volweave.formulas.ssvi import largest_eta, ssvi_variance
+from volweave.market.clock import Clock
+from volweave.market.observations import Observations
+from volweave.numerics.arrays import Floats
+from volweave.spline.band import Band
+from volweave.spline.model import Pointwise
+from volweave.spline.variance import VarianceSpline
+
+REFINEMENTS = (4, 7, 12, 20)  # samples along each side of a box that the proof fails on
+
+
+def _starts(target: Target, readings: Floats, calendar_order: bool) -> Iterator[Floats]:
+    """SSVI with the target's skew, then ever flatter smiles. The last is feasible whatever the target."""
+    k, theta = target.basis.abscissae, target.theta[:, None]
+    if calendar_order:
+        least = 0.2 * np.median(target.theta / readings) * readings[:, None]
+        theta = np.maximum.accumulate(np.maximum(theta, 1.5 * least) - least) + least
+        theta = np.maximum(theta, np.maximum.accumulate(0.1 * target.theta[::-1] / readings[::-1])[-1] * readings[:, None])
+    middle = len(theta) // 2
+    left, right = np.interp(np.sqrt(theta[middle, 0]) * np.array([-1, 1]), k, target.variances[middle])
+    rho = float(np.clip(1.2 * (right - left) / (right + left), -0.7, 0.7))
+    smile = ssvi_variance(k, theta, rho, 0.7 * largest_eta(rho))
+    flat = theta * (1 + 0.01 * np.hypot(1, k / np.abs(k).max()))
+    for share in (0.9, 0.5, 0.15, 0.0):
+        yield share * smile + (1 - share) * flat
+
+
+def project(variance: Pointwise, band: Band, clock: Clock, quotes: Observations, *, calendar_order: bool) -> VarianceSpline:
+    """Always returns a proved spline: where sampled conditions prove too few, more are added."""
+    target = build_target(variance, band, clock, quotes, calendar_order=calendar_order)
+    readings, cost = clock(target.times), build_cost(target, band, quotes)
+    conditions = Conditions.of(target.basis, target.theta, readings, calendar_order=calendar_order)
+
+    def spline_of(coefficients: Floats) -> VarianceSpline:
+        rate = coefficients[-1, np.abs(target.basis.abscissae).argmin()] / readings[-1]
+        return VarianceSpline(target.basis, target.times, coefficients, float(rate), clock.times, clock.readings)
+
+    def is_feasible(coefficients: Floats) -> bool:
+        return bool(conditions(coefficients)[0].min() > 0)
+
+    path = list(_starts(target, readings, calendar_order))[::-1]
+    for density in (*REFINEMENTS, 0):
+        while not is_feasible(path[-1]):
+            path.pop()
+        path += descend(cost, conditions, path.pop())
+        proof = prove(spline := spline_of(path[-1]))
+        if proof.butterfly_is_clean:
+            return spline
+        conditions = conditions.refined(proof.butterfly_failures, max(density, 2))
+    return next(spline for spline in map(spline_of, reversed(path)) if prove(spline).butterfly_is_clean)

@@ -1,0 +1,64 @@
+"""Static arbitrage among the quotes themselves.
+
+Every quote becomes an undiscounted call price over the forward. What can be bought bounds every other call from
+above: by the lower convex hull of the asks at its own expiry, and at the next. A bid above that bound is an arbitrage.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from volweave.formulas.black import black
+from volweave.market.observations import Observations
+from volweave.numerics.arrays import Floats, Ints
+
+TOLERANCE = 1e-8  # of the forward
+
+
+class Violations(NamedTuple):
+    """One entry per trade. Legs are rows of the chain; -1 stands for the forward itself, or for no leg."""
+
+    is_calendar: np.ndarray
+    sold: Ints
+    bought_below: Ints
+    bought_above: Ints
+    profit: Floats  # over the discounted forward
+
+
+def _calls(quotes: Observations, vol: Floats) -> Floats:
+    return black(quotes.k, vol * np.sqrt(quotes.expiry), 1.0)
+
+
+def _hulls(place: Floats, x: Floats, price: Floats) -> Ints:
+    """The points on each expiry's falling, convex lower hull. Each expiry starts with the forward, at x = 0."""
+    (kept,) = np.nonzero(np.isfinite(price))
+    kept = kept[np.lexsort((price[kept], place[kept]))]
+    kept = kept[np.diff(place[kept], prepend=-1) > 0]
+    while True:
+        slope = np.where(x[kept[1:]] == 0, 0, np.diff(price[kept]) / np.where(x[kept[1:]] == 0, 1, np.diff(x[kept])))
+        is_above = (slope > np.minimum(np.append(slope[1:], 0), 0)) & (x[kept[1:]] > 0)
+        if not is_above.any():
+            return kept
+        kept = kept[np.append(True, ~is_above)]
+
+
+def find_violations(quotes: Observations, *, tradable: bool, calendar_order: bool) -> Violations:
+    """Sell at the bid and buy at the ask if `tradable`, else both at the mid. A quote with no spread trades at its mid."""
+    is_bare = np.isnan(quotes.low) & np.isnan(quotes.high) | (not tradable)
+    bid, ask = (_calls(quotes, np.where(is_bare, quotes.vol, side)) for side in (quotes.low, quotes.high))
+    expiries, slot = np.unique(quotes.expiry, return_inverse=True)
+    forwards, ratio = np.ones(len(expiries)), np.exp(quotes.k)
+    x, ask, rows = np.append(0 * forwards, ratio), np.append(forwards, ask), np.append(-forwards.astype(int), quotes.rows)
+    slots = np.append(np.arange(len(expiries)), slot)
+    place = slots + x / (1 + x)  # sorts by expiry, then by strike
+    hull, found = _hulls(place, x, ask), []
+    for ahead in range(1 + calendar_order):
+        at = np.searchsorted(place[hull], slot + ahead + ratio / (1 + ratio), side="right")
+        below, above = hull[at - 1], hull[np.minimum(at, len(hull) - 1)]
+        has_above = (x[above] > ratio) & (ratio > x[below]) & (slots[above] == slots[below])
+        share = np.where(has_above, ratio - x[below], 0) / np.where(has_above, x[above] - x[below], 1)
+        profit = bid - (ask[below] + share * (ask[above] - ask[below]))
+        hit = (profit > TOLERANCE) & (slot + ahead < len(expiries))
+        legs = (quotes.rows, rows[below], np.where(has_above, rows[above], -1), profit)
+        found.append([np.full(hit.sum(), bool(ahead)), *(leg[hit] for leg in legs)])
+    return Violations(*map(np.concatenate, zip(*found, strict=True)))

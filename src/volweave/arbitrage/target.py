@@ -1,0 +1,110 @@
+"""What the projection aims at: a model's mean on the spline's knots and nodes, and the cost of leaving it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from volweave.arbitrage.barrier import Cost
+from volweave.arbitrage.rows import rows_at, stack
+from volweave.arbitrage.tails import continue_wings
+from volweave.market.clock import Clock
+from volweave.market.observations import Observations
+from volweave.numerics.arrays import Floats, runs
+from volweave.numerics.bsplines import Basis
+from volweave.spline.band import Band
+from volweave.spline.model import Pointwise, on_grid
+
+KNOT_STEP, FINE_KNOT_STEP = 0.15, 0.1  # in asinh(k / core); the finer is for quotes with no spread
+LARGEST_SPAN = 200  # of deviations that the knots resolve; more would drown w'' in rounding
+NODE_TOLERANCE = 0.3  # of the band, by which the model may bend away from the chord between two nodes
+CORRELATION_LENGTH = 0.4  # of posterior errors, in deviations
+TICK_DEPTH, TICK_DOUBT = 2.7, 0.05  # past this many deviations, prices are mostly tick size and the mean is less sure
+MOST_SPLITS = 12
+TAIL = 2.0  # the last node's clock reading, over the last expiry's
+SPREAD_MARGIN, SPREAD_GIVE, SPREAD_REACH = 0.1, 0.05, 6.0  # the first two in half-spreads, the last in gives
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    basis: Basis
+    times: Floats
+    theta: Floats
+    variances: Floats  # at the basis's abscissae
+    coefficients: Floats
+
+
+def _knots(deviations: Floats, quotes: Observations) -> Floats:
+    widest = deviations.max()
+    core, step = max(2 * deviations.min(), widest / LARGEST_SPAN), KNOT_STEP if quotes.half_spread.any() else FINE_KNOT_STEP
+    sides = []
+    for side in (-1, 1):
+        quoted = max((side * quotes.with_vol.k).max(), 2.5 * widest)
+        busy, end = np.arcsinh(np.array([quoted, max(1.5 * quoted, 10 * widest)]) / core)
+        inner = np.arange(step, busy + step, step)
+        sides.append(side * core * np.sinh(np.r_[inner, np.arange(inner[-1] + 0.3, end + 0.3, 0.3)]))
+    return np.r_[sides[0][::-1], 0, sides[1]]
+
+
+def _node_times(variance: Pointwise, band: Band, clock: Clock) -> Floats:
+    """The expiries, and further nodes wherever the mean bends in time by more than the band can hide."""
+    expiries = band.expiries
+    if len(expiries) == 1:
+        return expiries
+    k = np.outer(band.deviations[:-1] + band.deviations[1:], np.linspace(-1.25, 0.75, 9))
+    middle = np.interp((clock(expiries[:-1]) + clock(expiries[1:])) / 2, clock.readings, clock.times)
+    times = np.r_[expiries[:-1], middle, expiries[1:]]
+    before, centre, after = np.split(on_grid(variance, np.tile(k, (3, 1)), times), 3)
+    sd = on_grid(band, k, middle)
+    bend = (np.abs(np.log((before + after) / (2 * centre))) / (2 * NODE_TOLERANCE * sd)).mean(axis=1)
+    splits = np.clip(np.ceil(np.sqrt(bend)), 1, MOST_SPLITS).astype(int)
+    gap, part = runs(splits)
+    readings = np.interp(gap + part / splits[gap], np.arange(len(expiries)), clock(expiries))
+    return np.append(np.where(part == 0, expiries[gap], np.interp(readings, clock.readings, clock.times)), expiries[-1])
+
+
+def build_target(variance: Pointwise, band: Band, clock: Clock, quotes: Observations, *, calendar_order: bool) -> Target:
+    basis, times = Basis(_knots(band.deviations, quotes)), _node_times(variance, band, clock)
+    k = np.tile(basis.abscissae, (len(times) + 1, 1))
+    # The last node repeats the last smile in units of its deviation, and is free to be smoother.
+    k[-1] /= np.sqrt(TAIL)
+    variances = on_grid(variance, k, np.append(times, times[-1]))
+    variances[-1] *= TAIL
+    times = np.append(times, np.interp(TAIL * clock(times[-1:]), clock.readings, clock.times))
+
+    continue_wings(basis.abscissae, variances, *quotes.coverage.at(times), calendar_order=calendar_order)
+    theta = variances[:, np.abs(basis.abscissae).argmin()]
+    return Target(basis, times, theta, variances, basis.interpolate(variances))
+
+
+def build_cost(target: Target, band: Band, quotes: Observations) -> Cost:
+    """Departures from the mean, and their curvature, in posterior deviations; and departures from the spreads."""
+    basis, w, k = target.basis, target.variances, target.basis.abscissae
+    nodes = np.arange(len(w))[:, None]
+    sd = on_grid(band, k, target.times).clip(2e-5, 0.3)
+    sd += TICK_DOUBT * np.clip(np.abs(k) / np.sqrt(w) - TICK_DEPTH, 0, 1) ** 2 * quotes.half_spread.any()
+    length = CORRELATION_LENGTH * np.sqrt(w)
+    scale = np.sqrt(np.gradient(k) / (length + 0.15 * np.abs(k))) / (2 * sd)
+    place = np.arange(len(k))
+    first = np.minimum(place, len(k) - 4)
+    levels = rows_at(nodes, first, (scale / w)[:, :, None] * np.eye(4)[place - first])
+
+    inner, left, right = place[1:-1], np.diff(k)[:-1], np.diff(k)[1:]
+    first, second = np.minimum(inner - 1, len(k) - 4), np.zeros((len(inner), 4))
+    stencil = np.column_stack([1 / left, -1 / left - 1 / right, 1 / right]) * (2 / (left + right))[:, None]
+    np.put_along_axis(second, (inner - 1 - first)[:, None] + np.arange(3), stencil, axis=1)
+    weights = (scale * length**2)[:, inner, None] * second / w[:, first[:, None] + np.arange(4)]
+    mean_rows = stack(levels, rows_at(nodes, first, weights))
+    aim = mean_rows(np.ascontiguousarray(target.coefficients))
+
+    # A bound at an expiry with no two-sided quote falls between nodes.
+    quotes = quotes.take(~(quotes.low >= quotes.high) & np.isfinite(np.fmax(quotes.low, quotes.high)))
+    quotes = quotes.take(np.isin(quotes.expiry, target.times))
+    level = np.where(np.isnan(quotes.vol), np.fmax(quotes.low, quotes.high), quotes.vol)
+    half = np.nan_to_num((quotes.high - quotes.low) / 2, nan=0) + 0.03 * level * np.isnan(quotes.high - quotes.low)
+    give = 2 * level * quotes.expiry * SPREAD_GIVE * np.maximum(half, 2e-5 * level)
+    low = np.nan_to_num((quotes.low + SPREAD_MARGIN * half) ** 2 * quotes.expiry / give, nan=-np.inf)
+    high = np.nan_to_num((quotes.high - SPREAD_MARGIN * half) ** 2 * quotes.expiry / give, nan=np.inf)
+    first, weights = basis.local(quotes.k)
+    spreads = rows_at(np.searchsorted(target.times, quotes.expiry), first, weights / give[:, None])
+    reach = np.append(np.full(len(aim), np.inf), np.full(len(low), SPREAD_REACH))
+    return Cost(stack(mean_rows, spreads), np.append(aim, low), np.append(aim, high), reach)

@@ -1,0 +1,58 @@
+"""Quotes as the methods see them: implied vols on log-moneyness and years."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+
+import numpy as np
+
+from volweave.numerics.arrays import Bools, Floats, Ints, Labels
+
+
+@dataclass(frozen=True, eq=False)
+class Coverage:
+    """The lowest and highest k quoted at each expiry."""
+
+    expiries: Floats
+    lowest: Floats
+    highest: Floats
+
+    def at(self, years: Floats) -> tuple[Floats, Floats]:
+        return np.interp(years, self.expiries, self.lowest), np.interp(years, self.expiries, self.highest)
+
+    def excludes(self, k: Floats, years: Floats) -> Bools:
+        (lowest, highest), rounding = self.at(years), 1e-9
+        is_early, is_late = years < self.expiries[0] - rounding, years > self.expiries[-1] + rounding
+        return is_early | is_late | (k < lowest - rounding) | (k > highest + rounding)
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """The quotes a method fits, sorted by expiry and strike. `vol` is NaN for a one-sided bound."""
+
+    rows: Ints  # in the chain
+    k: Floats
+    expiry: Floats
+    vol: Floats
+    low: Floats  # NaN where there is no such side
+    high: Floats
+    half_spread: Floats  # or what stands in for it; zero if nothing does
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, which: Labels) -> "Observations":
+        return Observations(*(getattr(self, column.name)[which] for column in fields(self)))
+
+    @cached_property
+    def with_vol(self) -> "Observations":
+        return self.take(np.isfinite(self.vol))
+
+    def slices(self) -> list["Observations"]:
+        """One for each expiry."""
+        return [self.take(rows) for rows in np.split(np.arange(len(self)), np.flatnonzero(np.diff(self.expiry)) + 1)]
+
+    @cached_property
+    def coverage(self) -> Coverage:
+        quotes = self.with_vol
+        expiries, starts = np.unique(quotes.expiry, return_index=True)
+        return Coverage(expiries, quotes.k[starts], quotes.k[np.append(starts[1:], len(quotes)) - 1])

@@ -1,0 +1,1 @@
+"""The default method: a multitask Gaussian process whose sources are known everywhere."""

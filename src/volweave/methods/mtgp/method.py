@@ -1,0 +1,62 @@
+"""The default method from end to end: clock, source, posterior, and an account of them."""
+
+from typing import Any
+
+import numpy as np
+
+from volweave.market.clock import clock_parts
+from volweave.market.curves import HORIZON
+from volweave.methods.estimate import Estimate, Problem
+from volweave.methods.mtgp.hyperparameters import PARTS
+from volweave.methods.mtgp.model import Posterior, fit_posterior
+from volweave.methods.mtgp.prior import rolled_forward
+from volweave.numerics.arrays import Floats
+from volweave.sabr.pooled import fit_pooled
+
+# Held-out errors have heavier tails than the posterior, which also treats its hyperparameters as known.
+BAND_FACTOR = 1.15
+RHO_NEAR_BOUND = 0.97
+
+
+def _details(posterior: Posterior, problem: Problem, expiries: Floats) -> dict[str, Any]:
+    source, best, timeline = posterior.field.source, posterior.hyperparameters, problem.market.chain.timeline
+    weights, events = posterior.clock_weights, problem.events
+    sabr = source.term_structure(expiries)
+    details = {
+        "transfer_weights": dict(zip(("sabr", "prior"), best.weights.tolist(), strict=False)),
+        "task_correlation": best.tasks.correlation.tolist(),
+        "amplitudes": dict(zip(PARTS, np.sqrt(best.variances).tolist(), strict=True)),
+        "sabr": {"beta": 1.0, "expiry": expiries.tolist()} | {name: values.tolist() for name, values in sabr.items()},
+    }
+    if source.parts.has_closed_days:
+        details["closed_day_weight"] = float(weights[0])
+    if len(events):
+        # The variance rate is read at the first expiry after each event, which is what prices it.
+        after = expiries[np.searchsorted(expiries, events - 1e-9)]
+        rates = posterior.vol(np.zeros(len(events)), after) ** 2 * after / posterior.clock(after)
+        moves = np.sqrt(rates * weights[-len(events) :])
+        details["events"] = [{"when": timeline.label(t), "move": move} for t, move in zip(events, moves.tolist(), strict=True)]
+    return details
+
+
+def fit_mtgp(problem: Problem) -> Estimate:
+    quotes = problem.market.observations.with_vol
+    expiries = np.unique(quotes.expiry)
+    source = fit_pooled(quotes, clock_parts(problem.market.chain.timeline, expiries, problem.events, HORIZON))
+    prior = None if problem.prior is None else rolled_forward(problem.prior, quotes)
+    posterior, is_out = fit_posterior(quotes, source, prior)
+    details = _details(posterior, problem, expiries)
+    is_on_bound = np.abs(details["sabr"]["rho"]).max() > RHO_NEAR_BOUND
+
+    def source_vol(k: Floats, years: Floats) -> Floats:
+        return np.exp(source.at(k, *np.unique(years, return_inverse=True)).log_vol)
+
+    return Estimate(
+        vol=posterior.vol,
+        relative_sd=lambda k, years: BAND_FACTOR * posterior.relative_sd(k, years),
+        details=details,
+        notes=["The SABR source's rho is at its bound, so it guides the wings poorly."] * bool(is_on_bound),
+        source=source_vol,
+        clock=posterior.clock,
+        outliers=quotes.rows[is_out],
+    )

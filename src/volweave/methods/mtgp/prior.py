@@ -1,0 +1,27 @@
+"""An earlier surface, or a related name's, as a source for today."""
+
+import numpy as np
+
+from volweave.market.observations import Observations
+from volweave.methods.estimate import EarlierSurface
+from volweave.numerics.arrays import Floats
+from volweave.spline.model import Pointwise
+
+WIDENING = 1.0  # how fully the smile's width follows the level of vol
+
+
+def rolled_forward(earlier: EarlierSurface, quotes: Observations) -> Pointwise:
+    """ln vol. Each expiry keeps its date and loses the variance spent since; its smile keeps its shape in deviations
+    from the forward; and the whole is moved to today's level."""
+    variance, age = earlier.model.variance, earlier.age
+    spent = variance(np.zeros(1), np.full(1, age))[0] if age > 0 else 0.0
+
+    def log_vol(k: Floats, years: Floats, shift: float) -> Floats:
+        then = years + age
+        left = np.maximum(1 - spent / variance(np.zeros(len(k)), then), 0.2 * years / then)
+        return 0.5 * np.log(variance(k / np.sqrt(left) / np.exp(WIDENING * shift), then) * left / years) + shift
+
+    shift = 0.0
+    for _ in range(4):
+        shift += float(np.median(np.log(quotes.vol) - log_vol(quotes.k, quotes.expiry, shift)))
+    return lambda k, years: log_vol(k, years, shift)

@@ -1,0 +1,88 @@
+"""From a market to a fitted surface: estimate, project, measure."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from importlib import import_module
+from typing import Literal, get_args
+
+import numpy as np
+
+from volweave.arbitrage.projection import project
+from volweave.errors import InputError
+from volweave.market.observations import Observations
+from volweave.methods.account import write_account
+from volweave.methods.estimate import Estimate, Problem
+from volweave.methods.fitted import Fitted
+from volweave.numerics.arrays import Floats
+from volweave.quotes.reasons import Reason
+from volweave.spline.band import Band, band_points, band_times
+from volweave.spline.model import Predictor, VarianceModel, on_grid
+from volweave.spline.variance import VarianceSpline
+
+Method = Literal["mtgp", "paper", "sabr", "gp", "ssvi", "spline", "nn"]
+METHODS: tuple[Method, ...] = get_args(Method)
+WIDEST_BAND = 3.0
+STALE_BOUND_DEVIATIONS, STALE_BOUND_MISS = 4.5, 0.05  # a one-sided quote broken by both is an outlier
+
+
+def _estimator(method: str) -> Callable[[Problem], Estimate]:
+    """Imported on demand, since the comparison methods load much of SciPy."""
+    if method not in METHODS:
+        raise InputError(f"method is {method!r}. Choose from: {', '.join(METHODS)}.")
+    module = f"{method}.method" if method in ("mtgp", "paper") else f"baselines.{method}"
+    return getattr(import_module(f"volweave.methods.{module}"), f"fit_{method}")
+
+
+def _stale_bounds(quotes: Observations, estimate: Estimate, band: Band) -> np.ndarray:
+    bounds = quotes.take(np.isnan(quotes.vol) & np.isin(quotes.expiry, band.expiries))
+    if not len(bounds):
+        return bounds.rows
+    vol = Predictor(estimate.vol).variance(bounds.k, bounds.expiry) ** 0.5 / bounds.expiry**0.5
+    miss = np.fmax(np.log(vol / bounds.high), np.log(bounds.low / vol))
+    return bounds.rows[miss > STALE_BOUND_MISS + STALE_BOUND_DEVIATIONS * band(bounds.k, bounds.expiry)]
+
+
+def _tabulated_band(estimate: Estimate, expiries: Floats) -> Band:
+    deviations = np.sqrt(Predictor(estimate.vol).variance(np.zeros(len(expiries)), expiries))
+    table = on_grid(estimate.relative_sd, band_points(deviations), band_times(expiries))
+    return Band(expiries, deviations, table.clip(1e-6, WIDEST_BAND))
+
+
+def _widened(band: Band, raw: Predictor, spline: VarianceSpline) -> Band:
+    """Where the projection had to move the mean, the surface is that much less sure. Three digits are kept."""
+    k, times = band_points(band.deviations), band_times(band.expiries)
+    moved = np.log(on_grid(spline.variance, k, times) / on_grid(raw.variance, k, times)) / 2
+    table = np.hypot(band.table, moved.clip(-0.3, 0.3))
+    unit = 10.0 ** (2 - np.floor(np.log10(table)))
+    return replace(band, table=np.round(table * unit) / unit)
+
+
+def fit_surface(problem: Problem, method: str, *, arbitrage_free: bool, calendar_order: bool) -> Fitted:
+    market, estimate = problem.market, _estimator(method)(problem)
+    raw, observed = Predictor(estimate.vol), market.observations
+    model: VarianceModel = raw
+    band, outliers, projection = estimate.relative_sd, estimate.outliers, None
+    if arbitrage_free:
+        table = _tabulated_band(estimate, observed.coverage.expiries)
+        outliers = np.append(outliers, _stale_bounds(observed, estimate, table))
+    kept = observed.take(~np.isin(observed.rows, outliers))
+    if arbitrage_free:
+        model = project(raw.variance, table, estimate.clock, kept, calendar_order=calendar_order)
+        band = _widened(table, raw, model)
+
+    reason = market.quotes.reason.copy()
+    reason[outliers] = Reason.OUTLIER
+    market, quotes = replace(market, quotes=replace(market.quotes, reason=reason)), kept.with_vol
+    fitted = np.sqrt(model.variance(quotes.k, quotes.expiry) / quotes.expiry)
+    if arbitrage_free:
+        moves = fitted - estimate.vol(quotes.k, quotes.expiry)
+        projection = {"largest_move": float(np.abs(moves).max()), "rms_move": float(np.sqrt(np.mean(moves**2)))}
+    account = {
+        "method": method,
+        **write_account(market, quotes, fitted, calendar_order=calendar_order),
+        "projection": projection,
+        "model": estimate.details,
+        "notes": [*market.notes, *estimate.notes],
+    }
+    around = (market.curves, market.early_exercise, market.chain.timeline, kept.coverage)
+    return Fitted(model, band, *around, calendar_order, account, market, estimate.source)

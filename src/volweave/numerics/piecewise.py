@@ -1,0 +1,61 @@
+"""Piecewise-linear functions that find their piece in constant time."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from volweave.numerics.arrays import Floats, flatten
+from volweave.numerics.compiled import compiled, inlined
+
+Buckets = NDArray[np.int32]
+_BUCKETS = 4096
+
+
+@inlined
+def locate(x: float, table: Floats, buckets: Buckets) -> int:
+    """The row of the last breakpoint at or below x, or row 0."""
+    place = (math.copysign(math.sqrt(abs(x)), x) - table[-1, 1]) * table[-1, 2]
+    row = int(buckets[int(min(place, _BUCKETS - 1.0)) if place > 0 else 0])
+    while x >= table[row + 1, 0]:
+        row += 1
+    return row
+
+
+@inlined
+def interpolate(x: float, table: Floats, buckets: Buckets) -> tuple[float, float]:
+    """The value and the slope to the right."""
+    row = locate(x, table, buckets)
+    return table[row, 1] + table[row, 2] * (x - table[row, 0]), table[row, 2]
+
+
+@compiled
+def _interpolate_all(x: Floats, table: Floats, buckets: Buckets, values: Floats, slopes: Floats) -> None:
+    for i in range(len(x)):
+        values[i], slopes[i] = interpolate(x[i], table, buckets)
+
+
+class Piecewise:
+    """Linear between breakpoints, and flat outside them. Buckets are even in √|x|, as breakpoints crowd near zero.
+
+    `table` has a row (x, y, slope) for the stretch below the first breakpoint, then one for each breakpoint. Its last
+    row stops the search with a NaN, and holds the buckets' origin and density.
+    """
+
+    def __init__(self, x: Floats, y: Floats) -> None:
+        # The last breakpoint is often a distant horizon, not worth any buckets.
+        low, high = (math.copysign(math.sqrt(abs(end)), end) for end in (x[0], x[max(len(x) - 2, 0)]))
+        density = _BUCKETS / max(high - low, 1e-6)
+        slopes = np.r_[0.0, np.diff(y) / np.diff(x), 0.0, density]
+        self.table = np.column_stack([np.r_[x[0], x, np.nan], np.r_[y[0], y, low], slopes])
+        edges = low + (np.arange(_BUCKETS) - 0.01) / density
+        self.buckets = np.searchsorted(x, edges * np.abs(edges)).astype(np.int32)
+
+    def with_slope(self, x: Floats) -> tuple[Floats, Floats]:
+        shape, (flat,) = flatten(x)
+        values, slopes = np.empty((2, len(flat)))
+        _interpolate_all(flat, self.table, self.buckets, values, slopes)
+        return values.reshape(shape), slopes.reshape(shape)
+
+    def __call__(self, x: Floats) -> Floats:
+        return self.with_slope(x)[0]

@@ -1,0 +1,126 @@
+"""What follows from total variance and its derivatives. Every function takes vectors of equal length."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from volweave.numerics.arrays import Floats
+from volweave.numerics.compiled import compiled
+from volweave.numerics.normal import cdf, cdf_from_pdf, pdf
+from volweave.spline.model import VarianceModel
+from volweave.spline.variance import durrleman
+
+JUST_BEFORE = 1 - 1e-13  # slopes in time jump at the nodes; the earlier one counts
+SWAP_POINTS = 3001
+
+
+class Greeks(NamedTuple):
+    """Derivatives of the discounted price, per unit of spot, of decimal vol and of a year."""
+
+    delta: Floats
+    gamma: Floats
+    vega: Floats
+    theta: Floats  # minus the derivative by expiry, along the surface
+    vanna: Floats
+    volga: Floats
+    decay: Floats  # the same at a fixed implied vol, as in Black-Scholes
+
+
+@compiled
+def _greeks(
+    k: Floats, years: Floats, sign: Floats, w: Floats, by_k: Floats, by_kk: Floats, by_time: Floats,
+    density: Floats, ratio: Floats, value: Floats, carry: Floats, rate: Floats, spot: float, moves: float, out: Floats,
+) -> None:  # fmt: skip
+    """`value` is the discounted forward; `moves` is 1 if the smile moves with the spot and 0 if it stays."""
+    for i in range(len(k)):
+        s, root = math.sqrt(w[i]), math.sqrt(years[i])
+        d1, skew, side = s / 2 - k[i] / s, by_k[i] / (2 * s), sign[i]
+        d2, vega = d1 - s, value[i] * density[i] * root
+        shares = side * cdf_from_pdf(side * d1, density[i])
+        price = shares - side * ratio[i] * cdf_from_pdf(side * d2, density[i] / ratio[i])
+        bend = moves * ((1 + d1 * skew) * (1 + d2 * skew) - skew * skew + by_kk[i] / 2 - 1) + 1
+        out[0, i] = value[i] / spot * (shares - moves * density[i] * skew)
+        out[1, i] = value[i] / (spot * spot) * density[i] * bend / s
+        out[2, i] = vega
+        out[3, i] = value[i] * (rate[i] * price - carry[i] * shares - density[i] * (by_time[i] / (2 * s) - carry[i] * skew))
+        out[4, i] = -vega / (spot * s) * d2 * (1 + moves * d1 * skew)
+        out[5, i] = vega * d1 * d2 * root / s
+        out[6, i] = value[i] * (rate[i] * price - carry[i] * shares - density[i] * s / (2 * years[i]))
+
+
+class Financing(NamedTuple):
+    """The curves at each expiry."""
+
+    spot: float
+    discounted_forward: Floats
+    carry: Floats  # d ln F / dτ
+    rate: Floats  # -d ln D / dτ
+
+
+def greeks(model: VarianceModel, k: Floats, years: Floats, sign: Floats, at: Financing, *, smile_moves: bool) -> Floats:
+    """A row for each field of `Greeks`."""
+    jet, out = model.jet(k, years * JUST_BEFORE), np.empty((len(Greeks._fields), len(k)))
+    density = pdf((jet.w / 2 - k) / np.sqrt(jet.w))
+    _greeks(k, years, sign, *jet, density, np.exp(k), *at[1:], at.spot, float(smile_moves), out)
+    return out
+
+
+def log_density(model: VarianceModel, k: Floats, years: Floats) -> Floats:
+    """The risk-neutral density of ln(S/F), which is g φ(d2) / √w."""
+    jet = model.jet(k, years)
+    s = np.sqrt(jet.w)
+    return durrleman(k, jet.w, jet.by_k, jet.by_kk) * pdf(k / s + s / 2) / s
+
+
+def distribution(model: VarianceModel, k: Floats, years: Floats) -> Floats:
+    jet = model.jet(k, years)
+    s = np.sqrt(jet.w)
+    return cdf(k / s + s / 2) + pdf(k / s + s / 2) * jet.by_k / (2 * s)
+
+
+def local_vol(model: VarianceModel, k: Floats, years: Floats) -> Floats:
+    """Dupire's √((dw/dτ) / g). NaN where the model has arbitrage."""
+    jet = model.jet(k, years * JUST_BEFORE)
+    g = durrleman(k, jet.w, jet.by_k, jet.by_kk)
+    with np.errstate(invalid="ignore"):
+        return np.sqrt(jet.by_time) / np.sqrt(g)
+
+
+def swap_vol(model: VarianceModel, years: float) -> float:
+    """The root of the fair variance: the mean of w under φ(d2), which is the log contract by parts."""
+    core = math.sqrt(model.variance(np.zeros(1), np.full(1, years))[0])
+    x, step = np.linspace(-1, 1, SWAP_POINTS, retstep=True)
+    reach = math.asinh(2000 / core)
+    k = core * np.sinh(reach * x)
+    jet = model.jet(k, np.full(len(k), years))
+    s = np.sqrt(jet.w)
+    d1 = s / 2 - k / s
+    mass = pdf(d1 - s) * (1 + d1 * jet.by_k / (2 * s)) / s * np.hypot(k, core) * reach * step
+    return math.sqrt(max(jet.w @ mass, 0) / years)
+
+
+def moneyness_at_delta(model: VarianceModel, delta: Floats, years: Floats) -> Floats:
+    """Solve d1(k) = Φ⁻¹(call delta). With no arbitrage d1 falls in k, so Newton's method has a bracket."""
+    from scipy.special import ndtri  # slow to import, and needed only here
+
+    wanted = np.sign(delta) * ndtri(np.abs(delta))
+    s = np.sqrt(model.variance(np.zeros(len(delta)), years))
+    k, rows = s * (s / 2 - wanted), np.arange(len(delta))
+    low, high = np.full(len(k), -np.inf), np.full(len(k), np.inf)
+    for _ in range(100):
+        here = k[rows]
+        jet = model.jet(here, years[rows])
+        s = np.sqrt(jet.w)
+        d1 = s / 2 - here / s
+        excess, fall = d1 - wanted[rows], (1 + (d1 - s) * jet.by_k / (2 * s)) / s
+        low[rows], high[rows] = np.where(excess >= 0, here, low[rows]), np.where(excess <= 0, here, high[rows])
+        longest = s + np.abs(here)
+        step = here + np.clip(excess / np.maximum(fall, 1e-9), -longest, longest)
+        is_bracketed = np.isfinite(low[rows]) & np.isfinite(high[rows])
+        is_astray = is_bracketed & ((step < low[rows]) | (step > high[rows]))
+        step[is_astray] = (low[rows][is_astray] + high[rows][is_astray]) / 2
+        k[rows] = step
+        if not len(rows := rows[np.abs(excess) > 1e-9]):
+            break
+    return k

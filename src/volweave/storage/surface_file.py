@@ -1,0 +1,129 @@
+"""The saved surface: versioned JSON of curves, knots, coefficients and a band table. docs/reference.md has the format."""
+
+import json
+import os
+import zlib
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from volweave.errors import InputError
+from volweave.market.american import EarlyExercise
+from volweave.market.curves import HORIZON, Curves
+from volweave.market.observations import Coverage
+from volweave.methods.fitted import Fitted
+from volweave.numerics.arrays import Floats
+from volweave.numerics.bsplines import Basis
+from volweave.quotes.timeline import Timeline
+from volweave.quotes.venues import VENUES
+from volweave.spline.band import COLUMNS, Band
+from volweave.spline.variance import VarianceSpline
+from volweave.storage.atomic import write_text
+
+FORMAT, VERSION = "volweave.surface", 1
+LARGEST_FILE = 100_000_000  # bytes
+_REMEDY = "Restore it, or fit the quotes again."
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return (np.datetime_as_string(value) if value.dtype.kind == "M" else value).tolist()
+    if hasattr(value, "__dataclass_fields__"):
+        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
+    return str(value) if isinstance(value, np.datetime64) else value
+
+
+def _compact(body: dict[str, Any]) -> str:
+    return json.dumps(body, separators=(",", ":"), sort_keys=True, allow_nan=False)
+
+
+def dumps(fitted: Fitted) -> str:
+    if not isinstance(fitted.model, VarianceSpline):
+        method = fitted.account["method"]
+        raise InputError(f"This {method!r} surface is unrepaired, so it cannot be saved. Fit it with arbitrage_free=True.")
+    names = ("model", "band", "curves", "early_exercise", "timeline", "coverage", "calendar_order", "account")
+    body = _compact({name: _plain(getattr(fitted, name)) for name in names})
+    return f'{{"format":"{FORMAT}","version":{VERSION},"crc32":{zlib.crc32(body.encode())},"surface":{body}}}\n'
+
+
+def save(fitted: Fitted, path: str | os.PathLike[str]) -> None:
+    write_text(path, dumps(fitted))
+
+
+def _array(values: object, shape: tuple[int, ...] | None = None, *, least: int = 1, rising: bool = False) -> Floats:
+    array = np.array(values, float)
+    is_shaped = array.shape == shape if shape else array.ndim == 1 and len(array) >= least
+    if not (is_shaped and (np.abs(array) < 1e15).all()) or (rising and not (np.diff(array) > 0).all()):
+        raise ValueError("an array has the wrong shape, order or values")
+    return array
+
+
+def _whole_time(values: object) -> Floats:
+    times = _array(values, rising=True)
+    if times[0] != 0 or times[-1] != HORIZON:
+        raise ValueError("a curve does not span all times")
+    return times
+
+
+def _curves(saved: dict[str, Any]) -> Curves:
+    times = _whole_time(saved["times"])
+    return Curves(times, _array(saved["log_forward"], times.shape), _array(saved["log_discount"], times.shape))
+
+
+def _rebuild(saved: dict[str, Any]) -> Fitted:
+    model, band, exercise, timeline = (saved[name] for name in ("model", "band", "early_exercise", "timeline"))
+    basis, times = Basis(_array(model["basis"]["knots"], least=3, rising=True)), _array(model["times"], rising=True)
+    clock, coefficients = _whole_time(model["clock_times"]), _array(model["coefficients"], (len(times), basis.size))
+    expiries, quoted = _array(band["expiries"], rising=True), _array(saved["coverage"]["expiries"], rising=True)
+    ex_dates, as_of = _array(exercise["dividend_times"], least=0), timeline["as_of"]
+    if timeline["venue_name"] not in VENUES or not 0 < times[0] <= times[-1] < HORIZON:
+        raise ValueError("the venue or a node's time is unknown")
+    return Fitted(
+        VarianceSpline(basis, times, coefficients, float(model["tail_rate"]), clock, _array(model["clock_readings"], clock.shape)),
+        Band(expiries, _array(band["deviations"], expiries.shape), _array(band["table"], (2 * len(expiries) - 1, COLUMNS))),
+        _curves(saved["curves"]),
+        EarlyExercise(_curves(exercise["curves"]), ex_dates, _array(exercise["dividends"], ex_dates.shape), exercise["on_futures"]),
+        Timeline(as_of and np.datetime64(as_of, "ms"), timeline["venue_name"], np.array(timeline["settlements"], "M8[ms]")),
+        Coverage(quoted, *(_array(saved["coverage"][side], quoted.shape) for side in ("lowest", "highest"))),
+        bool(saved["calendar_order"]),
+        dict(saved["account"]),
+    )
+
+
+def is_surface_file(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return FORMAT.encode() in file.read(200)
+
+
+def load(path: str | os.PathLike[str], *, to_check: bool = False) -> Fitted:
+    """Read a surface and prove it again. With `to_check`, one that fails its proof is returned, to show why."""
+    file = Path(path).expanduser()
+    try:
+        if file.stat().st_size > LARGEST_FILE:
+            raise ValueError(f"it has over {LARGEST_FILE:,} bytes")
+        document = json.loads(file.read_text(encoding="utf-8-sig"))
+        if not isinstance(document, dict) or document.get("format") != FORMAT:
+            raise InputError(f"{file.name} is not a volweave surface. Make one with `volweave fit FILE -o surface.json`.")
+        if document["version"] > VERSION:
+            raise InputError(f"{file.name} has format version {document['version']}, newer than {VERSION}. Upgrade volweave.")
+        fitted = _rebuild(document["surface"])
+        with np.errstate(all="ignore"):
+            is_clean = bool(fitted.check)
+        if to_check and not is_clean:
+            return fitted
+        if zlib.crc32(_compact(document["surface"]).encode()) != document["crc32"]:
+            raise ValueError("its checksum does not match")
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"Cannot open {path}: {error.strerror}. Check the path.") from error
+    except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"{file.name} is damaged, or is no saved surface: {cause}. {_REMEDY}") from error
+    if not is_clean:
+        raise InputError(f"{file.name} is damaged: it fails its no-arbitrage proof. {_REMEDY}")
+    return fitted
