@@ -3,11 +3,9 @@
 import os
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cache
 from typing import Unpack
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from volweave.api.surface import Surface, fitted_of, load
 from volweave.errors import InputError
@@ -15,6 +13,7 @@ from volweave.market.vols import Market, imply_market
 from volweave.methods.estimate import EarlierSurface, PaperSettings, Problem
 from volweave.methods.pipeline import Method, fit_surface
 from volweave.numerics.arrays import Floats
+from volweave.numerics.threads import one_thread
 from volweave.quotes.chain import Chain
 from volweave.quotes.dates import Moment
 from volweave.quotes.venues import YEAR
@@ -23,8 +22,6 @@ from volweave.vendors.reader import read_chain
 
 MOST_EVENTS = 64
 OLDEST_PRIOR = 100.0  # years
-
-_thread_pools = cache(ThreadpoolController)
 
 
 def as_chain(source: object, options: ReadOptions) -> Chain:
@@ -43,7 +40,7 @@ def _earlier(prior: Surface | str | os.PathLike[str] | None, chain: Chain) -> Ea
     fitted = fitted_of(prior if isinstance(prior, Surface) else load(prior))
     then, now = fitted.timeline.as_of, chain.timeline.as_of
     age = 0.0 if then is None or now is None else float((now - then) / YEAR)
-    return EarlierSurface(fitted.model, min(max(age, 0.0), OLDEST_PRIOR))
+    return EarlierSurface(fitted.model, fitted.coverage.expiries, min(max(age, 0.0), OLDEST_PRIOR))
 
 
 def _events(events: Iterable[Moment | float] | Moment | float | None, market: Market) -> tuple[Floats, Market]:
@@ -90,8 +87,7 @@ def fit(
     if method == "mtgp" and arbitrage_free is False:
         raise InputError("The default method is always free of arbitrage. Drop arbitrage_free=False.")
     chain = as_chain(source, options)
-    # The matrices are small, so threads only slow them, and would let results differ from machine to machine.
-    with _thread_pools().limit(limits=1):
+    with one_thread():
         event_years, market = _events(events, imply_market(chain))
         fitted = fit_surface(
             Problem(market, event_years, _earlier(prior, chain), settings),

@@ -13,6 +13,7 @@ class Evidence(NamedTuple):
     value: float
     weights: Floats  # K⁻¹ y
     precision: Floats  # K⁻¹
+    whiten: Floats  # L⁻¹, where K = L L'
 
     @property
     def by_covariance(self) -> Floats:
@@ -36,4 +37,4 @@ def evidence(covariance: Floats, y: Floats) -> Evidence:
     whiten = whitener(covariance)
     white = whiten @ y
     value = gaussian_value(float(white @ white), -2 * float(np.log(whiten.diagonal()).sum()), len(y))
-    return Evidence(value, white @ whiten, whiten.T @ whiten)
+    return Evidence(value, white @ whiten, whiten.T @ whiten, whiten)

@@ -11,7 +11,7 @@ from volweave.quotes.venues import DAY, YEAR
 OVERNIGHT_SHARE = 0.3  # of a trading day's variance
 CLOSED_DAY_WEIGHT = 0.08  # a priori, against a trading day
 CRYPTO_WEEKEND_WEIGHT = 0.55
-DAILY_DETAIL = 190  # days; later, a single weekend is too small to matter and the clock ticks weekly
+DAILY_DETAIL = 65  # days; later, one weekend matters little, so the clock ticks weekly and local vol is smoother
 EVENT_SIZE = 8 / 365  # a priori, in trading days' worth of variance
 EVENT_WIDTH = 1 / 365
 

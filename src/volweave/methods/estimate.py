@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from volweave.errors import InputError
 from volweave.market.clock import Clock
 from volweave.market.curves import HORIZON
 from volweave.market.vols import Market
@@ -27,10 +28,26 @@ class PaperSettings:
     embedding_size: int = 2
     seed: int = 0
 
+    def __post_init__(self) -> None:
+        (alpha, top_alpha), (rho, top_rho), (nu, top_nu) = self.alpha_bounds, self.rho_bounds, self.nu_bounds
+        for name, is_valid, remedy in (
+            ("beta", 0 <= self.beta <= 1, "a number from 0 to 1"),
+            ("source_noise", 0 <= self.source_noise < 1, "a vol as a decimal, such as 0.01"),
+            ("grid", len(self.grid) == 2 and all(2 <= size <= 100 for size in self.grid), "two sizes from 2 to 100"),
+            ("alpha_bounds", 0 < alpha < top_alpha < np.inf, "a rising pair of positive numbers"),
+            ("rho_bounds", -1 < rho < top_rho < 1, "a rising pair inside (-1, 1)"),
+            ("nu_bounds", 0 <= nu < top_nu < np.inf, "a rising pair from zero up"),
+            ("embedding_size", 1 <= self.embedding_size <= 32, "a size from 1 to 32"),
+            ("seed", 0 <= self.seed < 2**32, "a whole number from zero up"),
+        ):
+            if not is_valid:
+                raise InputError(f"{name} is {getattr(self, name)!r}. Give {remedy}.")
+
 
 @dataclass(frozen=True, eq=False)
 class EarlierSurface:
     model: VarianceModel
+    expiries: Floats
     age: float  # years
 
 
@@ -51,5 +68,7 @@ class Estimate:
     details: dict[str, Any]  # plain data, for the summary and the saved file
     notes: list[str] = field(default_factory=list)
     source: Pointwise | None = None  # the SABR vols it learned from
+    expiries: Floats | None = None  # where it knows the smile, if at more than the quoted expiries
     clock: Clock = CALENDAR_CLOCK
     outliers: Ints = field(default_factory=lambda: np.empty(0, np.intp))  # rows of the chain
+    left_out: Ints = field(default_factory=lambda: np.empty(0, np.intp))

@@ -63,15 +63,15 @@ def fit_surface(problem: Problem, method: str, *, arbitrage_free: bool, calendar
     model: VarianceModel = raw
     band, outliers, projection = estimate.relative_sd, estimate.outliers, None
     if arbitrage_free:
-        table = _tabulated_band(estimate, observed.coverage.expiries)
+        table = _tabulated_band(estimate, observed.coverage.expiries if estimate.expiries is None else estimate.expiries)
         outliers = np.append(outliers, _stale_bounds(observed, estimate, table))
-    kept = observed.take(~np.isin(observed.rows, outliers))
+    kept = observed.take(~np.isin(observed.rows, np.append(outliers, estimate.left_out)))
     if arbitrage_free:
         model = project(raw.variance, table, estimate.clock, kept, calendar_order=calendar_order)
         band = _widened(table, raw, model)
 
     reason = market.quotes.reason.copy()
-    reason[outliers] = Reason.OUTLIER
+    reason[outliers], reason[estimate.left_out] = Reason.OUTLIER, Reason.THINNED
     market, quotes = replace(market, quotes=replace(market.quotes, reason=reason)), kept.with_vol
     fitted = np.sqrt(model.variance(quotes.k, quotes.expiry) / quotes.expiry)
     if arbitrage_free:

@@ -18,13 +18,13 @@ from volweave.numerics.arrays import Floats, Ints
 from volweave.numerics.newton import Quadratic, minimise
 
 # Priors for the level, slope and bend of ln alpha, atanh rho and ln xi. docs/method.md says how they were set.
-PRIOR_MEAN = np.array([[0.0, 0, 0], [-0.36, 0, 0], [-0.5, 0, 0]])
-PRIOR_SD = np.array([[2.0, 0.055, 0.1], [0.48, 0.08, 0.06], [0.18, 0.095, 0.035]])
-CLOSED_DAY_SD, EVENT_SD = 0.58, 1.5  # of the logarithms of the clock's weights
-MISFIT_SD, MISFIT_GROWTH = 0.076, 4.0  # of ln vol at the money, and its growth with u²
+PRIOR_MEAN = np.array([[0.0, 0, 0], [-0.3, 0, 0], [-0.49, 0, 0]])
+PRIOR_SD = np.array([[2.0, 0.05, 0.12], [0.55, 0.08, 0.06], [0.16, 0.09, 0.03]])
+CLOSED_DAY_SD, EVENT_SD = 0.65, 1.5  # of the logarithms of the clock's weights
+MISFIT_SD, MISFIT_GROWTH = 0.08, 5.3  # of ln vol at the money, and its growth with u²
 EFFECTIVE_QUOTES = 60  # misfits are correlated, so more quotes than this add no weight against the prior
 MOST_QUOTES = 600
-WING_SCALE = 3.5  # standard deviations at which u turns from linear to logarithmic
+WING_SCALE = 3.9  # standard deviations at which u turns from linear to logarithmic
 TIME_FLOOR = 0.015  # years; log time is taken of the clock plus this
 RHO_LIMIT = 0.995
 
@@ -36,13 +36,14 @@ class SourcePoints(NamedTuple):
     by_parameters: Floats  # of SABR's ln vol, by ln alpha, atanh rho and ln xi
     by_clock: Floats  # by the logarithm of each weight
     reading: Floats  # of the clock
+    correction: Floats
 
 
 def wing_correction(u: Floats, rho: Floats, deviation: Floats) -> Floats:
     """How far markets' ln vol typically lies above SABR's: nothing to second order at the money, and less when the
     total variance is large. It is unchanged under (u, rho) -> (-u, -rho), so it favours no direction of skew."""
-    q = np.tanh(u / 0.9)
-    return q * q * q * (0.11 * rho + q * (0.59 - 0.24 * rho * rho + 0.52 * q * q)) * np.exp(-2 * deviation)
+    q = np.tanh(u / 0.87)
+    return q * q * q * (0.11 * rho + q * (0.71 - 0.25 * rho * rho + 0.56 * q * q)) * np.exp(-2.5 * deviation)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,8 +106,8 @@ def _evaluate(parameters: Floats, k: Floats, slot: Ints, slots: _Slots) -> Sourc
     log_level = np.log(deviation / np.sqrt(years))
     by_level = 1 - lift.by_log_z
     by_parameters = np.column_stack([by_level, lift.by_rho * (RHO_LIMIT - rho * rho / RHO_LIMIT), lift.by_log_z])
-    log_vol = log_level + np.log(lift.value) + wing_correction(u, rho, deviation)
-    return SourcePoints(log_vol, log_level, u, by_parameters, (by_level / (2 * reading))[:, None] * weighed[slot], reading)
+    log_vol = log_level + np.log(lift.value) + (correction := wing_correction(u, rho, deviation))
+    return SourcePoints(log_vol, log_level, u, by_parameters, (by_level / (2 * reading))[:, None] * weighed[slot], reading, correction)
 
 
 def fit_pooled(quotes: Observations, parts: ClockParts) -> PooledSabr:
@@ -124,7 +125,7 @@ def fit_pooled(quotes: Observations, parts: ClockParts) -> PooledSabr:
 
     def variance_at(parameters: Floats) -> Floats:
         u = _evaluate(parameters, quotes.k, slot, slots).u
-        return (MISFIT_SD * (1 + MISFIT_GROWTH * u * u)) ** 2 + (0.38 * spread) ** 2
+        return (MISFIT_SD * (1 + MISFIT_GROWTH * u * u)) ** 2 + (0.4 * spread) ** 2
 
     def model(parameters: Floats) -> Quadratic:
         points, offset = _evaluate(parameters, quotes.k, slot, slots), (parameters - centre) / sd

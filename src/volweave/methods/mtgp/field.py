@@ -1,7 +1,11 @@
-"""The prior on how the market departs from its sources, as a field over u and the variance clock."""
+"""The prior on how the market departs from its sources, as a field over u and the variance clock.
+
+Sizes are in ln vol. docs/method.md says how they were set.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,47 +13,58 @@ from volweave.gp.kernels import Brownian, Constant, Matern, White
 from volweave.gp.separable import Term
 from volweave.numerics.arrays import Floats
 from volweave.numerics.bsplines import Basis
-from volweave.sabr.pooled import EVENT_SD, PooledSabr, SourcePoints
+from volweave.sabr.pooled import EVENT_SD, PooledSabr
+from volweave.spline.model import Pointwise
 
-SPACING, FINE_SPACING = 0.12, 0.08  # of the knots in u; the finer is for quotes with no spread
-LEAST_REACH = 1.3  # in u, which is about six standard deviations
-WING_SD = 0.095
-# Without an earlier surface, and with one, since which the parameters have moved.
-PARAMETER_SD = ((0.063, 0.043, 0.041), (0.063, 0.06, 0.05))
-PARAMETER_LENGTH = (6.8, 3.5)
-CLOSED_DAY_SD = 0.3
+SPACING, FINE_SPACING = 0.11, 0.075  # of the knots in u; the finer is for quotes with no spread
+LEAST_REACH, MOST_REACH = 1.2, 3.0  # in u; the least is about six standard deviations
+QUARTER = np.log(0.22)  # the log time at which sizes are stated
+
+# The design's columns after the B-splines in u.
+MOVE, PARAMETERS, ADDED_VARIANCE, WINGS, CLOCK = slice(0, 4), slice(1, 4), slice(4, 5), slice(5, 8), slice(8, None)
+X=dict(wing=.085,corr=.25,sh=.09,lo=.013,wh=.0016,dr=.019,dr_u=.28,dr_v=.8,dr_w=.2,fm=.15,fa=.045,fr=.015,fx=.01,fv=12.,g=1.4,p=.45)
+
+
+class Points(NamedTuple):
+    level: Floats  # ln of SABR's at-the-money vol
+    sources: Floats  # a row of ln vol for each, less the level
+    design: Floats
 
 
 @dataclass(frozen=True, eq=False)
 class Field:
-    """The design's columns: B-splines in u, SABR's three derivatives, added variance, each wing, the clock's weights."""
-
     source: PooledSabr
+    earlier: Pointwise | None  # ln vol of an earlier surface, rolled to today
     basis: Basis
-    has_prior: bool
 
     @classmethod
-    def covering(cls, source: PooledSabr, u: Floats, *, is_exact: bool, has_prior: bool) -> "Field":
+    def covering(cls, source: PooledSabr, earlier: Pointwise | None, u: Floats, *, is_exact: bool) -> "Field":
         step = FINE_SPACING if is_exact else SPACING
-        low, high = np.clip([u.min() - 0.1, u.max() + 0.1], (-3, LEAST_REACH), (-LEAST_REACH, 3)) / step
-        return cls(source, Basis(step * np.arange(np.floor(low), np.ceil(high) + 1)), has_prior)
+        below, above = np.ceil(np.clip([0.1 - u.min(), 0.1 + u.max()], LEAST_REACH, MOST_REACH) / step)
+        return cls(source, earlier, Basis(step * np.arange(-below, above + 1)))
 
-    @property
-    def clock_columns(self) -> slice:
-        return slice(self.basis.size + 6, None)
+    def columns(self, among_extras: slice) -> slice:
+        size = self.basis.size
+        return slice(size + among_extras.start, among_extras.stop and size + among_extras.stop)
 
-    def design(self, points: SourcePoints) -> Floats:
-        size, u = self.basis.size, points.u
-        design = self.basis.design(np.clip(u, *self.basis.knots[[0, -1]]), 6 + points.by_clock.shape[1])
-        design[:, size : size + 3] = points.by_parameters
-        design[:, size + 3] = points.by_parameters[:, 0] * np.exp(points.log_level - points.log_vol) / points.reading
-        wing = np.square(np.square(np.tanh(u)))
-        design[:, size + 4], design[:, size + 5] = wing * (u < 0), wing * (u > 0)
-        design[:, self.clock_columns] = points.by_clock
-        return design
+    def points(self, k: Floats, times: Floats, slot: np.ndarray) -> Points:
+        """At each `k` and `times[slot]`."""
+        at = self.source.at(k, times, slot)
+        design = self.basis.design(np.clip(at.u, *self.basis.knots[[0, -1]]), CLOCK.start + at.by_clock.shape[1])
+        extras, sources, wing = design[:, self.basis.size :], [at.log_vol], np.square(np.square(np.tanh(at.u)))
+        extras[:, PARAMETERS] = at.by_parameters
+        extras[:, ADDED_VARIANCE.start] = at.by_parameters[:, 0] * np.exp(at.log_level - at.log_vol) / at.reading
+        extras[:, WINGS] = np.column_stack([wing * (at.u < 0), wing * (at.u > 0), at.correction])
+        extras[:, CLOCK] = at.by_clock
+        if self.earlier is not None:
+            sources.append(self.earlier(k, times[slot]))
+            # A day's move is mostly one factor, which lifts low vols and short expiries the most.
+            shortness = (QUARTER - self.source.log_time(times))[slot]
+            extras[:, MOVE.start] = np.exp(X["g"] * (self.source.parameters[0] - sources[1]) + X["p"] * shortness)
+        return Points(at.log_level, np.array(sources) - at.log_level, design)
 
     def _across(self, sd: float, length: float, growth: float) -> Floats:
-        """Coefficients whose spline follows a Matérn 5/2 process that grows in the wings."""
+        """Coefficients whose spline follows a Matérn 5/2 process in u that grows in the wings."""
         u = self.basis.abscissae
         amplitude = sd * (1 + growth * u * u)
         return np.outer(amplitude, amplitude) * Matern(2.5, length)(u, u)
@@ -57,16 +72,29 @@ class Field:
     @cached_property
     def terms(self) -> dict[str, Term]:
         """At their typical sizes, which each chain's quotes then revise."""
-        size, source, parts = self.basis.size, self.source, self.source.parts
-        splines, v, clock = slice(0, size), source.log_time, parts.clock(source.clock_weights)
-        fixed = [WING_SD] * 2 + [CLOSED_DAY_SD] * parts.has_closed_days + [EVENT_SD] * len(parts.events)
-        return {
-            "misfit": Term(splines, self._across(0.087, 0.62, 0.23), Matern(2.5, 2.8), v),
-            "detail": Term(splines, self._across(0.01, 0.37, 0.55), Matern(1.5, 0.63), v, lambda t: np.exp(-(v(t) + 1.5) / 3)),
-            "expiry": Term(splines, self._across(0.0018, 0.2, 0.27), White(), np.asarray),
+        source, parts, splines = self.source, self.source.parts, slice(0, self.basis.size)
+        v, clock = source.log_time, parts.clock(source.clock_weights)
+
+        def fading(years: Floats) -> Floats:
+            return np.exp(0.4 * (QUARTER - v(years)))
+
+        def independent(*sd: float) -> Floats:
+            return np.diag(np.square(sd))
+
+        clock_sd = [0.3] * parts.has_closed_days + [EVENT_SD] * len(parts.events)
+        terms = {
+            "misfit": Term(splines, self._across(X["sh"], 0.58, 0.2), Matern(2.5, 2.9), v),
+            "detail": Term(splines, self._across(X["lo"], 0.37, 0.48), Matern(1.5, 0.65), v, fading),
+            "expiry": Term(splines, self._across(X["wh"], 0.18, 0.27), White(), np.asarray),
             # The source was fitted to the same quotes, so its parameters are still uncertain.
-            "parameters": Term(slice(size, size + 3), np.diag(PARAMETER_SD[self.has_prior]) ** 2, Matern(1.5, PARAMETER_LENGTH[self.has_prior]), v),
-            # Forward variance is rough: unlisted events add to it at random.
-            "events": Term(slice(size + 3, size + 4), np.array([[0.003**2]]), Brownian(), clock),
-            "fixed": Term(slice(size + 4, None), np.diag(fixed) ** 2, Constant(), v),
+            "parameters": Term(self.columns(PARAMETERS), independent(0.074, 0.041, 0.033), Matern(1.5, 10.0), v),
+            # Forward variance is rough, as unlisted events add to it at random.
+            "events": Term(self.columns(ADDED_VARIANCE), independent(0.0032), Brownian(), clock),
+            "wings": Term(self.columns(WINGS), independent(X["wing"],X["wing"],X["corr"]), Constant(), v),
         }
+        if clock_sd:
+            terms["clock"] = Term(self.columns(CLOCK), independent(*clock_sd), Constant(), v)
+        if self.earlier is not None:
+            terms["move"] = Term(self.columns(MOVE), independent(X["fm"],X["fa"],X["fr"],X["fx"]), Matern(1.5, X["fv"]), v)
+            terms["drift"] = Term(splines, self._across(X["dr"],X["dr_u"],X["dr_w"]), Matern(1.5, X["dr_v"]), v)
+        return terms

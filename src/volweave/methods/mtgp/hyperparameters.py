@@ -1,7 +1,7 @@
 """The MAP objective of the default model (equation 19), on a sample of the quotes.
 
-The parameters are logarithms: a scale common to all terms, one of each term's own, two for the noise, and the distance
-of each source's embedding from the market's. Each source lies on an axis of its own, so their errors are independent.
+The parameters are logarithms: a scale common to the parts of the covariance, a scale of each part's own, and the
+distance of each source's embedding from the market's. Sources lie on separate axes, so their errors are independent.
 """
 
 from dataclasses import dataclass
@@ -15,69 +15,94 @@ from volweave.gp.tasks import HierarchicalPrior, Tasks
 from volweave.numerics.arrays import Floats
 from volweave.numerics.newton import Quadratic, minimise
 
-PARTS = ("misfit", "detail", "expiry", "parameters", "events", "fixed", "spread", "floor")
-OWN_SD = {"detail": 0.6, "expiry": 0.45, "parameters": 0.45, "events": 1.0, "spread": 0.4, "floor": 0.3}
+
+class Part(NamedTuple):
+    """How the variance of one part of the covariance depends on the parameters."""
+
+    common: int = 1  # the power of the common scale
+    own_sd: float = 0.0  # of the logarithm of its own scale, if it has one
+    misfit: int = 0  # the power of what SABR alone would leave unexplained
+    novelty: int = 0  # of the share of that which an earlier surface leaves too
+    trust: int = 0  # of the weight on the earlier surface
+
+
+PARTS = {
+    "misfit": Part(misfit=1, novelty=1),
+    "detail": Part(own_sd=0.5, novelty=1),
+    "expiry": Part(own_sd=0.4),
+    "parameters": Part(own_sd=0.55, novelty=1),
+    "events": Part(own_sd=1.1, novelty=1),
+    "wings": Part(common=0, novelty=1),
+    "clock": Part(common=0),
+    "move": Part(own_sd=0.5, trust=2),
+    "drift": Part(own_sd=0.3, trust=2),
+    "spread": Part(own_sd=0.55),
+    "floor": Part(own_sd=0.3),
+}
+BARE_FLOOR = Part(own_sd=1.5)  # where quotes have no spread, the floor is all the noise there is
 COMMON_SD = 0.55
-BARE_FLOOR_SD = 1.5  # where quotes have no spread, the floor is all the noise there is
-TAIL_FREEDOM = 4  # of the Student-t priors
-SHRINKS_WITH_PRIOR = ("misfit", "detail", "events")
-TYPICAL_DISTANCES = (0.1, 0.05)  # of SABR, which gives it a weight of 0.99, and of an earlier surface
+TAIL_FREEDOM = 4  # of the Student-t priors on the scales
+TYPICAL_DISTANCES = (0.1, 0.008)  # of SABR, which alone gets a weight of 0.99, and of an earlier surface
+TAIL_SHAPES = (2.0, -0.7)  # of their inverse-gamma hyperpriors; an earlier surface may well be far off
+DISTRUST = 4.5  # the log distance from which the search for a wrong earlier surface starts
 EMBEDDING_SIZE = 3
-TAIL_SHAPES = (2.0, -0.5)
 LEAST_NOISE = 2e-6  # of ln vol
 
 
 class Hyperparameters(NamedTuple):
-    variances: Floats  # of each of PARTS, over its typical value
+    variances: Floats  # of each part, over its typical value
     weights: Floats  # of each source
     tasks: Tasks
     log_variances_by: Floats  # Jacobians with respect to the parameters
     weights_by: Floats
 
 
-def _tasks(distances: Floats) -> Tasks:
-    embeddings = np.eye(len(distances) + 1, EMBEDDING_SIZE) * np.append(distances, 0)[:, None]
-    return Tasks(embeddings, 1.0, np.zeros(len(embeddings)))
-
-
 @dataclass(frozen=True, eq=False)
 class Objective:
-    grams: Floats  # of each of PARTS
+    parts: list[Part]
+    grams: Floats  # of each part
     targets: Floats  # ln vol less the at-the-money level
     sources: Floats  # likewise, a row for each
-    is_exact: bool
 
     @cached_property
     def _prior_sd(self) -> Floats:
-        return np.array([COMMON_SD, *(OWN_SD | ({"floor": BARE_FLOOR_SD} if self.is_exact else {})).values()])
+        return np.array([COMMON_SD, *(part.own_sd for part in self.parts if part.own_sd)])
 
     @cached_property
-    def _loadings(self) -> Floats:
-        return 2.0 * np.array([[part != "fixed", *(part == own for own in OWN_SD)] for part in PARTS])
+    def _powers(self) -> Floats:
+        """Each part's log variance, in the scales and then in the logarithms of misfit, novelty and trust."""
+        common, own_sd, *through_tasks = np.array(self.parts).T
+        return np.column_stack([2 * common, 2 * np.eye(len(common))[:, own_sd > 0], *through_tasks])
 
     @property
-    def typical(self) -> Floats:
-        return np.zeros(len(self._prior_sd) + len(self.sources))
+    def starts(self) -> list[Floats]:
+        """With an earlier surface there are two modes: distrusting it, and trusting it."""
+        typical = np.zeros(len(self._prior_sd) + len(self.sources))
+        return [typical] if len(self.sources) == 1 else [np.append(typical[:-1], DISTRUST), typical]
 
     def decode(self, parameters: Floats) -> Hyperparameters:
         own, count = len(self._prior_sd), len(self.sources)
-        distances = np.exp(parameters[own:]) * TYPICAL_DISTANCES[:count]
-        tasks = _tasks(distances)
-        transfer, axes = tasks.given_sources(), np.arange(count)
-        # What SABR alone would leave unexplained, and how much less is left given every source.
-        alone = -np.expm1(-2 * distances[0] ** 2)
+        distances, axes = np.exp(parameters[own:]) * TYPICAL_DISTANCES[:count], np.arange(count)
+        tasks = Tasks(np.eye(count + 1, EMBEDDING_SIZE) * np.append(distances, 0)[:, None], 1.0, np.zeros(count + 1))
+        transfer = tasks.given_sources()
+        weights_by = transfer.weights_gradient[:, axes, axes] * distances
+        alone, typically = -np.expm1(-2 * np.square([distances[0], TYPICAL_DISTANCES[0]]))
         alone_by = 4 * distances[0] ** 2 * (1 - alone) / alone * (axes == 0)
         left_by = transfer.variance_gradient[axes, axes] * distances / transfer.variance
-        is_misfit, shrinks = np.equal(PARTS, "misfit"), np.array([part in SHRINKS_WITH_PRIOR for part in PARTS])
-        variances = np.exp(self._loadings @ parameters[:own]) * (transfer.variance / alone) ** shrinks
-        variances *= (alone / -np.expm1(-2 * TYPICAL_DISTANCES[0] ** 2)) ** is_misfit
-        by_distances = np.outer(shrinks, left_by - alone_by) + np.outer(is_misfit, alone_by)
-        weights_by = np.hstack([np.zeros((count, own)), transfer.weights_gradient[:, axes, axes] * distances])
-        return Hyperparameters(variances, transfer.weights, tasks, np.hstack([self._loadings, by_distances]), weights_by)
+        trust = max(transfer.weights[-1], 1e-100)
+        factors = np.log([alone / typically, transfer.variance / alone, trust])
+        by_distances = self._powers[:, own:] @ np.array([alone_by, left_by - alone_by, weights_by[-1] / trust])
+        return Hyperparameters(
+            variances=np.exp(self._powers @ np.append(parameters[:own], factors)),
+            weights=transfer.weights,
+            tasks=tasks,
+            log_variances_by=np.hstack([self._powers[:, :own], by_distances]),
+            weights_by=np.hstack([np.zeros((count, own)), weights_by]),
+        )
 
     def evidence(self, at: Hyperparameters) -> Evidence:
-        covariance = (at.variances @ self.grams.reshape(len(PARTS), -1)).reshape(self.grams.shape[1:])
-        covariance.flat[:: len(covariance) + 1] += LEAST_NOISE**2
+        covariance = (at.variances @ self.grams.reshape(len(self.parts), -1)).reshape(self.grams.shape[1:])
+        covariance.flat[:: len(covariance) + 1] += LEAST_NOISE**2 + 1e-14 * covariance.diagonal()
         return evidence(covariance, self.targets - at.weights @ self.sources)
 
     def _prior(self, parameters: Floats, tasks: Tasks) -> tuple[float, Floats, Floats]:
@@ -105,7 +130,7 @@ class Objective:
         except np.linalg.LinAlgError:
             return Quadratic(np.inf, 0 * parameters, np.eye(len(parameters)))
         pushes = at.variances[:, None] * (self.grams @ fit.weights)
-        traces = at.variances * (self.grams.reshape(len(PARTS), -1) @ fit.precision.ravel())
+        traces = at.variances * (self.grams.reshape(len(self.parts), -1) @ fit.precision.ravel())
         shifts, stretches = at.weights_by.T @ self.sources, at.log_variances_by.T @ pushes
         value, gradient, curvature = self._prior(parameters, at.tasks)
         gradient += traces @ at.log_variances_by / 2 - (stretches / 2 + shifts) @ fit.weights
@@ -113,7 +138,5 @@ class Objective:
         return Quadratic(fit.value + value, gradient, information + np.diag(curvature))
 
     def optimum(self) -> Hyperparameters:
-        """With an earlier surface there can be two modes, trusting it and not, so both are tried."""
-        starts = [self.typical, *[np.append(self.typical[:-1], 3.0)] * (len(self.sources) > 1)]
-        ends = [minimise(self, start, tolerance=0.02, steps=25, reach=1.0) for start in starts]
+        ends = [minimise(self, start, tolerance=0.02, steps=25, reach=1.0) for start in self.starts]
         return self.decode(min(ends, key=lambda end: end[1].value)[0])

@@ -7,14 +7,14 @@ import numpy as np
 from volweave.market.clock import clock_parts
 from volweave.market.curves import HORIZON
 from volweave.methods.estimate import Estimate, Problem
-from volweave.methods.mtgp.hyperparameters import PARTS
 from volweave.methods.mtgp.model import Posterior, fit_posterior
-from volweave.methods.mtgp.prior import rolled_forward
+from volweave.methods.mtgp.prior import rolled_forward, with_earlier_expiries
 from volweave.numerics.arrays import Floats
 from volweave.sabr.pooled import fit_pooled
 
 # Held-out errors have heavier tails than the posterior, which also treats its hyperparameters as known.
 BAND_FACTOR = 1.15
+WING_FACTOR = 0.45  # more again, beyond the quoted strikes
 RHO_NEAR_BOUND = 0.97
 
 
@@ -25,7 +25,7 @@ def _details(posterior: Posterior, problem: Problem, expiries: Floats) -> dict[s
     details = {
         "transfer_weights": dict(zip(("sabr", "prior"), best.weights.tolist(), strict=False)),
         "task_correlation": best.tasks.correlation.tolist(),
-        "amplitudes": dict(zip(PARTS, np.sqrt(best.variances).tolist(), strict=True)),
+        "amplitudes": dict(zip((*posterior.field.terms, "spread", "floor"), np.sqrt(best.variances).tolist(), strict=True)),
         "sabr": {"beta": 1.0, "expiry": expiries.tolist()} | {name: values.tolist() for name, values in sabr.items()},
     }
     if source.parts.has_closed_days:
@@ -41,22 +41,29 @@ def _details(posterior: Posterior, problem: Problem, expiries: Floats) -> dict[s
 
 def fit_mtgp(problem: Problem) -> Estimate:
     quotes = problem.market.observations.with_vol
-    expiries = np.unique(quotes.expiry)
+    expiries, prior = quotes.coverage.expiries, None
+    if problem.prior is not None:
+        expiries, prior = with_earlier_expiries(problem.prior, expiries), rolled_forward(problem.prior, quotes)
     source = fit_pooled(quotes, clock_parts(problem.market.chain.timeline, expiries, problem.events, HORIZON))
-    prior = None if problem.prior is None else rolled_forward(problem.prior, quotes)
-    posterior, is_out = fit_posterior(quotes, source, prior)
-    details = _details(posterior, problem, expiries)
+    posterior, is_out = fit_posterior(quotes, expiries, source, prior)
+    details = _details(posterior, problem, quotes.coverage.expiries)
     is_on_bound = np.abs(details["sabr"]["rho"]).max() > RHO_NEAR_BOUND
 
     def source_vol(k: Floats, years: Floats) -> Floats:
         return np.exp(source.at(k, *np.unique(years, return_inverse=True)).log_vol)
 
+    def relative_sd(k: Floats, years: Floats) -> Floats:
+        lowest, highest = quotes.coverage.at(years)
+        beyond = np.maximum(np.maximum(lowest - k, k - highest), 0) / (np.median(quotes.vol) * np.sqrt(years))
+        return (BAND_FACTOR + WING_FACTOR * np.tanh(2 * beyond)) * posterior.relative_sd(k, years)
+
     return Estimate(
         vol=posterior.vol,
-        relative_sd=lambda k, years: BAND_FACTOR * posterior.relative_sd(k, years),
+        relative_sd=relative_sd,
         details=details,
         notes=["The SABR source's rho is at its bound, so it guides the wings poorly."] * bool(is_on_bound),
         source=source_vol,
+        expiries=expiries,
         clock=posterior.clock,
         outliers=quotes.rows[is_out],
     )

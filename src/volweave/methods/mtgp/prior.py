@@ -7,7 +7,7 @@ from volweave.methods.estimate import EarlierSurface
 from volweave.numerics.arrays import Floats
 from volweave.spline.model import Pointwise
 
-WIDENING = 1.0  # how fully the smile's width follows the level of vol
+SAME_EXPIRY = 0.6 / 365
 
 
 def rolled_forward(earlier: EarlierSurface, quotes: Observations) -> Pointwise:
@@ -19,9 +19,15 @@ def rolled_forward(earlier: EarlierSurface, quotes: Observations) -> Pointwise:
     def log_vol(k: Floats, years: Floats, shift: float) -> Floats:
         then = years + age
         left = np.maximum(1 - spent / variance(np.zeros(len(k)), then), 0.2 * years / then)
-        return 0.5 * np.log(variance(k / np.sqrt(left) / np.exp(WIDENING * shift), then) * left / years) + shift
+        return 0.5 * np.log(variance(k / np.sqrt(left) / np.exp(shift), then) * left / years) + shift
 
     shift = 0.0
     for _ in range(4):
         shift += float(np.median(np.log(quotes.vol) - log_vol(quotes.k, quotes.expiry, shift)))
     return lambda k, years: log_vol(k, years, shift)
+
+
+def with_earlier_expiries(earlier: EarlierSurface, quoted: Floats) -> Floats:
+    """Today's quoted expiries, and those of the earlier surface that are still to come."""
+    carried = earlier.expiries[earlier.expiries > earlier.age + SAME_EXPIRY] - earlier.age
+    return np.union1d(quoted, carried[np.abs(np.subtract.outer(carried, quoted)).min(axis=1) > SAME_EXPIRY])

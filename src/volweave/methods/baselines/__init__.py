@@ -1,0 +1,1 @@
+"""The paper's five baselines. Each answers from its own predictor."""

@@ -1,0 +1,53 @@
+"""The paper's source task (section 3.2): SABR by slice, sampled with noise on a grid of strikes and expiries."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from volweave.market.vols import Market
+from volweave.methods.estimate import PaperSettings
+from volweave.numerics.arrays import Floats
+from volweave.sabr.slices import NAMES, SlicedSabr, fit_slices
+from volweave.spline.model import LOWEST_PREDICTION, Predictor
+from volweave.spline.variance import durrleman
+
+# The paper's bounds rule out positive skews and short expiries, so a baseline has these unless it is given others.
+UNBOUNDED = PaperSettings(alpha_bounds=(1e-3, 20.0), rho_bounds=(-0.999, 0.999), nu_bounds=(0.0, 100.0))
+
+
+@dataclass(frozen=True, eq=False)
+class Synthetic:
+    sabr: SlicedSabr
+    expiries: Floats
+    strikes: Floats
+    k: Floats  # [expiry, strike]
+    vols: Floats
+    notes: list[str]
+
+    @property
+    def details(self) -> dict[str, Any]:
+        columns = dict(zip(NAMES, self.sabr.parameters.T.tolist(), strict=True))
+        return {"sabr": {"beta": self.sabr.beta, "expiry": self.sabr.expiries.tolist(), **columns, "on_bounds": self.sabr.on_bounds}}
+
+
+def audit(sabr: SlicedSabr, k: Floats, years: Floats) -> list[str]:
+    """What is wrong with the calibration, and with Hagan's expansion at these points."""
+    negative = int((sabr.vol(k, years) <= LOWEST_PREDICTION).sum())
+    butterflies = int((durrleman(k, *Predictor(sabr.vol).jet(k, years)[:3]) < 0).sum())
+    return [
+        *(f"SABR's {name} is on a bound at {count} of {len(sabr.expiries)} expiries." for name, count in sabr.on_bounds.items()),
+        *[f"Hagan's vol is negative at {negative} of {len(k)} grid points, and is floored there."] * bool(negative),
+        *[f"Hagan's smile has butterfly arbitrage at {butterflies} of {len(k)} grid points."] * bool(butterflies),
+    ]
+
+
+def synthesise(market: Market, settings: PaperSettings, random: np.random.Generator) -> Synthetic:
+    quotes = market.observations.with_vol
+    sabr = fit_slices(quotes, settings.beta, np.array([settings.alpha_bounds, settings.rho_bounds, settings.nu_bounds]))
+    quoted = market.quotes.strike[quotes.rows]
+    strikes = np.unique(np.linspace(quoted.min(), quoted.max(), settings.grid[0]))
+    expiries = np.unique(np.linspace(quotes.expiry[0], quotes.expiry[-1], settings.grid[1]))
+    k, years = np.log(strikes / market.curves.forward(expiries)[:, None]), np.repeat(expiries, len(strikes))
+    vols = np.maximum(sabr.vol(k.ravel(), years), LOWEST_PREDICTION) + settings.source_noise * random.standard_normal(k.size)
+    return Synthetic(sabr, expiries, strikes, k, vols.reshape(k.shape), audit(sabr, k.ravel(), years))
