@@ -25,7 +25,7 @@ WIDEST_BAND = 3.0
 STALE_BOUND_DEVIATIONS, STALE_BOUND_MISS = 4.5, 0.05  # a one-sided quote broken by both is an outlier
 
 
-def _estimator(method: str) -> Callable[[Problem], Estimate]:
+def estimator(method: str) -> Callable[[Problem], Estimate]:
     """Imported on demand, since the comparison methods load much of SciPy."""
     if method not in METHODS:
         raise InputError(f"method is {method!r}. Choose from: {', '.join(METHODS)}.")
@@ -58,7 +58,7 @@ def _widened(band: Band, raw: Predictor, spline: VarianceSpline) -> Band:
 
 
 def fit_surface(problem: Problem, method: str, *, arbitrage_free: bool, calendar_order: bool) -> Fitted:
-    market, estimate = problem.market, _estimator(method)(problem)
+    market, estimate = problem.market, estimator(method)(problem)
     raw, observed = Predictor(estimate.vol), market.observations
     model: VarianceModel = raw
     band, outliers, projection = estimate.relative_sd, estimate.outliers, None

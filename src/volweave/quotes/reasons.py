@@ -37,7 +37,7 @@ class Reason(IntEnum):
     TWIN = 15, "the other option at this strike is fitted"
     REMOTE = 16, "remote: far from the money and from every other quote"
     OUTLIER = 17, "outlier: stale or mistyped, judged by its neighbours"
-    THINNED = 18, "left out to stay within the method's size limit"
+    THINNED = 18, "left out when the chain was thinned"
 
 
 REASON_TEXTS = np.array([reason.text for reason in Reason], dtype=object)

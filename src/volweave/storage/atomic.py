@@ -12,8 +12,8 @@ PARTIAL_SUFFIX = ".partial"
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """A scratch path that replaces `path` once the block ends well."""
+def replacing(path: str | os.PathLike[str], *, durable: bool = True) -> Iterator[Path]:
+    """A scratch path that replaces `path` once the block ends well. A `durable` file also survives a power cut."""
     target = Path(path).expanduser()
     if target.exists() and not (target.is_file() or target.is_dir()):  # a device or a pipe, such as /dev/stdout
         yield target
@@ -22,8 +22,9 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     scratch = target.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
     try:
         yield scratch
-        with scratch.open("rb+") as file:
-            os.fsync(file.fileno())
+        if durable:
+            with scratch.open("rb+") as file:
+                os.fsync(file.fileno())
         if target.is_file():
             scratch.chmod(target.stat().st_mode)
         scratch.replace(target)
@@ -34,6 +35,15 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
             scratch.unlink()
 
 
-def write_text(path: str | os.PathLike[str], text: str) -> None:
-    with replacing(path) as scratch:
+def write_text(path: str | os.PathLike[str], text: str, *, durable: bool = True) -> None:
+    with replacing(path, durable=durable) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="")
+
+
+def make_folder(path: str | os.PathLike[str]) -> Path:
+    folder = Path(path).expanduser().resolve()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {path}: {error.strerror}. Choose another.") from error
+    return folder

@@ -37,14 +37,17 @@ def by_day(records: Records) -> Iterator[Records]:
     return _groups(records, _filled(records["as_of"].astype("M8[D]"), np.isnat(records["as_of"])))
 
 
+def by_stamp(day: Records) -> Iterator[Records]:
+    stamps, which = np.unique(day["as_of"], return_inverse=True)
+    return _groups(day, np.append(0, np.cumsum(np.diff(stamps) > SAME_SNAPSHOT))[which])
+
+
 def by_time(day: Records) -> Iterator[Records]:
     """A day's stamps are separate snapshots only if contracts recur: a slow download stamps each row anew."""
-    stamps, which = np.unique(day["as_of"], return_inverse=True)
-    if len(stamps) > 1:
-        contracts = pd.DataFrame({name: day[name] for name in ("root", "settlement", "years", "strike", "sign")})
-        keys = ["root", "strike", "sign", "years" if np.isnat(day["settlement"]).all() else "settlement"]
-        if contracts.duplicated(keys).mean() > 0.2:
-            return _groups(day, np.append(0, np.cumsum(np.diff(stamps) > SAME_SNAPSHOT))[which])
+    if len(pd.unique(day["as_of"])) > 1:
+        keys = ("root", "strike", "sign", "years" if np.isnat(day["settlement"]).all() else "settlement")
+        if pd.DataFrame({name: day[name] for name in keys}).duplicated().mean() > 0.2:
+            return by_stamp(day)
     return iter([day])
 
 

@@ -22,7 +22,7 @@ QUARTER = np.log(0.22)  # the log time at which sizes are stated
 
 # The design's columns after the B-splines in u.
 MOVE, PARAMETERS, ADDED_VARIANCE, WINGS, CLOCK = slice(0, 4), slice(1, 4), slice(4, 5), slice(5, 8), slice(8, None)
-X=dict(wing=.085,corr=.25,sh=.09,lo=.013,wh=.0016,dr=.019,dr_u=.28,dr_v=.8,dr_w=.2,fm=.15,fa=.045,fr=.015,fx=.01,fv=12.,g=1.4,p=.45)
+X=dict(wing=.085,corr=.25,sh=.09,lo=.013,wh=.0016,dr=.016,dr_u=.2,dr_v=.55,dr_w=.15,fm=.17,fa=.043,fr=.012,fx=.005,fv=15,g=1.6,p=.4)
 
 
 class Points(NamedTuple):

@@ -42,9 +42,9 @@ PARTS = {
 BARE_FLOOR = Part(own_sd=1.5)  # where quotes have no spread, the floor is all the noise there is
 COMMON_SD = 0.55
 TAIL_FREEDOM = 4  # of the Student-t priors on the scales
-TYPICAL_DISTANCES = (0.1, 0.008)  # of SABR, which alone gets a weight of 0.99, and of an earlier surface
-TAIL_SHAPES = (2.0, -0.7)  # of their inverse-gamma hyperpriors; an earlier surface may well be far off
-DISTRUST = 4.5  # the log distance from which the search for a wrong earlier surface starts
+TYPICAL_DISTANCES = (0.1, 0.006)  # of SABR, which alone gets a weight of 0.99, and of an earlier surface
+TAIL_SHAPES = (2.0, -0.3)  # of their inverse-gamma hyperpriors; an earlier surface may well be far off
+DISTRUST = 4.8  # the log distance from which the search for a wrong earlier surface starts
 EMBEDDING_SIZE = 3
 LEAST_NOISE = 2e-6  # of ln vol
 

@@ -1,0 +1,1 @@
+"""Many names and many days, on Dask."""

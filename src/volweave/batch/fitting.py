@@ -1,0 +1,134 @@
+"""The work of one task: fit some days, write their surfaces, and record each result so that a rerun can skip it."""
+
+import hashlib
+import json
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from volweave import __version__
+from volweave.api.fitting import fit
+from volweave.api.surface import fitted_of
+from volweave.batch.folder import Folder
+from volweave.batch.outputs import Row, standard_grid
+from volweave.batch.splitting import Piece, explain, options_for, snapshots
+from volweave.errors import InputError
+from volweave.quotes.chain import Chain
+from volweave.storage.atomic import make_folder, write_text
+from volweave.storage.surface_file import dumps
+from volweave.vendors.conventions import valuation_time
+from volweave.vendors.options import ReadOptions
+from volweave.vendors.reader import assemble, stream_records
+from volweave.vendors.records import Records
+from volweave.vendors.sources import Table
+
+
+@dataclass(frozen=True)
+class Job:
+    folder: Folder
+    options: ReadOptions
+    calendar_order: bool | None
+    chain_days: bool
+    curve_files: tuple[Path, ...]
+    run: str  # unique to this run
+
+
+class Earlier(NamedTuple):
+    """The last surface of a name that fitted."""
+
+    path: Path
+    crc32: int
+
+
+@lru_cache(maxsize=1)
+def _curves(paths: tuple[Path, ...], run: str) -> list[Table]:
+    curves: list[Table] = []
+    for _ in stream_records(list(paths), {}, curves):
+        pass
+    return curves
+
+
+def _fingerprint(chain: Chain, job: Job, earlier: Earlier | None) -> str:
+    """Of all that a surface depends on. Where in its file a chain stands is no part of that."""
+    settings = (__version__, job.calendar_order, earlier and earlier.crc32, chain.timeline.as_of, chain.timeline.venue_name)
+    market = (chain.underlying, chain.spot, chain.on_futures, chain.exercise_is_known, chain.carry.dividend_yield)
+    digest = hashlib.sha256(repr((settings, market)).encode())
+    for name, values in (vars(chain.table) | vars(chain.carry)).items():
+        if isinstance(values, np.ndarray) and name not in ("source", "row"):
+            digest.update(name.encode() + values.tobytes())
+    return digest.hexdigest()
+
+
+def _finished(job: Job, name: str, when: str, fingerprint: str) -> dict[str, Any] | None:
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        result = json.loads(job.folder.result(name, when).read_bytes())
+        if result["fingerprint"] == fingerprint and zlib.crc32(job.folder.surface(name, when).read_bytes()) == result["crc32"]:
+            return result
+    return None
+
+
+def _fit_and_save(chain: Chain, job: Job, row: Row, earlier: Earlier | None) -> dict[str, Any]:
+    start, path = time.perf_counter(), job.folder.surface(row["name"], row["date"])
+    fitted = fitted_of(fit(chain, prior=earlier and earlier.path, calendar_order=job.calendar_order))
+    text, account = dumps(fitted), fitted.account
+    make_folder(path.parent)
+    write_text(path, text)
+    quality = {name: account[name] for name in ("quotes", "used", "inside_bid_ask", "rmse", "is_poor")}
+    row = row | quality | {"status": "fitted", "expiries": len(fitted.coverage.expiries), "seconds": time.perf_counter() - start}
+    row["path"] = path.relative_to(job.folder.root).as_posix()
+    return {"row": row, "crc32": zlib.crc32(text.encode()), "grid": standard_grid(fitted)}
+
+
+def _record(job: Job, result: dict[str, Any]) -> dict[str, Any]:
+    path = job.folder.result(result["row"]["name"], result["row"]["date"])
+    with suppress(InputError):  # a result that cannot be recorded is only done again
+        make_folder(path.parent)
+        write_text(path, json.dumps(result), durable=False)
+    return result
+
+
+def _snapshot(records: Records, job: Job, row: Row, earlier: Earlier | None) -> dict[str, Any]:
+    try:
+        chain = assemble(records, options_for(records, job.options), _curves(job.curve_files, job.run))
+        fingerprint = _fingerprint(chain, job, earlier)
+        if result := _finished(job, row["name"], row["date"], fingerprint):
+            return result | {"row": result["row"] | {"status": "unchanged"}}
+        return _record(job, _fit_and_save(chain, job, row, earlier) | {"fingerprint": fingerprint})
+    except Exception as error:  # one bad chain must not stop the rest
+        return _record(job, {"row": row | {"status": "failed", "error": explain(error)}})
+
+
+def _dated(day: list[Piece], job: Job) -> Iterator[tuple[Records, str]]:
+    """Each snapshot with its file's name, which has the time if the day has several."""
+    count, found = snapshots(day)
+    seen: dict[str, int] = {}
+    for records in found:
+        as_of = valuation_time(records, day[0].name, options_for(records, job.options), [])
+        when = day[0].day if count == 1 or as_of is None else str(as_of.astype("M8[s]")).replace(":", "")
+        seen[when] = seen.get(when, 0) + 1  # two downloads over one weekend share Friday's close
+        yield records, when + f"_{seen[when]}" * (seen[when] > 1)
+
+
+def failed_row(day: list[Piece], error: Exception) -> Row:
+    return {"name": day[0].name, "date": day[0].day, "status": "failed", "error": explain(error)}
+
+
+def fit_days(days: list[list[Piece]], job: Job, earlier: Earlier | None) -> tuple[list[Row], Earlier | None]:
+    rows = []
+    for day in days:
+        try:
+            for records, when in _dated(day, job):
+                result = _snapshot(records, job, {"name": day[0].name, "date": when}, earlier)
+                rows.append(result["row"])
+                if job.chain_days and "crc32" in result:
+                    earlier = Earlier(job.folder.surface(day[0].name, when), result["crc32"])
+        except InputError as error:
+            rows.append(_record(job, {"row": failed_row(day, error)})["row"])
+    return rows, earlier

@@ -1,0 +1,45 @@
+"""Where a batch keeps things. No name from the data can leave the folder, or share a place with another name."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+SUMMARY, GRID = "summary.csv", "grid.parquet"
+LONGEST_NAME = 80
+_RESERVED = re.compile(r"(CON|PRN|AUX|NUL|COM\d|LPT\d)(\..*)?|SUMMARY\.CSV|GRID\.PARQUET|\..*|.*\.|-.*", re.DOTALL)
+
+
+def folder_name(name: str) -> str:
+    """Percent-encoded, so that distinct names stay distinct even where letter case is ignored."""
+    text = re.sub(r"[a-z~]", lambda match: f"%{ord(match[0]):02X}", quote(name, safe="", errors="replace"))
+    if _RESERVED.fullmatch(text):
+        text = f"%{ord(text[0]):02X}" * (text[0] != "%") + text[text[0] != "%" :].replace(".", "%2E")
+    if len(text) > LONGEST_NAME:
+        return f"{text[: LONGEST_NAME - 20]}~{hashlib.sha256(text.encode()).hexdigest()[:16]}"
+    return text or "%"
+
+
+@dataclass(frozen=True)
+class Folder:
+    root: Path
+
+    @property
+    def state(self) -> Path:
+        return self.root / ".volweave"
+
+    @property
+    def spool(self) -> Path:
+        """Quotes split by name and day, for the length of a run."""
+        return self.state / "spool"
+
+    @property
+    def results(self) -> Path:
+        return self.state / "results"
+
+    def surface(self, name: str, when: str) -> Path:
+        return self.root / folder_name(name) / f"{when}.json"
+
+    def result(self, name: str, when: str) -> Path:
+        return self.results / folder_name(name) / f"{when}.json"

@@ -1,0 +1,71 @@
+"""A batch's two tables: vols on a standard grid, and a summary. Both cover every chain in the folder."""
+
+import base64
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import parquet
+
+from volweave.batch.folder import GRID, SUMMARY, Folder
+from volweave.methods.fitted import Fitted
+from volweave.report.tables import to_csv
+from volweave.spline.closed_forms import moneyness_at_delta
+from volweave.storage.atomic import replacing, write_text
+
+Row = dict[str, Any]
+
+# OptionMetrics' tenors and deltas. A put at -d is the call at 100 - d, as deltas are forward deltas.
+DAYS, CALL_DELTAS = np.array([10, 30, 60, 91, 122, 152, 182, 273, 365, 547, 730]), np.arange(10, 95, 5)
+_VALUES = ("strike", "forward", "vol", "vol_std", "vol_low", "vol_high", "extrapolated")
+_SUMMARY = {"name": "str", "date": "str", "status": "str", "quotes": "Int64", "used": "Int64", "expiries": "Int64"}
+_SUMMARY |= {"inside_bid_ask": "float", "rmse": "float", "is_poor": "boolean", "seconds": "float", "path": "str", "error": "str"}
+_CHAINS_A_GROUP = 200
+
+
+def standard_grid(fitted: Fitted) -> str:
+    """The grid's calls, packed for a result file."""
+    years = np.repeat(DAYS / 365, len(CALL_DELTAS))
+    k = moneyness_at_delta(fitted.model, np.tile(CALL_DELTAS / 100, len(DAYS)), years)
+    forward, vol, band = fitted.curves.forward(years), fitted.vol(k, years), fitted.band(k, years)
+    values = [forward * np.exp(k), forward, vol, vol * band, vol * np.exp(-1.96 * band), vol * np.exp(1.96 * band)]
+    return base64.b64encode(np.array([*values, fitted.coverage.excludes(k, years)], "<f8").tobytes()).decode()
+
+
+def _grid_table(results: list[dict[str, Any]]) -> pa.Table:
+    calls = np.frombuffer(b"".join(base64.b64decode(result["grid"]) for result in results), "<f8")
+    calls = calls.reshape(len(results), len(_VALUES), len(DAYS), len(CALL_DELTAS))
+    values, deltas = np.concatenate([calls, calls], axis=3), np.append(CALL_DELTAS - 100, CALL_DELTAS)
+    chain = np.repeat(np.arange(len(results)), len(DAYS) * len(deltas))
+    columns = {key: pa.array([result["row"][key] for result in results], pa.string()).take(chain) for key in ("name", "date")}
+    columns |= {"days": np.resize(np.repeat(DAYS, len(deltas)), len(chain)), "delta": np.resize(deltas, len(chain))}
+    columns |= {name: values[:, at].ravel() for at, name in enumerate(_VALUES)}
+    return pa.table(columns | {"extrapolated": columns["extrapolated"] > 0})
+
+
+def summary_table(rows: list[Row]) -> pd.DataFrame:
+    return pd.DataFrame(rows, columns=list(_SUMMARY)).astype(_SUMMARY).sort_values(["name", "date"], ignore_index=True)
+
+
+def _results(folder: Folder) -> Iterator[dict[str, Any]]:
+    for name in sorted(folder.results.glob("*")):
+        for path in sorted(name.glob("*.json")):
+            with suppress(ValueError):  # torn by a power cut; its next run writes it again
+                result = json.loads(path.read_bytes())
+                if "grid" not in result or (folder.root / result["row"]["path"]).is_file():
+                    yield result
+
+
+def write_tables(folder: Folder, this_run: list[Row]) -> None:
+    rows, results = {}, _results(folder)
+    with replacing(folder.root / GRID) as scratch, parquet.ParquetWriter(scratch, _grid_table([]).schema) as writer:
+        while group := list(islice(results, _CHAINS_A_GROUP)):
+            rows |= {(result["row"]["name"], result["row"]["date"]): result["row"] for result in group}
+            writer.write_table(_grid_table([result for result in group if "grid" in result]))
+    rows |= {(row["name"], row["date"]): row for row in this_run}
+    write_text(folder.root / SUMMARY, to_csv(summary_table(list(rows.values()))))

@@ -1,0 +1,189 @@
+"""The driver of a batch: split the inputs, fit each name and day, and write the tables."""
+
+import os
+import secrets
+import shutil
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeVar, Unpack
+from pathlib import Path
+
+import pandas as pd
+
+from volweave.batch.fitting import Earlier, Job, failed_row, fit_days
+from volweave.batch.folder import GRID, SUMMARY, Folder
+from volweave.batch.outputs import Row, summary_table, write_tables
+from volweave.batch.splitting import Piece, Split, explain, split
+from volweave.errors import InputError, needs_extra
+from volweave.storage.atomic import PARTIAL_SUFFIX, make_folder
+from volweave.storage.surface_file import is_surface_file
+from volweave.vendors.options import ReadOptions, check_options
+
+with needs_extra("batch"):
+    import locket
+    from distributed import Client, as_completed
+
+    from volweave.batch.cluster import connect
+
+Item = TypeVar("Item")
+Day = list[Piece]
+StrPath = str | os.PathLike[str]
+Progress = Callable[[int, int], None]  # of the days done, and of their total
+
+SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".json", ".jsonl", ".ndjson", ".xlsx", ".parquet", ".gz", ".zip"}
+FILES_A_TASK, DAYS_A_TASK, QUOTES_A_TASK = 64, 24, 40_000
+
+
+def _files(inputs: Sequence[StrPath], folder: Folder) -> list[Path]:
+    """A folder gives its data files at any depth, but for hidden ones and this batch's own output."""
+    found: list[Path] = []
+    for given in inputs:
+        path = Path(given).expanduser().resolve()
+        if not path.exists():
+            raise InputError(f"Cannot open {given}: there is no such file or folder. Check the path.")
+        found += [path] * path.is_file() or [
+            file
+            for file in sorted(path.rglob("*"))
+            if file.suffix.lower() in SUFFIXES
+            and file.is_file()
+            and not any(part.startswith((".", "~$")) for part in file.relative_to(path).parts)
+            and file not in (folder.root / SUMMARY, folder.root / GRID)
+            and not (file.suffix == ".json" and is_surface_file(file))
+        ]
+    if not found:
+        raise InputError(f"No data file is in {', '.join(map(str, inputs))}. Give files, or folders of {sorted(SUFFIXES)}.")
+    return list(dict.fromkeys(found))
+
+
+def _bundles(items: Iterable[Item], weight: Callable[[Item], float]) -> Iterator[list[Item]]:
+    """Runs of items whose weights add up to about one, so that a task is long against Dask's cost for it."""
+    bundle: list[Item] = []
+    total = 0.0
+    for item in items:
+        bundle.append(item)
+        if (total := total + weight(item)) >= 1:
+            yield bundle
+            bundle, total = [], 0.0
+    if bundle:
+        yield bundle
+
+
+@contextmanager
+def _claimed(folder: Folder) -> Iterator[None]:
+    """Lock the folder, and clear what a killed run left."""
+    lock = locket.lock_file(make_folder(folder.state) / "lock", timeout=0)
+    try:
+        lock.acquire()
+    except locket.LockError as error:
+        raise InputError(f"Another batch is writing to {folder.root}. Wait for it, or choose another folder.") from error
+    try:
+        shutil.rmtree(folder.spool, ignore_errors=True)
+        for pattern in (".*", "*/.*", ".volweave/results/*/.*"):
+            for leftover in folder.root.glob(pattern + PARTIAL_SUFFIX):
+                leftover.unlink(missing_ok=True)
+        folder.spool.mkdir(mode=0o700, exist_ok=True)
+        yield
+    finally:
+        shutil.rmtree(folder.spool, ignore_errors=True)
+        lock.release()
+
+
+def _split_all(client: Client, files: list[Path], options: ReadOptions, folder: Folder, slots: int) -> Split:
+    most = min(FILES_A_TASK, -(-len(files) // (2 * slots)))
+    bundles, found = list(_bundles(files, lambda file: 1 / most + file.stat().st_size / 2e7)), Split([], [], [])
+    futures = [client.submit(split, bundle, options, folder.spool, pure=False) for bundle in bundles]
+    for bundle, future in zip(bundles, futures, strict=True):
+        try:
+            part = future.result()
+        except Exception as error:  # such as a file that kills every worker that reads it
+            part = Split([], [], [(file, explain(error)) for file in bundle])
+        for whole, more in zip(found, part, strict=True):
+            whole.extend(more)  # type: ignore[arg-type]
+        future.release()
+    return found
+
+
+def _lanes(days: list[Day], chain_days: bool, slots: int) -> Iterator[Iterator[list[Day]]]:
+    """Each lane is tasks that must run in order."""
+    most = min(DAYS_A_TASK, -(-len(days) // (4 * slots)))
+
+    def weight(day: Day) -> float:
+        return 1 / most + sum(piece.rows for piece in day) / QUOTES_A_TASK
+
+    if not chain_days:
+        return (iter([bundle]) for bundle in _bundles(days, weight))
+    by_name = defaultdict(list)
+    for day in days:
+        by_name[day[0].name].append(day)
+    return (_bundles(history, weight) for history in by_name.values())
+
+
+def _fit_all(client: Client, days: list[Day], job: Job, slots: int, progress: Progress) -> list[Row]:
+    lanes, running, finished = _lanes(days, job.chain_days, slots), {}, as_completed(loop=client.loop)
+    rows: list[Row] = []
+
+    def advance(lane: Iterator[list[Day]], earlier: Earlier | None) -> None:
+        if (bundle := next(lane, None)) is None:
+            lane, earlier = next(lanes, iter(())), None
+            bundle = next(lane, None)
+        if bundle is not None:
+            future = client.submit(fit_days, bundle, job, earlier, pure=False)
+            running[future.key] = lane, bundle, earlier
+            finished.add(future)
+
+    for _ in range(3 * slots):  # enough to keep every worker busy, however long the batch
+        advance(iter(()), None)
+    progress(done := 0, len(days))
+    for future in finished:
+        lane, bundle, earlier = running.pop(future.key)
+        try:
+            more, earlier = future.result()
+        except Exception as error:  # Dask has already tried it on other workers
+            more = [failed_row(day, error) for day in bundle]
+        rows += more
+        advance(lane, earlier)
+        progress(done := done + len(bundle), len(days))
+    return rows
+
+
+def fit_batch(
+    inputs: StrPath | Sequence[StrPath],
+    output: StrPath,
+    *,
+    chain_days: bool = False,
+    scheduler: str | None = None,
+    workers: int | None = None,
+    calendar_order: bool | None = None,
+    progress: Progress = lambda done, total: None,
+    **options: Unpack[ReadOptions],
+) -> pd.DataFrame:
+    """Fit every underlying and date in these files and folders, into the folder `output`. Returns this run's summary.
+
+    chain_days: each day takes the day before as its prior.
+    scheduler: the address of a Dask scheduler whose workers share these folders. By default, this machine's cores.
+    options: those of `read_chain`, for every chain.
+
+    A script that calls this needs the usual `if __name__ == "__main__":` guard, as workers are processes.
+    """
+    check_options(options)
+    if workers is not None and (workers < 1 or scheduler):
+        raise InputError(f"workers is {workers}. Give one or more, and only without a scheduler.")
+    if isinstance(rate := options.get("rate"), str | os.PathLike):
+        options["rate"] = Path(rate).resolve()  # workers have their own working folders
+    folder = Folder(Path(output).expanduser().resolve())
+    files = _files([inputs] if isinstance(inputs, str | os.PathLike) else inputs, folder)
+    most_useful = len(files) + sum(file.stat().st_size for file in files) // 50_000
+    with _claimed(folder):
+        (marker := folder.spool / secrets.token_hex(8)).touch()
+        with connect(scheduler, workers, most_useful, marker) as client:
+            slots = max(sum(client.nthreads().values()), 1)
+            pieces, curve_files, failures = _split_all(client, files, options, folder, slots)
+            by_day = defaultdict(list)
+            for piece in pieces:
+                by_day[piece.name, piece.day].append(piece)
+            job = Job(folder, options, calendar_order, chain_days, tuple(curve_files), marker.name)
+            rows = _fit_all(client, [by_day[key] for key in sorted(by_day)], job, slots, progress) if pieces else []
+        rows += [{"name": str(file), "date": "", "status": "failed", "error": error} for file, error in failures]
+        write_tables(folder, rows)
+    return summary_table(rows)

@@ -1,0 +1,104 @@
+"""Input files into pieces on disk, one for each name and time, so that no panel is ever held whole."""
+
+import math
+import pickle
+import secrets
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from volweave.errors import InputError
+from volweave.vendors import limits
+from volweave.vendors.conventions import valuation_time
+from volweave.vendors.options import ReadOptions
+from volweave.vendors.reader import stream_records
+from volweave.vendors.records import Records, join
+from volweave.vendors.snapshots import SAME_SNAPSHOT, by_day, by_stamp, by_time, by_underlying, stamp_of, underlying_of
+from volweave.vendors.sources import Table
+
+UNDATED = "undated"
+
+
+class Piece(NamedTuple):
+    name: str
+    day: str
+    first: int  # stamps, in milliseconds
+    last: int
+    rows: int
+    file: str
+    offset: int
+
+
+class Split(NamedTuple):
+    pieces: list[Piece]
+    curve_files: list[Path]  # inputs that hold zero curves
+    failures: list[tuple[Path, str]]
+
+
+def options_for(records: Records, options: ReadOptions) -> ReadOptions:
+    """In a batch, a name or a time given as an option fills only a gap."""
+    return {
+        **options,
+        "as_of": options.get("as_of") if np.isnat(stamp_of(records)) else None,
+        "underlying": None if underlying_of(records) else options.get("underlying"),
+    }
+
+
+def explain(error: Exception) -> str:
+    return str(error) if isinstance(error, InputError) else f"Unexpected {type(error).__name__}: {error}"
+
+
+def _pieces(path: Path, options: ReadOptions, curves: list[Table], spool: Path) -> Iterator[Piece]:
+    unnamed = (options.get("underlying") or path.name.partition(".")[0]).upper()
+    with spool.open("ab") as file:
+        for part in stream_records(path, {**options, "as_of": None}, curves, limit=math.inf):
+            for named in by_underlying(replace(part, index=None)):
+                for piece in (piece for day in by_day(named) for piece in by_stamp(day)):
+                    name = underlying_of(named)
+                    as_of = valuation_time(piece, name, options_for(piece, options), [])
+                    day, stamps = UNDATED if as_of is None else str(as_of.astype("M8[D]")), piece["as_of"].view("i8")
+                    yield Piece(name or unnamed, day, int(stamps.min()), int(stamps.max()), len(piece), str(spool), file.tell())
+                    pickle.dump(piece, file)
+
+
+def split(paths: list[Path], options: ReadOptions, folder: Path) -> Split:
+    """A file that fails part of the way gives no pieces, so that no chain is fitted from a part of its quotes."""
+    found, spool = Split([], [], []), folder / secrets.token_hex(8)
+    for path in paths:
+        curves: list[Table] = []
+        try:
+            pieces = list(_pieces(path, options, curves, spool))
+            if not (pieces or curves):
+                raise InputError(f"{path.name} has no rows of quotes. Check that the download or export finished.")
+        except Exception as error:  # one bad file must not stop the rest
+            found.failures.append((path, explain(error)))
+        else:
+            found.pieces.extend(pieces)
+            found.curve_files.extend([path] * bool(curves))
+    return found
+
+
+def _load(pieces: list[Piece]) -> Records:
+    parts = []
+    for piece in pieces:
+        with Path(piece.file).open("rb") as file:  # written by this run, in a folder only its user can write
+            file.seek(piece.offset)
+            parts.append(pickle.load(file))
+    return join(parts)
+
+
+def snapshots(day: list[Piece]) -> tuple[int, Iterator[Records]]:
+    """How many snapshots one name's day holds, and each in turn. A day too large for one chain is read a stamp at a time."""
+    if sum(piece.rows for piece in day) <= limits.QUOTES:
+        found = list(by_time(_load(day)))
+        return len(found), iter(found)
+    groups: list[list[Piece]] = []
+    for piece in sorted(day, key=lambda piece: piece.first):
+        if not groups or np.timedelta64(piece.first - groups[-1][-1].last, "ms") > SAME_SNAPSHOT:
+            groups.append([])
+        groups[-1].append(piece)
+    limits.refuse_over(max(sum(piece.rows for piece in group) for group in groups), limits.QUOTES, "quotes in one chain", day[0].name)
+    return len(groups), map(_load, groups)

@@ -1,0 +1,33 @@
+"""The `volweave` command: arguments in, exit codes out. Numerical libraries load only once a command runs."""
+
+import typer
+
+from volweave import __version__
+from volweave.cli import batch, bench, research, surfaces
+from volweave.cli.running import command
+
+app = typer.Typer(
+    help="Option quotes in, a provably arbitrage-free implied-volatility surface out.\n\n"
+    "Exit codes: 0 on success, 1 when a check finds arbitrage or part of a batch fails, 2 on bad input.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for function in (surfaces.fit, surfaces.grid, surfaces.check, research.compare, batch.batch, research.reproduce, bench.bench):
+    app.command()(command(function))
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"volweave {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(version: bool = typer.Option(False, "--version", callback=_show_version, help="Show the version.")) -> None:
+    pass
+
+
+def main() -> None:
+    app()

@@ -1,0 +1,43 @@
+"""The command for many names and many days."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import volweave as vw
+from volweave.cli.running import FOUND_FAULT, AsJson, CalendarOrder, as_flags, printable, progress_bar
+
+LISTED_FAILURES = 10
+
+
+def batch(
+    inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Files, folders or panel files.", show_default=False)],
+    reading: dict[str, Any],
+    output: Annotated[Path, Option("--output", "-o", help="The folder for the surfaces and tables.", show_default=False)],
+    chain_days: Annotated[bool, Option("--chain-days", help="Each day takes the day before as its prior.")] = False,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler whose workers share these folders.")] = None,
+    workers: Annotated[int | None, Option(min=1, help="Local workers. The default is one a core.")] = None,
+    calendar_order: CalendarOrder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Fit every underlying and date in the inputs. A rerun skips what is finished and unchanged.
+
+    Writes NAME/DATE.json, grid.parquet and summary.csv. Exits with 1 if any chain or file failed.
+    """
+    fit_batch = vw.fit_batch
+    with progress_bar("Fitting") as advance:
+        summary = fit_batch(
+            inputs, output, chain_days=chain_days, scheduler=scheduler, workers=workers, calendar_order=calendar_order,
+            progress=advance, **reading,
+        )  # fmt: skip
+    failed = summary[summary.status == "failed"]
+    if as_json:
+        print(summary.to_json(orient="records", indent=2))
+    else:
+        counts = ", ".join(f"{(summary.status == status).sum():,} {status}" for status in ("fitted", "unchanged", "failed"))
+        print(f"{counts}; {summary.is_poor.sum():,} flagged as poor fits. See {output / 'summary.csv'}")
+        for row in failed.head(LISTED_FAILURES).itertuples():
+            print(printable(f"  {row.name} {row.date}: {as_flags(row.error)}"))
+    raise typer.Exit(FOUND_FAULT if len(failed) else 0)

@@ -1,0 +1,63 @@
+"""The commands for researchers: compare and reproduce."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any, get_args
+
+from typer import Option
+
+import volweave as vw
+from volweave.cli.running import AsJson, check_outputs, progress_bar, say
+from volweave.cli.surfaces import Files, Method
+
+
+def compare(
+    files: Files,
+    reading: dict[str, Any],
+    report: Annotated[Path | None, Option("--report", "-o", help="Write the tables and figures here, as HTML.")] = None,
+    methods: Annotated[str, Option(metavar="LIST", help="The methods to compare.")] = ",".join(get_args(Method)),
+    quotes: Annotated[int, Option(help="About how many quotes the methods are shown.")] = 500,
+    expiries: Annotated[int, Option(help="On at most how many expiries.")] = 12,
+    as_json: AsJson = False,
+) -> None:
+    """Fit every method to part of a chain, and score each on the rest (section 6 of the paper)."""
+    check_outputs(files, report)
+    chosen: Any = [name.strip() for name in methods.split(",")]
+    chain = vw.read_chain([str(file) for file in files], **reading)
+    with progress_bar("Fitting", len(chosen)) as advance:
+        result = vw.compare(chain, methods=chosen, quotes=quotes, expiries=expiries, on_done=advance)
+    if as_json:
+        print(json.dumps({"data": dict(result.data.to_numpy()), "methods": json.loads(result.table.to_json(orient="records"))}, indent=2))
+    else:
+        print(result.data.to_string(index=False, header=False), "", sep="\n")
+        print(result.table.to_string(index=False, float_format="{:.3f}".format))
+        print("\nErrors are in vol points. Rates are within the quoted strikes; the verdict covers the far wings too.")
+    if report:
+        result.report(report)
+        say(f"Wrote {report}")
+
+
+def reproduce(
+    output: Annotated[Path, Option("--output", "-o", help="The folder for the page and the CSV files.", show_default=False)],
+    seeds: Annotated[int, Option(min=1, max=100, help="Seeds of the methods that have one; their median is reported.")] = 5,
+    regimes: Annotated[int, Option(min=1, max=10, help="How many of the ten regimes to run.")] = 10,
+    as_json: AsJson = False,
+) -> None:
+    """Rerun the paper's Heston experiments: Tables 2 to 5 and Figures 1 to 8."""
+    from volweave.lab.experiments import COLUMNS, Experiments
+    from volweave.lab.heston import REGIMES
+    from volweave.lab.reproduction import write_reproduction
+    from volweave.methods.pipeline import estimator
+    from volweave.storage.atomic import make_folder
+
+    folder, experiments = make_folder(output), Experiments(list(REGIMES)[:regimes], seeds)
+    estimator("nn")  # a missing extra is better found now than after the fits
+    with progress_bar("Fitting", len(experiments.runs)) as advance:
+        experiments.run(advance)
+    results = write_reproduction(experiments, folder)
+    if as_json:
+        print(results.to_json(orient="records", indent=2))
+    else:
+        table = results[results.measure == "rmse"].pivot_table("value", ["expiry", "regime"], "method", sort=False)
+        print("RMSE, in units of 1e-3", table.sort_index(level=0, sort_remaining=False)[list(COLUMNS)].round(2).to_string(), sep="\n")
+    say(f"Wrote {output / 'index.html'}")

@@ -1,0 +1,149 @@
+"""The commands for one surface: fit, grid and check."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+from typer import Argument, Option
+
+import volweave as vw
+from volweave.cli.reading import years_or_date
+from volweave.cli.running import FOUND_FAULT, AsJson, CalendarOrder, as_flags, check_outputs, printable, say
+
+if TYPE_CHECKING:
+    from volweave.numerics.arrays import Floats
+
+Files = Annotated[list[Path], Argument(metavar="FILE...", help="Quote files of one chain, or - for standard input.", show_default=False)]
+Method = Literal["mtgp", "paper", "sabr", "gp", "ssvi", "spline", "nn"]
+DEFAULT_DELTAS = "-0.1,-0.25,0.5,0.25,0.1"
+MOST_GRID_POINTS = 5_000_000
+LISTED_TRADES = 15
+
+
+def fit(
+    files: Files,
+    reading: dict[str, Any],
+    output: Annotated[Path | None, Option("--output", "-o", help="Save the surface here, as JSON.")] = None,
+    report: Annotated[Path | None, Option(help="Write a self-contained HTML report here.")] = None,
+    quotes: Annotated[Path | None, Option(help="Write every quote, with its reason and fitted vol, here as CSV.")] = None,
+    prior: Annotated[Path | None, Option(help="A saved surface to learn from: yesterday's, or a related name's.")] = None,
+    event: Annotated[list[str] | None, Option(metavar="WHEN", help="The date of an event such as earnings. Repeatable.")] = None,
+    method: Annotated[Method, Option(help="The default model, the paper's, or a baseline.")] = "mtgp",
+    arbitrage_free: Annotated[bool, Option("--arbitrage-free", help="Project a baseline too, so that it can be saved.")] = False,
+    calendar_order: CalendarOrder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Fit a surface to a chain of quotes, and print a summary.
+
+    Example: volweave fit spx_quotedata.csv -o spx.json --report spx.html
+    """
+    from volweave.report.tables import to_csv
+    from volweave.storage.atomic import write_text
+
+    check_outputs(files, output, report, quotes)
+    if output and method != "mtgp" and not arbitrage_free:
+        raise vw.InputError(f"A {method!r} surface is unrepaired, so it cannot be saved. Add --arbitrage-free.")
+    events = [years_or_date(when) for when in event] if event else None
+    surface = vw.fit(
+        [str(file) for file in files], method=method, prior=prior, events=events, arbitrage_free=arbitrage_free or None,
+        calendar_order=calendar_order, **reading,
+    )  # fmt: skip
+    summary = surface.summary()
+    if output:
+        surface.save(output)
+    if quotes:
+        write_text(quotes, to_csv(surface.quotes))
+    if report:
+        surface.report(report)
+    print(json.dumps(summary.to_dict(), indent=2) if as_json else printable(as_flags(summary)))
+    for path in filter(None, (output, quotes, report)):
+        say(f"Wrote {path}")
+
+
+def _numbers(option: str, text: str) -> "Floats":
+    """A list such as 90,100,110, in which 80:120:5 stands for a range with both its ends."""
+    import numpy as np
+
+    def expand(item: str) -> "Floats":
+        start, stop, step = map(float, item.split(":")) if ":" in item else (float(item), float(item), 1.0)
+        if not 0 <= (stop - start) / step < MOST_GRID_POINTS:
+            raise ValueError(item)
+        return (start + step * np.arange(int((stop - start) / step + 1e-9) + 1)).round(12)
+
+    try:
+        return np.concatenate([expand(item) for item in text.split(",")])
+    except (ValueError, ZeroDivisionError) as error:
+        raise vw.InputError(f"{option} is {text!r}. Write a list such as 90,100,110 or a range such as 80:120:5.") from error
+
+
+def grid(
+    file: Annotated[Path, Argument(metavar="SURFACE", help="A saved surface.", show_default=False)],
+    strike: Annotated[str | None, Option(metavar="LIST", help="Strikes, as 90,100,110 or 80:120:5.")] = None,
+    moneyness: Annotated[str | None, Option(metavar="LIST", help="Strikes over the forward, as 0.8:1.2:0.05.")] = None,
+    log_moneyness: Annotated[str | None, Option(metavar="LIST", help="ln(strike / forward).")] = None,
+    delta: Annotated[str | None, Option(metavar="LIST", help=f"Forward deltas, negative for puts. The default is {DEFAULT_DELTAS}.")] = None,
+    expiry: Annotated[str | None, Option(metavar="LIST", help="Years or dates. The default is the quoted expiries.")] = None,
+    output: Annotated[Path | None, Option("--output", "-o", help="Write here, not to standard output.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print vols and their bands on a grid, as CSV.
+
+    Example: volweave grid spx.json --moneyness 0.8:1.2:0.05 --expiry 0.25,2024-12-20
+    """
+    import numpy as np
+    import pandas as pd
+
+    from volweave.report.tables import to_csv
+    from volweave.storage.atomic import write_text
+
+    check_outputs([file], output)
+    axes = {"strike": strike, "moneyness": moneyness, "log_moneyness": log_moneyness, "delta": delta}
+    (axis, text), *others = [(name, text) for name, text in axes.items() if text is not None] or [("delta", DEFAULT_DELTAS)]
+    if others:
+        raise vw.InputError("Give only one of --strike, --moneyness, --log-moneyness and --delta.")
+    surface, places = vw.load(file), _numbers(f"--{axis.replace('_', '-')}", text)
+    times = surface.expiries
+    if expiry is not None:
+        items = [item.strip() for item in expiry.split(",")]
+        times = np.hstack([_numbers("--expiry", item) if item.count(":") == 2 and "-" not in item else surface.years([years_or_date(item)]) for item in items])
+    if len(times) * len(places) > MOST_GRID_POINTS:
+        raise vw.InputError(f"The grid has {len(times) * len(places):,} points. Ask for at most {MOST_GRID_POINTS:,}.")
+    table = pd.DataFrame({"expiry": np.repeat(times, len(places)), axis: np.tile(places, len(times))})
+    forward = surface.forward(table.expiry)
+    where: Any = {"strike": table[axis] * forward} if axis == "moneyness" else {axis: table[axis]}
+    at: Any = {"strike": surface.strike(expiry=table.expiry, **where), "expiry": table.expiry}
+    low, high = surface.vol_band(**at)
+    table = table.assign(strike=at["strike"], forward=forward, vol=surface.vol(**at), vol_std=surface.vol_std(**at))
+    table = table.assign(vol_low=low, vol_high=high, extrapolated=surface.is_extrapolated(**at))
+    if surface.as_of is not None:
+        table.insert(0, "settlement", (surface.as_of + pd.to_timedelta(table.expiry * 365, "D")).dt.round("min").astype("str"))
+    text = table.to_json(orient="records", double_precision=12) + "\n" if as_json else to_csv(table)
+    if output:
+        write_text(output, text)
+    else:
+        print(text, end="")
+
+
+def check(files: Files, reading: dict[str, Any], calendar_order: CalendarOrder = None, as_json: AsJson = False) -> None:
+    """Prove a saved surface free of arbitrage, or name the arbitrages in a quote file.
+
+    Exits with 1 if the proof fails, or if quotes allow an arbitrage at tradable prices.
+    """
+    from volweave.report.summary import describe_trade, facts
+    from volweave.storage.surface_file import is_surface_file, load
+
+    if len(files) == 1 and is_surface_file(files[0]):
+        fitted = load(files[0], to_check=True)
+        print(json.dumps(facts(fitted)["arbitrage"], indent=2) if as_json else fitted.check)
+        raise typer.Exit(0 if fitted.check else FOUND_FAULT)
+    trades = vw.check_quotes([str(file) for file in files], calendar_order=calendar_order, **reading)
+    found = {prices: trades[trades.prices == prices].drop(columns="prices").to_dict("records") for prices in ("tradable", "mid")}
+    if as_json:
+        print(json.dumps(found, indent=2))
+    for prices, listed in () if as_json else found.items():
+        more = f"; the largest {LISTED_TRADES} follow, and --json lists all" * (len(listed) > LISTED_TRADES)
+        print(f"Arbitrages at {prices} prices: {len(listed):,}{more}")
+        for trade in listed[:LISTED_TRADES]:
+            print(f"  {describe_trade(trade)}")
+    raise typer.Exit(FOUND_FAULT if found["tradable"] else 0)
