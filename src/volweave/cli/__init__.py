@@ -3,7 +3,7 @@
 import typer
 
 from volweave import __version__
-from volweave.cli import batch, bench, research, surfaces
+from volweave.cli import batch, research, surfaces
 from volweave.cli.running import command
 
 app = typer.Typer(
@@ -14,7 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for function in (surfaces.fit, surfaces.grid, surfaces.check, research.compare, batch.batch, research.reproduce, bench.bench):
+for function in (surfaces.fit, surfaces.grid, surfaces.check, research.compare, batch.batch, research.reproduce):
     app.command()(command(function))
 
 

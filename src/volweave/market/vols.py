@@ -65,6 +65,7 @@ def _invert(quotes: Quotes, exercise: EarlyExercise | None) -> tuple[Floats, Lab
 def _with_vols(quotes: Quotes, exercise: EarlyExercise | None, tick: float) -> Quotes:
     (low, mid, high), (bid_status, mid_status, ask_status) = _invert(quotes, exercise)
     is_bare = np.isfinite(quotes.price)
+    mark(quotes.reason, np.isnan(low) & (bid_status != PriceStatus.TOO_HIGH) & (ask_status == PriceStatus.TOO_HIGH), Reason.TOO_WIDE)
     for status, reason in _REASON_FOR.items():
         is_lost = np.isnan(low) & np.isnan(high) & ~(is_bare & np.isfinite(mid))
         worst = np.where(is_bare, mid_status, np.where(ask_status == PriceStatus.MISSING, bid_status, ask_status))

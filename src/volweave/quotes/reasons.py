@@ -38,6 +38,7 @@ class Reason(IntEnum):
     REMOTE = 16, "remote: far from the money and from every other quote"
     OUTLIER = 17, "outlier: stale or mistyped, judged by its neighbours"
     THINNED = 18, "left out when the chain was thinned"
+    TOO_WIDE = 19, "spread so wide that it admits any vol"
 
 
 REASON_TEXTS = np.array([reason.text for reason in Reason], dtype=object)

@@ -1,5 +1,7 @@
 """The report on one surface: the verdict first, then the pictures, then what was set aside."""
 
+import math
+
 import pandas as pd
 
 from volweave.methods.fitted import Fitted
@@ -16,7 +18,7 @@ def _verdicts(fitted: Fitted) -> str:
     if (inside := account["inside_bid_ask"]) is None:
         fit = f"{100 * account['rmse']:.3f} vol points", "root mean square miss of the quotes"
     else:
-        fit = f"{inside:.1%} inside bid-ask", "of the two-sided quotes fitted"
+        fit = f"{math.floor(1000 * inside) / 1000:.1%} inside bid-ask", "of the two-sided quotes fitted"
     arbitrage = ("No arbitrage" if check else "Arbitrage"), "proved" if check.proved else "not proved; see below"
     used = f"{account['used']:,} of {account['quotes']:,} quotes", f"used, on {len(fitted.coverage.expiries)} expiries"
     is_enough = account["used"] > 0.1 * account["quotes"]
@@ -32,7 +34,7 @@ def _set_aside(fitted: Fitted) -> pd.DataFrame:
     vols = {f"{name} %": (100 * quotes[name]).round(2) for name in ("vol", "fitted_vol")}
     expiry = [fitted.timeline.label(years) if abs(years) < 100 else "" for years in quotes.expiry]
     shown = quotes[["reason", "source", "row", "expiry", "strike", "kind", "bid", "ask", "price"]].assign(expiry=expiry, **vols)
-    return shown.dropna(axis="columns", how="all")
+    return shown.drop(columns=["source"] * (quotes.source.nunique() == 1)).dropna(axis="columns", how="all")
 
 
 def surface_page(fitted: Fitted) -> str:

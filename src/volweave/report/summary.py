@@ -96,7 +96,7 @@ def sections(fitted: Fitted) -> dict[str, list[str]]:
     account = fitted.account
     quoted, outliers = account["quoted_arbitrage"], account["reasons"].get(Reason.OUTLIER.text, 0)
     unrepaired = "This method answers from its own predictor, unrepaired. Pass arbitrage_free=True to project it."
-    in_quotes = [f"The quotes themselves allow {quoted['count']:,} arbitrage trades. The largest:"] * bool(quoted["count"])
+    in_quotes = [f"Arbitrages in the quotes themselves: {quoted['count']:,}. The largest:"] * bool(quoted["count"])
     more = f"; and {outliers - len(account['outliers'])} more" * (outliers > len(account["outliers"]))
     return {
         "Fit": [fit_quality(account)],

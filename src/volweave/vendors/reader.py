@@ -46,7 +46,7 @@ def read_chain(source: object, **options: Unpack[ReadOptions]) -> Chain:
 
 
 def stream_records(
-    source: object, options: ReadOptions, curve_tables: list[Table], limit: float = limits.FILE_BYTES
+    source: object, options: ReadOptions, curve_tables: list[Table], limit: float | None = None
 ) -> Iterator[Records]:
     """A source's records, a part at a time. Zero curves found on the way are added to `curve_tables`."""
     check_options(options)

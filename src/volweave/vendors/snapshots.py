@@ -86,5 +86,6 @@ def select(records: Records, options: ReadOptions) -> Records:
             if len(matches) == 1:
                 return matches[0]
         asked = f"no single snapshot at {given}, but"
-    times = [str(at.astype("M8[s]")).removesuffix("T00:00:00").replace("T", " ") for at in snapshots]
+    unit = "M8[D]" if len({at.astype("M8[D]") for at in snapshots}) == len(snapshots) else "M8[s]"
+    times = [str(at.astype(unit)).replace("T", " ") for at in snapshots]
     raise InputError(f"{place} holds {asked} {_listed(times)}. Pick one with as_of=, or use `volweave batch`.")

@@ -197,8 +197,9 @@ def _reading(name: str) -> Iterator[None]:
         raise InputError(f"{name} is damaged ({str(error).strip()}). Download or export it again.") from error
 
 
-def tables(source: object, is_header: IsHeader, limit: float = limits.FILE_BYTES) -> Iterator[Table]:
+def tables(source: object, is_header: IsHeader, limit: float | None = None) -> Iterator[Table]:
     """Every table in a source, long ones in parts. `limit` caps the bytes of each file, packed or unpacked."""
+    limit = limit or limits.FILE_BYTES
     if isinstance(source, pd.DataFrame):
         yield _of_frame(source, "the table")
     elif hasattr(source, "to_pandas"):  # Polars and Arrow

@@ -22,7 +22,6 @@ QUARTER = np.log(0.22)  # the log time at which sizes are stated
 
 # The design's columns after the B-splines in u.
 MOVE, PARAMETERS, ADDED_VARIANCE, WINGS, CLOCK = slice(0, 4), slice(1, 4), slice(4, 5), slice(5, 8), slice(8, None)
-X=dict(wing=.085,corr=.25,sh=.09,lo=.013,wh=.0016,dr=.016,dr_u=.2,dr_v=.55,dr_w=.15,fm=.17,fa=.043,fr=.012,fx=.005,fv=15,g=1.6,p=.4)
 
 
 class Points(NamedTuple):
@@ -60,7 +59,7 @@ class Field:
             sources.append(self.earlier(k, times[slot]))
             # A day's move is mostly one factor, which lifts low vols and short expiries the most.
             shortness = (QUARTER - self.source.log_time(times))[slot]
-            extras[:, MOVE.start] = np.exp(X["g"] * (self.source.parameters[0] - sources[1]) + X["p"] * shortness)
+            extras[:, MOVE.start] = np.exp(1.5 * (self.source.parameters[0] - sources[1]) + 0.45 * shortness)
         return Points(at.log_level, np.array(sources) - at.log_level, design)
 
     def _across(self, sd: float, length: float, growth: float) -> Floats:
@@ -83,18 +82,18 @@ class Field:
 
         clock_sd = [0.3] * parts.has_closed_days + [EVENT_SD] * len(parts.events)
         terms = {
-            "misfit": Term(splines, self._across(X["sh"], 0.58, 0.2), Matern(2.5, 2.9), v),
-            "detail": Term(splines, self._across(X["lo"], 0.37, 0.48), Matern(1.5, 0.65), v, fading),
-            "expiry": Term(splines, self._across(X["wh"], 0.18, 0.27), White(), np.asarray),
+            "misfit": Term(splines, self._across(0.09, 0.58, 0.2), Matern(2.5, 2.9), v),
+            "detail": Term(splines, self._across(0.013, 0.37, 0.48), Matern(1.5, 0.65), v, fading),
+            "expiry": Term(splines, self._across(0.0016, 0.18, 0.27), White(), np.asarray),
             # The source was fitted to the same quotes, so its parameters are still uncertain.
             "parameters": Term(self.columns(PARAMETERS), independent(0.074, 0.041, 0.033), Matern(1.5, 10.0), v),
             # Forward variance is rough, as unlisted events add to it at random.
             "events": Term(self.columns(ADDED_VARIANCE), independent(0.0032), Brownian(), clock),
-            "wings": Term(self.columns(WINGS), independent(X["wing"],X["wing"],X["corr"]), Constant(), v),
+            "wings": Term(self.columns(WINGS), independent(0.085,0.085,0.25), Constant(), v),
         }
         if clock_sd:
             terms["clock"] = Term(self.columns(CLOCK), independent(*clock_sd), Constant(), v)
         if self.earlier is not None:
-            terms["move"] = Term(self.columns(MOVE), independent(X["fm"],X["fa"],X["fr"],X["fx"]), Matern(1.5, X["fv"]), v)
-            terms["drift"] = Term(splines, self._across(X["dr"],X["dr_u"],X["dr_w"]), Matern(1.5, X["dr_v"]), v)
+            terms["move"] = Term(self.columns(MOVE), independent(0.45,0.036,0.013,0.003), Matern(1.5, 35.0), v)
+            terms["drift"] = Term(splines, self._across(0.016,0.18,0.2), Matern(1.5, 0.3), v)
         return terms

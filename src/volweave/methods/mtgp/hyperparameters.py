@@ -22,7 +22,7 @@ class Part(NamedTuple):
     common: int = 1  # the power of the common scale
     own_sd: float = 0.0  # of the logarithm of its own scale, if it has one
     misfit: int = 0  # the power of what SABR alone would leave unexplained
-    novelty: int = 0  # of the share of that which an earlier surface leaves too
+    novelty: float = 0  # of the share of that which an earlier surface leaves too
     trust: int = 0  # of the weight on the earlier surface
 
 
@@ -32,7 +32,7 @@ PARTS = {
     "expiry": Part(own_sd=0.4),
     "parameters": Part(own_sd=0.55, novelty=1),
     "events": Part(own_sd=1.1, novelty=1),
-    "wings": Part(common=0, novelty=1),
+    "wings": Part(common=0, novelty=0.5),
     "clock": Part(common=0),
     "move": Part(own_sd=0.5, trust=2),
     "drift": Part(own_sd=0.3, trust=2),

@@ -9,11 +9,12 @@ from volweave.market.curves import HORIZON
 from volweave.methods.estimate import Estimate, Problem
 from volweave.methods.mtgp.model import Posterior, fit_posterior
 from volweave.methods.mtgp.prior import rolled_forward, with_earlier_expiries
-from volweave.numerics.arrays import Floats
+from volweave.numerics.arrays import Floats, group_median
 from volweave.sabr.pooled import fit_pooled
 
 # Held-out errors have heavier tails than the posterior, which also treats its hyperparameters as known.
 BAND_FACTOR = 1.15
+SHARED_MID_ERROR = 0.1  # of the half-spread: how far all the mids near a point may lean together
 WING_FACTOR = 0.45  # more again, beyond the quoted strikes
 RHO_NEAR_BOUND = 0.97
 
@@ -49,13 +50,17 @@ def fit_mtgp(problem: Problem) -> Estimate:
     details = _details(posterior, problem, quotes.coverage.expiries)
     is_on_bound = np.abs(details["sabr"]["rho"]).max() > RHO_NEAR_BOUND
 
+    quoted, slot = np.unique(quotes.expiry, return_inverse=True)
+    spreads = group_median(quotes.half_spread / quotes.vol, slot, len(quoted))
+
     def source_vol(k: Floats, years: Floats) -> Floats:
         return np.exp(source.at(k, *np.unique(years, return_inverse=True)).log_vol)
 
     def relative_sd(k: Floats, years: Floats) -> Floats:
         lowest, highest = quotes.coverage.at(years)
         beyond = np.maximum(np.maximum(lowest - k, k - highest), 0) / (np.median(quotes.vol) * np.sqrt(years))
-        return (BAND_FACTOR + WING_FACTOR * np.tanh(2 * beyond)) * posterior.relative_sd(k, years)
+        sd = (BAND_FACTOR + WING_FACTOR * np.tanh(2 * beyond)) * posterior.relative_sd(k, years)
+        return np.hypot(sd, SHARED_MID_ERROR * np.interp(years, quoted, spreads))
 
     return Estimate(
         vol=posterior.vol,

@@ -1,0 +1,68 @@
+"""Timings of whole processes."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+
+from benchmarks.timing import Row, milliseconds
+from volweave.lab.simulated import listed_chain
+
+BATCH_CHAINS = 2000
+_PLAIN_LOOP = """
+import pathlib, sys, pandas, volweave
+for name, chain in pandas.read_csv(sys.argv[1]).groupby("underlying"):
+    volweave.fit(chain).save(pathlib.Path(sys.argv[2], name + ".json"))
+"""
+# A child's peak memory starts from its parent's, so a small process stands between.
+_PEAK = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True); print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+
+
+def _python(*arguments: object, **environment: str) -> str:
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, check=True, capture_output=True, text=True, env=os.environ | environment).stdout
+
+
+def _seconds_and_megabytes(*arguments: object, **environment: str) -> tuple[float, float]:
+    """The memory is that of the largest single process."""
+    start = time.perf_counter()
+    peak = int(_python("-c", _PEAK, sys.executable, *arguments, **environment))
+    return time.perf_counter() - start, peak / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def command(file: Path) -> Iterator[Row]:
+    imports, against = ("-c", "import pandas, scipy.linalg, numba"), "import pandas, scipy.linalg, numba"
+    baseline = milliseconds(partial(_python, *imports), 4)
+    yield Row("volweave --help", milliseconds(partial(_python, "-m", "volweave", "--help")), against, baseline)
+    with TemporaryDirectory() as folder:
+        fit = ("-m", "volweave", "fit", file, "-o", Path(folder, "surface.json"))
+        yield Row("volweave fit", milliseconds(partial(_python, *fit), 6), against, baseline)
+        yield Row("volweave fit, peak memory", _seconds_and_megabytes(*fit)[1], against, _seconds_and_megabytes(*imports)[1], "MB")
+        yield Row("volweave fit, first run", 1e3 * _seconds_and_megabytes(*fit, NUMBA_CACHE_DIR=folder)[0], against, baseline)
+
+
+def batch(_: Path) -> Iterator[Row]:
+    chains = [listed_chain(6, 5, seed=seed) for seed in range(50)]
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        for count in (BATCH_CHAINS // 10, BATCH_CHAINS):
+            panel = pd.concat(chains[n % len(chains)].assign(underlying=f"N{n}") for n in range(count))
+            panel.to_csv(folder / f"{count}.csv", index=False)
+
+        def run(count: int, workers: int) -> tuple[float, float]:
+            output = folder / f"{count}-{workers}"
+            return _seconds_and_megabytes("-m", "volweave", "batch", folder / f"{count}.csv", "-o", output, "--workers", workers)
+
+        one, two, tenth = run(BATCH_CHAINS, 1), run(BATCH_CHAINS, 2), run(BATCH_CHAINS // 10, 2)
+        loop = _seconds_and_megabytes("-c", _PLAIN_LOOP, folder / f"{BATCH_CHAINS}.csv", folder)
+    work = f"{BATCH_CHAINS:,} thin chains"
+    yield Row(f"{work}, one worker", one[0], "a plain loop", loop[0], "s")
+    yield Row(f"{work}, two workers", two[0], "one worker", one[0], "s")
+    yield Row(f"{work}, two workers", two[0], "a tenth as many", tenth[0], "s")
+    yield Row(f"{work}, two workers", two[1], "a tenth as many", tenth[1], "MB")

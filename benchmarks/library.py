@@ -1,0 +1,122 @@
+"""Timings through the Python API."""
+
+import tracemalloc
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import volweave as vw
+from benchmarks import peers
+from benchmarks.timing import Row, milliseconds
+from volweave.formulas.black import black
+from volweave.gp.kronecker import TwoTaskData
+from volweave.lab import heston
+from volweave.lab.simulated import listed_chain
+from volweave.market.american import VOL_TOLERANCE
+from volweave.market.vols import imply_market
+from volweave.methods.paper.objective import START, PaperObjective
+from volweave.numerics.normal import pdf
+
+MILLION = 1_000_000
+
+
+def vol_table(source: object) -> pd.DataFrame:
+    """The two-sided, out-of-the-money vols of a chain, which is what the peers can take."""
+    surface = vw.fit(source)
+    quotes = surface.quotes[surface.quotes.reason == "fitted"].sort_values(["expiry", "strike"])
+    table = quotes[["expiry", "strike", "forward", "discount", "bid_vol", "vol", "ask_vol"]]
+    return table.assign(as_of=surface.as_of) if surface.as_of else table
+
+
+def fit(file: Path) -> Iterator[Row]:
+    table = vol_table(file)
+    work = f"Fit and prove {len(table):,} quotes"
+    yield Row(work, milliseconds(lambda: vw.fit(table)), "QuantLib SABR by slice", milliseconds(lambda: peers.quantlib_sabr(table)))
+
+
+def thin(file: Path) -> Iterator[Row]:
+    table = vol_table(file)
+    listed = table.expiry.unique()
+    table = table[table.expiry.isin(listed[np.linspace(len(listed) // 5, len(listed) * 0.8, 6).astype(int)])]
+    samples = [table.sample(frac=1, random_state=seed).groupby("expiry").head(5) for seed in range(5)]
+    ours, theirs = (np.mean([milliseconds(partial(fit, one), 0.3) for one in samples]) for fit in (vw.fit, peers.sklearn_gp))
+    yield Row(f"Fit and prove {len(samples[0])} quotes", float(ours), "scikit-learn GP", float(theirs))
+
+
+def queries(file: Path) -> Iterator[Row]:
+    surface, random = vw.fit(file), np.random.default_rng(0)
+    expiry = random.uniform(*surface.expiries[[0, -1]], MILLION)
+    strike = surface.spot * np.exp(0.2 * np.sqrt(expiry) * random.standard_normal(MILLION))
+    lookup = peers.quantlib_lookup(lambda k, t: surface.vol(strike=k, expiry=t), np.linspace(strike.min(), strike.max(), 200), surface.expiries)
+    points = list(zip(expiry.tolist(), strike.tolist(), strict=True))
+    ours, theirs = milliseconds(lambda: surface.vol(strike=strike, expiry=expiry)), milliseconds(lambda: [lookup(t, k) for t, k in points])
+    yield Row("A million vol queries", ours, "QuantLib from Python", theirs)
+    for name in ("vol_std", "price", "greeks", "density", "local_vol"):
+        yield Row(f"A million {name} queries", milliseconds(partial(getattr(surface, name), strike=strike, expiry=expiry)), "our vol", ours)
+    one_by_one = milliseconds(lambda: [surface.vol(strike=k, expiry=t) for t, k in points[:100_000]])
+    yield Row("One scalar vol query", one_by_one / 100, "QuantLib from Python", theirs / 1000, "µs")
+
+
+def inversion(_: Path) -> Iterator[Row]:
+    import lbriv
+
+    random = np.random.default_rng(0)
+    vol = np.exp(random.uniform(np.log(0.01), np.log(2), MILLION))
+    strike = np.exp(vol * random.uniform(0, 8, MILLION))
+    price = black(np.log(strike), vol, 1.0)
+    ours = partial(vw.implied_vol, price=price, strike=strike, forward=1.0, expiry=1.0)
+    work = f"A million implied vols, to {np.abs(ours() / vol - 1).max():.0e}"
+    yield Row(work, milliseconds(ours), "lbriv", milliseconds(lambda: lbriv.vectorized_implied_vol_strikes(price, 1.0, strike, 1)))
+
+
+def reading(file: Path) -> Iterator[Row]:
+    with file.open(encoding="utf-8", errors="replace") as lines:
+        header = next(number for number, line in enumerate(lines) if "strike" in line.lower())
+    bare = milliseconds(lambda: pd.read_csv(file, skiprows=header))
+    yield Row(f"Read and clean {len(vw.read_chain(file)):,} quotes", milliseconds(lambda: vw.read_chain(file)), "pandas.read_csv", bare)
+
+
+def american(file: Path) -> Iterator[Row]:
+    """Both sides invert the same mids, on curves that are already known. A European chain is priced as American first."""
+    surface = vw.fit(file)
+    quotes = surface.quotes[surface.quotes.vol.notna() & (surface.quotes.expiry > 1 / 365)]
+    at = {"strike": quotes.strike, "expiry": quotes.expiry, "kind": quotes.kind}
+    is_american = (quotes.exercise == "american").any()
+    price = (quotes.bid + quotes.ask) / 2 if is_american else surface.price(**at, exercise="american")
+    vol = vw.implied_vol(price=price, forward=quotes.forward, discount=quotes.discount, **at)
+    deviation, unit = vol * np.sqrt(quotes.expiry), quotes.forward * quotes.discount
+    vega = unit * pdf(deviation / 2 - quotes.log_moneyness / deviation) * np.sqrt(quotes.expiry)
+    quotes = quotes.assign(price=price, european_vol=vol, vega=vega, share=price / unit).dropna(subset="vega")
+    exercise, years = replace(imply_market(vw.read_chain(file)).early_exercise), quotes.expiry.to_numpy()
+    terms = quotes.share.to_numpy(), np.exp(quotes.log_moneyness.to_numpy()), np.where(quotes.kind == "call", 1.0, -1.0)
+    ours = milliseconds(lambda: exercise.pricer(years).implied_deviation(*terms, VOL_TOLERANCE * np.sqrt(years)))
+    theirs = milliseconds(lambda: peers.quantlib_american_vols(quotes, surface.spot))
+    yield Row(f"Remove the premium from {len(quotes):,} American quotes", ours, "QuantLib QdFp, fast scheme", theirs)
+
+
+def paper(_: Path) -> Iterator[Row]:
+    quotes = heston.quotes(heston.REGIMES["Base"])
+    source = 0.3 + 0.01 * np.random.default_rng(0).standard_normal((35, 35))
+    points = quotes.expiry.to_numpy(), quotes.strike.to_numpy() / 30
+    data = TwoTaskData((np.linspace(0.08, 3, 35), np.linspace(70, 160, 35) / 30), source, points, quotes.vol.to_numpy())
+    ours = milliseconds(partial(PaperObjective(data), np.append(START, [0.1, 0.2, -0.1, 0.0])))
+    yield Row("The paper's objective and gradient, 1,391 points", ours, "GPyTorch, exact", milliseconds(peers.gpytorch_objective(data)))
+
+
+def _megabytes(work: Callable[[], object]) -> float:
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
+
+
+def scaling(_: Path) -> Iterator[Row]:
+    small = partial(vw.fit, listed_chain(30, 60))
+    for what, chain in (("quotes", listed_chain(30, 600)), ("expiries", listed_chain(300, 60))):
+        for measure, unit in ((milliseconds, "ms"), (_megabytes, "MB")):
+            yield Row(f"Ten times the {what}", measure(partial(vw.fit, chain)), "30 expiries of 60 strikes", measure(small), unit)

@@ -1,0 +1,86 @@
+import io
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import EXAMPLE, base, probe, vols
+from typer.testing import CliRunner
+
+import volweave as vw
+from volweave.cli import app
+
+
+def run(*arguments, **options):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False, **options)
+
+
+@pytest.fixture
+def saved(example, tmp_path):
+    example.save(tmp_path / "surface.json")
+    return tmp_path / "surface.json"
+
+
+def test_help_loads_no_numerical_library():
+    command = [sys.executable, "-X", "importtime", "-m", "volweave", "fit", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    loaded = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+    assert "typer" in loaded
+    assert not loaded & {"numpy", "pandas", "scipy", "numba"}
+
+
+def test_fit_from_standard_input(example, tmp_path):
+    result = run("fit", "-", "-o", tmp_path / "s.json", "--quotes", tmp_path / "q.csv", "--json", input=EXAMPLE.read_text())
+    assert json.loads(result.stdout)["arbitrage"]["proved"]
+    assert len(pd.read_csv(tmp_path / "q.csv")) == len(example.quotes)
+    np.testing.assert_array_equal(probe(vw.load(tmp_path / "s.json")), probe(example))
+
+
+def test_options_reach_the_fit(saved, tmp_path):
+    base().drop(columns="forward").rename(columns={"vol": "Sig"}).to_csv(tmp_path / "chain.csv")
+    flags = "--as-of 2026-03-09 --spot 100 --rate 0.03 --dividend 2026-05-01=1 --column Sig=vol --event 2026-04-20".split()
+    assert run("fit", tmp_path / "chain.csv", *flags, "--prior", saved, "-o", tmp_path / "s.json").exit_code == 0
+    options = {"as_of": "2026-03-09", "spot": 100, "rate": 0.03, "dividends": {"2026-05-01": 1}, "events": ["2026-04-20"]}
+    expected = vw.fit(base().drop(columns="forward"), prior=saved, **options)
+    np.testing.assert_array_equal(probe(vw.load(tmp_path / "s.json")), probe(expected))
+
+
+@pytest.mark.parametrize(("flag", "text", "count"), [("--strike", "4000:6000:500", 5), ("--moneyness", "0.9,1.1", 2), ("--delta", "-0.25,0.25", 2)])
+def test_grid(saved, example, flag, text, count):
+    table = pd.read_csv(io.StringIO(run("grid", saved, flag, text, "--expiry", "0.5,2026-06-18").stdout))
+    np.testing.assert_allclose(table.expiry, np.repeat([0.5, 104 / 365], count))
+    np.testing.assert_allclose(table.vol, example.vol(strike=table.strike, expiry=table.expiry), rtol=1e-8)
+    assert flag != "--moneyness" or np.allclose(table.strike / table.forward, table.moneyness)
+
+
+def test_check_exits_with_one_on_arbitrage(saved, tmp_path):
+    assert (run("check", saved).exit_code, run("check", EXAMPLE).exit_code) == (0, 0)
+    vols(0.25, [95, 100, 105], [0.2, 0.24, 0.2]).to_csv(tmp_path / "chain.csv")
+    result = run("check", tmp_path / "chain.csv")
+    assert (result.exit_code, "butterfly: sell 0.25y 100 (row 3)" in result.stdout) == (1, True)
+    document = json.loads(saved.read_text())
+    document["surface"]["model"]["coefficients"][2][30] *= 1.5
+    saved.write_text(json.dumps(document))
+    result = run("check", saved)
+    assert (result.exit_code, "ARBITRAGE" in result.stdout) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["fit", "missing.csv"], "Cannot open missing.csv"),
+        (["fit", EXAMPLE, "--as-of", "soon"], "'soon'"),
+        (["fit", EXAMPLE, "--underlying", "SPX"], "Pick one with --underlying"),
+        (["fit", EXAMPLE, "-o", EXAMPLE], "also an input"),
+        (["fit", EXAMPLE, "-o", "no/such/folder.json"], "folder does not exist"),
+        (["fit", EXAMPLE, "--method", "gp", "-o", "gp.json"], "--arbitrage-free"),
+        (["fit", EXAMPLE, "--dividend", "3"], "2024-05-10=0.25"),
+        (["grid", EXAMPLE], "no saved surface"),
+    ],
+)
+def test_bad_input_exits_with_two_and_a_remedy(arguments, message):
+    result = run(*arguments)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert message in result.stderr

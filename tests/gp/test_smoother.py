@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+
+from volweave.gp.kernels import Brownian, Constant, Matern, White
+from volweave.gp.outliers import SURPRISE, contradicted
+from volweave.gp.separable import Term, posterior_mean
+from volweave.gp.smoother import smooth
+
+TIMES = np.array([0.1, 0.15, 0.4, 0.41, 1.0, 2.5])
+
+
+def problem(counts):
+    random, u = np.random.default_rng(0), np.linspace(-1, 1, 8)
+    terms = [
+        Term(slice(0, 8), Matern(2.5, 0.8)(u, u), Matern(2.5, 2.0), np.log),
+        Term(slice(0, 8), 0.1 * Matern(2.5, 0.3)(u, u), Matern(1.5, 0.5), np.log, np.sqrt),
+        Term(slice(0, 8), 0.01 * np.eye(8), White(), np.asarray),
+        Term(slice(8, 9), np.eye(1), Brownian(), np.asarray),
+        Term(slice(9, 11), np.eye(2), Constant(), np.asarray),
+    ]
+    slot = np.repeat(np.arange(len(TIMES)), counts)
+    design, noise = random.normal(size=(len(slot), 11)), random.uniform(0.01, 0.2, len(slot))
+    covariance = sum(term.gram(design, TIMES, slot) for term in terms) + np.diag(noise**2)
+    return terms, slot, design, noise, covariance, np.linalg.cholesky(covariance) @ random.normal(size=len(slot))
+
+
+@pytest.mark.parametrize("counts", [[3, 0, 1, 12, 0, 5], [200, 0, 100, 200, 0, 200], [900, 100, 0, 1000, 500, 500]])
+def test_the_smoother_is_the_dense_posterior(counts):
+    terms, slot, design, noise, covariance, y = problem(counts)
+    smoothed = smooth(terms, TIMES, np.array(counts), design, y, noise)
+    rows, at = np.tile(np.eye(11), (len(TIMES), 1)), np.repeat(np.arange(len(TIMES)), 11)
+    joint = sum(term.gram(np.vstack([rows, design]), TIMES, np.append(at, slot))[: len(at)] for term in terms)
+    prior, cross = joint[:, : len(at)], joint[:, len(at) :]
+    solved = np.linalg.solve(covariance, np.column_stack([y, cross.T]))
+    np.testing.assert_allclose(posterior_mean(terms, TIMES, smoothed.loads, TIMES).ravel(), cross @ solved[:, 0], atol=1e-7)
+    expected = (prior - cross @ solved[:, 1:]).reshape(6, 11, 6, 11)[range(6), :, range(6)]
+    np.testing.assert_allclose(smoothed.covariances, expected, atol=1e-8)
+    assert (np.diagonal(smoothed.covariances, axis1=1, axis2=2) > 0).all()
+
+
+def test_leaving_one_out_matches_refitting_without_it():
+    counts = [20, 0, 4, 30, 0, 15]
+    terms, _, design, noise, covariance, y = problem(counts)
+    others, planted = np.arange(len(y)) != 30, 30
+    weights = np.linalg.solve(covariance[others][:, others], covariance[others, planted])
+    mean, sd = weights @ y[others], np.sqrt(covariance[planted, planted] - weights @ covariance[others, planted])
+    for deviations, expected in ((0.99 * SURPRISE, []), (1.01 * SURPRISE, [planted]), (40, [planted])):
+        y[planted] = mean + deviations * sd
+        (block,) = (b for b in smooth(terms, TIMES, np.array(counts), design, y, noise).blocks if b.points.start == 24)
+        found = contradicted(block, noise, noise, 0 * noise, np.zeros(len(y), bool))
+        assert list(24 + np.flatnonzero(found)) == expected
