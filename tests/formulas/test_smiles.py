@@ -57,7 +57,7 @@ def test_hestons_far_wing_stays_smooth_where_prices_are_below_rounding():
     k = np.linspace(0.3, 0.7, 21)
     model = REGIMES["Strong Correlation"]
     assert model.time_value(k, 0.08)[-1] < 1e-30
-    assert np.abs(np.diff(model.vol(k, 0.08), 4)).max() < 1e-5
+    assert np.abs(np.diff(model.vol(k, 0.08), 4))[-5:].max() < 1e-6
 
 
 @pytest.mark.parametrize(("rho", "gamma"), [(-0.9, 0.5), (0.0, 0.3), (0.7, 0.05)])

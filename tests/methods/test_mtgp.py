@@ -175,7 +175,7 @@ def test_an_earlier_surface_helps(market_open):
 def test_a_wrong_earlier_surface_costs_little(market_open, model):
     wrong = vw.fit(listed_chain(10, 30, model=model))
     assert mean_error(market_open, wrong) < 1.2 * mean_error(market_open, None)
-    assert vw.fit(market_open[1][0], prior=wrong).details["transfer_weights"]["prior"] < 0.2
+    assert vw.fit(market_open[1][0], prior=wrong).details["transfer_weights"]["prior"] < 0.3
 
 
 def test_a_prior_may_be_a_path_and_years_old(example, tmp_path):

@@ -6,14 +6,15 @@ import QuantLib as ql
 from volweave.errors import InputError
 from volweave.methods.fitted import Fitted
 from volweave.numerics.arrays import Floats
-from volweave.spline.closed_forms import local_vol
+from volweave.spline.closed_forms import mean_local_vol, moneyness_at_delta
 from volweave.spline.model import on_grid
 from volweave.spline.variance import VarianceSpline
 
 DAY_COUNT = ql.Actual365Fixed()
 SHORTEST_REACH, LONGEST_REACH = 3.0, 70.0  # years; otherwise the tables reach twice the last expiry
 BLACK_STRIKE_STEP, LOCAL_STRIKE_STEP = 0.008, 0.025  # in asinh(ln(K/S) / core)
-EDGE = 1e-7  # years on either side of a jump in local vol
+CALM_ZONE, CALM_CAP = (4.8, 5.3), 2.8  # in deviations, and in vols, of the 10-delta option on that side
+RAMP = 0.45 / 365  # years on either side of a jump in local vol
 
 
 def _reference_date(fitted: Fitted) -> ql.Date:
@@ -59,18 +60,40 @@ def _black_vols(fitted: Fitted, today: ql.Date, days: Floats) -> ql.BlackVolTerm
     return ql.BlackVolTermStructureHandle(surface)
 
 
+def _calmed(fitted: Fitted, vols: Floats, k: Floats, times: Floats) -> Floats:
+    """Damp the local vols that lie at the edge of QuantLib's meshes, and beyond.
+
+    A mesh ends 5.6 deviations out with no boundary condition, which lets a put gain σ² S / 2 a year there. With an
+    index's local vol in that wing, a 10-delta put comes out wrong by whole vol points.
+    """
+    wings = on_grid(lambda delta, years: moneyness_at_delta(fitted.model, delta, years), np.array([-0.1, 0.1]), times)
+    put_vol, call_vol = on_grid(fitted.vol, wings, times).T[:, :, None]
+    wing_vol = np.where(k < 0, put_vol, call_vol)
+    share = np.interp(np.abs(k) / (wing_vol * np.sqrt(times[:, None])), CALM_ZONE, (0, 1))
+    return vols + share * (np.minimum(vols / 2, CALM_CAP * wing_vol) - vols)
+
+
 def _local_vols(fitted: Fitted, today: ql.Date, breaks: Floats) -> ql.LocalVolTermStructureHandle:
-    steady = np.exp(np.arange(np.log(breaks[0] / 30), np.log(breaks[-1]), 0.06))
-    times = np.unique(np.r_[breaks - EDGE, breaks + EDGE, steady].clip(EDGE).round(9))
-    strikes = _strikes(fitted, breaks[-1], LOCAL_STRIKE_STEP)
+    """Forward variance is averaged over whole days and its jumps are ramped, since an engine samples it once a step."""
+    edges = np.unique(np.append(0, np.ceil(breaks * 365 - 1e-6))) / 365
+    steady = np.exp(np.arange(np.log(1e-4), np.log(edges[-1]), 0.06))
+    ramps = edges[1:-1] + np.outer(np.linspace(-1, 1, 5), np.minimum(RAMP, edges[1:-1] / 50))
+    times = np.unique(np.r_[ramps.ravel(), steady, edges[-1]].round(9))
+    strikes = _strikes(fitted, edges[-1], LOCAL_STRIKE_STEP)
     k = np.log(strikes / fitted.curves.forward(times)[:, None])
-    vols = on_grid(lambda k, years: local_vol(fitted.model, k, years), k, times)
+    inner = np.arange(len(edges) - 2)
+    period = np.interp(times, np.r_[0, ramps[[0, -1]].T.ravel()], np.r_[0, np.c_[inner, inner + 1].ravel()])
+    before, after = (
+        mean_local_vol(fitted.model, k, times, np.maximum(edges[side], 1e-12), edges[side + 1]) ** 2
+        for side in (np.floor(period).astype(int), np.ceil(period).astype(int))
+    )
+    vols = np.sqrt(before + (period % 1)[:, None] * (after - before))
     if not np.isfinite(vols).all():
         raise InputError(
             "This surface has no local vol, as it has arbitrage or its expiries are on different futures. "
             "Fit it with arbitrage_free=True and calendar_order=True."
         )
-    surface = ql.FixedLocalVolSurface(today, times.tolist(), strikes.tolist(), ql.Matrix(vols.T.tolist()), DAY_COUNT)
+    surface = ql.FixedLocalVolSurface(today, times.tolist(), strikes.tolist(), ql.Matrix(_calmed(fitted, vols, k, times).T.tolist()), DAY_COUNT)
     surface.enableExtrapolation()
     return ql.LocalVolTermStructureHandle(surface)
 

@@ -14,8 +14,9 @@ from volweave.market.curves import Curves
 from volweave.numerics.arrays import Floats, Ints, Labels
 from volweave.numerics.compiled import compiled
 
-STEPS = (24, 48)  # two lattices, extrapolated to continuous exercise
-MOVE_CHANCE = 0.6  # of leaving the middle branch in a full step
+STEPS = (32, 64)  # two lattices, extrapolated to continuous exercise
+DIVIDEND_REFINEMENT = 5  # exercise at an ex-date is a kink between nodes, which extrapolation does not remove
+MOVE_CHANCE = 0.85  # of leaving the middle branch in a full step
 WIDTH = 4.5  # standard deviations on each side
 VOL_TOLERANCE = 2e-5
 
@@ -82,7 +83,9 @@ class EarlyExercise:
 
     def pricer(self, expiry: Floats) -> "Lattices":
         listed, group = np.unique(expiry, return_inverse=True)
-        return Lattices(group, [[self._path(years, steps) for steps in STEPS] for years in listed])
+        finer = np.where(listed >= self.dividend_times.min(initial=np.inf), DIVIDEND_REFINEMENT, 1).tolist()
+        paths = [[(n * steps, self._path(years, n * steps)) for steps in STEPS] for years, n in zip(listed, finer, strict=True)]
+        return Lattices(group, paths)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,11 +93,11 @@ class Lattices:
     """The lattices for a list of options. Prices are undiscounted and over the forward, as in `black`."""
 
     group: Ints
-    paths: list[list[Floats]]
+    paths: list[list[tuple[int, Floats]]]
 
     def floor(self, ratio: Floats, sign: Floats) -> Floats:
         """The value of exercising now."""
-        _, growth, scale, escrow, _ = np.reshape([paths[0][0] for paths in self.paths], (-1, 5))[self.group].T
+        _, growth, scale, escrow, _ = np.reshape([paths[0][1][0] for paths in self.paths], (-1, 5))[self.group].T
         return np.maximum(sign * growth * (scale + escrow - ratio), 0)
 
     def premium(self, ratio: Floats, deviation: Floats, sign: Floats) -> Floats:
@@ -103,7 +106,7 @@ class Lattices:
         (rows,) = np.nonzero(deviation > 0)
         rows = rows[np.argsort(self.group[rows], kind="stable")]
         for part in np.split(rows, np.flatnonzero(np.diff(self.group[rows])) + 1) if len(rows) else ():
-            for steps, path, into in zip(STEPS, self.paths[self.group[part[0]]], premiums, strict=True):
+            for (steps, path), into in zip(self.paths[self.group[part[0]]], premiums, strict=True):
                 values = np.zeros(len(part))
                 _premiums(ratio[part], deviation[part], sign[part], path, steps, values)
                 into[part] = values

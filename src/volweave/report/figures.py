@@ -10,9 +10,8 @@ from volweave.numerics.arrays import Floats
 from volweave.quotes.reasons import Reason
 from volweave.report import tables
 from volweave.report.style import BAND, BLUE, GREEN, GREY, INK, ORANGE, RED, figure, with_menu
-from volweave.spline.closed_forms import log_density, moneyness_at_delta
+from volweave.spline.closed_forms import log_density, mean_local_vol, moneyness_at_delta
 from volweave.spline.model import on_grid
-from volweave.spline.variance import durrleman
 
 Z95 = 1.96
 VOL_AXIS = {"title": "Implied vol", "ticksuffix": "%"}
@@ -192,10 +191,7 @@ def local_vol(fitted: Fitted) -> go.Figure:
     places, k, axis = _map_grid(fitted, times)
     window = np.maximum(0.06 * times, (fitted.timeline.as_of is not None) * 3.5 / 365)
     start = np.maximum(times - window, 1e-9)
-    rise = on_grid(fitted.model.variance, k, start + 2 * window) - on_grid(fitted.model.variance, k, start)
-    g = on_grid(lambda k, years: durrleman(k, *fitted.model.jet(k, years)[:3]), k, start + window)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        values = 100 * np.sqrt(rise / (2 * window[:, None] * g))
+    values = 100 * mean_local_vol(fitted.model, k, start + window, start, start + 2 * window)
     return _heat_map(places, times, values, axis, "Local vol, %", "Viridis")
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from volweave.numerics.arrays import Floats
 from volweave.numerics.compiled import compiled
 from volweave.numerics.normal import cdf, cdf_from_pdf, pdf
-from volweave.spline.model import VarianceModel
+from volweave.spline.model import VarianceModel, on_grid
 from volweave.spline.variance import durrleman
 
 JUST_BEFORE = 1 - 1e-13  # slopes in time jump at the nodes; the earlier one counts
@@ -85,6 +85,14 @@ def local_vol(model: VarianceModel, k: Floats, years: Floats) -> Floats:
     g = durrleman(k, jet.w, jet.by_k, jet.by_kk)
     with np.errstate(invalid="ignore"):
         return np.sqrt(jet.by_time) / np.sqrt(g)
+
+
+def mean_local_vol(model: VarianceModel, k: Floats, times: Floats, start: Floats, end: Floats) -> Floats:
+    """For a row of `k` at each time, with forward variance averaged from that time's `start` to its `end`."""
+    rise = on_grid(model.variance, k, end) - on_grid(model.variance, k, start)
+    g = on_grid(lambda k, years: durrleman(k, *model.jet(k, years)[:3]), k, times)
+    with np.errstate(invalid="ignore"):
+        return np.sqrt(rise / (end - start)[:, None]) / np.sqrt(g)
 
 
 def swap_vol(model: VarianceModel, years: float) -> float:

@@ -43,8 +43,9 @@ BARE_FLOOR = Part(own_sd=1.5)  # where quotes have no spread, the floor is all t
 COMMON_SD = 0.55
 TAIL_FREEDOM = 4  # of the Student-t priors on the scales
 TYPICAL_DISTANCES = (0.1, 0.006)  # of SABR, which alone gets a weight of 0.99, and of an earlier surface
-TAIL_SHAPES = (2.0, -0.3)  # of their inverse-gamma hyperpriors; an earlier surface may well be far off
-DISTRUST = 4.8  # the log distance from which the search for a wrong earlier surface starts
+TAIL_SHAPES = (2.0, 0.3)  # of their inverse-gamma hyperpriors
+DISTRUST = 6.0  # the log distance at which an earlier surface is unrelated to today
+MOST_DOUBTS = (50.0, 11.0)  # the most that each source's distance can cost, as it may be unrelated
 EMBEDDING_SIZE = 3
 LEAST_NOISE = 2e-6  # of ln vol
 
@@ -116,10 +117,12 @@ class Objective:
             shape, pair = TAIL_SHAPES[i], tasks.embeddings[[i, -1]]
             scale = TYPICAL_DISTANCES[i] ** 2 / 4 * (1 + 2 * (shape + 1) / EMBEDDING_SIZE)
             penalty = HierarchicalPrior(shape, scale).penalty(pair)
-            value += penalty.value - EMBEDDING_SIZE * log_distance
-            slope = penalty.gradient[0] @ pair[0] - EMBEDDING_SIZE
+            at_mode = HierarchicalPrior(shape, scale).penalty(pair / np.exp(log_distance)).value
+            doubt = penalty.value - at_mode - EMBEDDING_SIZE * log_distance
+            slope = (penalty.gradient[0] @ pair[0] - EMBEDDING_SIZE) / (1 + np.exp(doubt - MOST_DOUBTS[i]))
+            value -= np.logaddexp(-doubt, -MOST_DOUBTS[i])
             gradient = np.append(gradient, slope)
-            curvature = np.append(curvature, slope / log_distance if abs(log_distance) > 1e-3 else EMBEDDING_SIZE)
+            curvature = np.append(curvature, max(slope / log_distance, 0.1) if abs(log_distance) > 1e-3 else EMBEDDING_SIZE)
         return value, gradient, curvature
 
     def __call__(self, parameters: Floats) -> Quadratic:
@@ -137,6 +140,8 @@ class Objective:
         information = stretches @ fit.precision @ stretches.T / 2 + shifts @ fit.precision @ shifts.T
         return Quadratic(fit.value + value, gradient, information + np.diag(curvature))
 
-    def optimum(self) -> Hyperparameters:
+    def optimum(self) -> tuple[Hyperparameters, float]:
+        """With the objective's value there."""
         ends = [minimise(self, start, tolerance=0.02, steps=25, reach=1.0) for start in self.starts]
-        return self.decode(min(ends, key=lambda end: end[1].value)[0])
+        parameters, end = min(ends, key=lambda end: end[1].value)
+        return self.decode(parameters), end.value

@@ -22,6 +22,7 @@ NOISE_FLOOR = 1.5e-4  # of ln vol
 SAMPLE_SIZE = 180  # quotes that set the hyperparameters
 IGNORED_NOISE = 3.0  # of ln vol, for a quote that is set aside
 LEAST_MISS, LEAST_BARE_MISS = 0.007, 0.015  # of ln vol beyond the spread, for an outlier
+OUTLIER_COST = 6.0  # minus the log density of an outlier: about one quote in 400, off by up to 50%
 ROUNDS = 8
 
 
@@ -94,6 +95,16 @@ def _suspects(objective: Objective, spread: Floats, slack: Floats) -> Bools:
     return contradicted(block, noise, noise, slack, np.zeros(len(spread), bool))
 
 
+def _explain(objective: Objective, suspects: Bools) -> tuple[Hyperparameters, Bools]:
+    """Either the suspects are outliers, or the market is rougher than is typical: whichever is more probable."""
+    rough, rough_cost = objective.optimum()
+    if suspects.any() and not suspects.all():
+        calm, calm_cost = _without(objective, suspects).optimum()
+        if calm_cost + OUTLIER_COST * suspects.sum() < rough_cost:
+            return calm, suspects
+    return rough, np.zeros(len(suspects), bool)
+
+
 def fit_posterior(
     quotes: Observations, expiries: Floats, source: PooledSabr, earlier: Pointwise | None
 ) -> tuple[Posterior, Bools]:
@@ -111,14 +122,12 @@ def fit_posterior(
     parts = [*(PARTS[name] for name in field.terms), PARTS["spread"], BARE_FLOOR if is_exact else PARTS["floor"]]
     objective = Objective(parts, np.array(grams), targets[sample], sources[:, sample])
     is_out = np.zeros(len(quotes), bool)
-    is_out[sample] = _suspects(objective, spread[sample], slack[sample])
+    best, is_out[sample] = _explain(objective, _suspects(objective, spread[sample], slack[sample]))
 
     judged = is_out
     for attempt in range(ROUNDS):
-        if is_out[sample].all():
-            is_out[sample] = False
-        if attempt == 0 or (is_out != judged)[sample].any():
-            best = _without(objective, is_out[sample]).optimum()
+        if (is_out != judged)[sample].any() and not is_out[sample].all():
+            best, _ = _without(objective, is_out[sample]).optimum()
         terms = [term.scaled(variance) for term, variance in zip(field.terms.values(), best.variances, strict=False)]
         own_noise = _noise(spread, best)
         noise, judged = np.where(is_out, IGNORED_NOISE, own_noise), is_out.copy()

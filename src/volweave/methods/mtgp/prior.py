@@ -8,6 +8,7 @@ from volweave.numerics.arrays import Floats
 from volweave.spline.model import Pointwise
 
 SAME_EXPIRY = 0.6 / 365
+FLATTENING = 0.06  # a smile widens by a little more than its level rises
 
 
 def rolled_forward(earlier: EarlierSurface, quotes: Observations) -> Pointwise:
@@ -17,9 +18,9 @@ def rolled_forward(earlier: EarlierSurface, quotes: Observations) -> Pointwise:
     spent = variance(np.zeros(1), np.full(1, age))[0] if age > 0 else 0.0
 
     def log_vol(k: Floats, years: Floats, shift: float) -> Floats:
-        then = years + age
+        then, width = years + age, shift + FLATTENING * np.tanh(shift / 0.2)
         left = np.maximum(1 - spent / variance(np.zeros(len(k)), then), 0.2 * years / then)
-        return 0.5 * np.log(variance(k / np.sqrt(left) / np.exp(shift), then) * left / years) + shift
+        return 0.5 * np.log(variance(k / np.sqrt(left) / np.exp(width), then) * left / years) + shift
 
     shift = 0.0
     for _ in range(4):
