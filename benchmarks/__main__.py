@@ -34,7 +34,9 @@ def main() -> None:
             try:
                 for work, ours, against, theirs, unit in GROUPS[name](file):
                     ratio = f"{theirs / ours:.3g} times less" if ours < theirs else f"{ours / theirs:.3g} times more"
-                    print(f"{work:<50}{ours:>9.4g} {unit:<2}  {against:<36}{theirs:>7.4g} {unit:<2}  {ratio}", flush=True)
+                    print(
+                        f"{work:<50}{ours:>9.4g} {unit:<2}  {against:<36}{theirs:>7.4g} {unit:<2}  {ratio}", flush=True
+                    )
             except ModuleNotFoundError as error:
                 print(f"Skipped {name}, which needs: pip install {error.name}", file=sys.stderr)
 

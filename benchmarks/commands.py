@@ -21,7 +21,11 @@ for name, chain in pandas.read_csv(sys.argv[1]).groupby("underlying"):
     volweave.fit(chain).save(pathlib.Path(sys.argv[2], name + ".json"))
 """
 # A child's peak memory starts from its parent's, so a small process stands between.
-_PEAK = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True); print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+_PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def _python(*arguments: object, **environment: str) -> str:
@@ -43,8 +47,16 @@ def command(file: Path) -> Iterator[Row]:
     with TemporaryDirectory() as folder:
         fit = ("-m", "volweave", "fit", file, "-o", Path(folder, "surface.json"))
         yield Row("volweave fit", milliseconds(partial(_python, *fit), 6), against, baseline)
-        yield Row("volweave fit, peak memory", _seconds_and_megabytes(*fit)[1], against, _seconds_and_megabytes(*imports)[1], "MB")
-        yield Row("volweave fit, first run", 1e3 * _seconds_and_megabytes(*fit, NUMBA_CACHE_DIR=folder)[0], against, baseline)
+        yield Row(
+            "volweave fit, peak memory",
+            _seconds_and_megabytes(*fit)[1],
+            against,
+            _seconds_and_megabytes(*imports)[1],
+            "MB",
+        )
+        yield Row(
+            "volweave fit, first run", 1e3 * _seconds_and_megabytes(*fit, NUMBA_CACHE_DIR=folder)[0], against, baseline
+        )
 
 
 def batch(_: Path) -> Iterator[Row]:
@@ -57,7 +69,9 @@ def batch(_: Path) -> Iterator[Row]:
 
         def run(count: int, workers: int) -> tuple[float, float]:
             output = folder / f"{count}-{workers}"
-            return _seconds_and_megabytes("-m", "volweave", "batch", folder / f"{count}.csv", "-o", output, "--workers", workers)
+            return _seconds_and_megabytes(
+                "-m", "volweave", "batch", folder / f"{count}.csv", "-o", output, "--workers", workers
+            )
 
         one, two, tenth = run(BATCH_CHAINS, 1), run(BATCH_CHAINS, 2), run(BATCH_CHAINS // 10, 2)
         loop = _seconds_and_megabytes("-c", _PLAIN_LOOP, folder / f"{BATCH_CHAINS}.csv", folder)

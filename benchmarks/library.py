@@ -2,7 +2,6 @@
 
 import tracemalloc
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -35,7 +34,12 @@ def vol_table(source: object) -> pd.DataFrame:
 def fit(file: Path) -> Iterator[Row]:
     table = vol_table(file)
     work = f"Fit and prove {len(table):,} quotes"
-    yield Row(work, milliseconds(lambda: vw.fit(table)), "QuantLib SABR by slice", milliseconds(lambda: peers.quantlib_sabr(table)))
+    yield Row(
+        work,
+        milliseconds(lambda: vw.fit(table)),
+        "QuantLib SABR by slice",
+        milliseconds(lambda: peers.quantlib_sabr(table)),
+    )
 
 
 def thin(file: Path) -> Iterator[Row]:
@@ -43,7 +47,9 @@ def thin(file: Path) -> Iterator[Row]:
     listed = table.expiry.unique()
     table = table[table.expiry.isin(listed[np.linspace(len(listed) // 5, len(listed) * 0.8, 6).astype(int)])]
     samples = [table.sample(frac=1, random_state=seed).groupby("expiry").head(5) for seed in range(5)]
-    ours, theirs = (np.mean([milliseconds(partial(fit, one), 0.3) for one in samples]) for fit in (vw.fit, peers.sklearn_gp))
+    ours, theirs = (
+        np.mean([milliseconds(partial(fit, one), 0.3) for one in samples]) for fit in (vw.fit, peers.sklearn_gp)
+    )
     yield Row(f"Fit and prove {len(samples[0])} quotes", float(ours), "scikit-learn GP", float(theirs))
 
 
@@ -51,12 +57,22 @@ def queries(file: Path) -> Iterator[Row]:
     surface, random = vw.fit(file), np.random.default_rng(0)
     expiry = random.uniform(*surface.expiries[[0, -1]], MILLION)
     strike = surface.spot * np.exp(0.2 * np.sqrt(expiry) * random.standard_normal(MILLION))
-    lookup = peers.quantlib_lookup(lambda k, t: surface.vol(strike=k, expiry=t), np.linspace(strike.min(), strike.max(), 200), surface.expiries)
+    lookup = peers.quantlib_lookup(
+        lambda k, t: surface.vol(strike=k, expiry=t), np.linspace(strike.min(), strike.max(), 200), surface.expiries
+    )
     points = list(zip(expiry.tolist(), strike.tolist(), strict=True))
-    ours, theirs = milliseconds(lambda: surface.vol(strike=strike, expiry=expiry)), milliseconds(lambda: [lookup(t, k) for t, k in points])
+    ours, theirs = (
+        milliseconds(lambda: surface.vol(strike=strike, expiry=expiry)),
+        milliseconds(lambda: [lookup(t, k) for t, k in points]),
+    )
     yield Row("A million vol queries", ours, "QuantLib from Python", theirs)
     for name in ("vol_std", "price", "greeks", "density", "local_vol"):
-        yield Row(f"A million {name} queries", milliseconds(partial(getattr(surface, name), strike=strike, expiry=expiry)), "our vol", ours)
+        yield Row(
+            f"A million {name} queries",
+            milliseconds(partial(getattr(surface, name), strike=strike, expiry=expiry)),
+            "our vol",
+            ours,
+        )
     one_by_one = milliseconds(lambda: [surface.vol(strike=k, expiry=t) for t, k in points[:100_000]])
     yield Row("One scalar vol query", one_by_one / 100, "QuantLib from Python", theirs / 1000, "µs")
 
@@ -70,18 +86,28 @@ def inversion(_: Path) -> Iterator[Row]:
     price = black(np.log(strike), vol, 1.0)
     ours = partial(vw.implied_vol, price=price, strike=strike, forward=1.0, expiry=1.0)
     work = f"A million implied vols, to {np.abs(ours() / vol - 1).max():.0e}"
-    yield Row(work, milliseconds(ours), "lbriv", milliseconds(lambda: lbriv.vectorized_implied_vol_strikes(price, 1.0, strike, 1)))
+    yield Row(
+        work,
+        milliseconds(ours),
+        "lbriv",
+        milliseconds(lambda: lbriv.vectorized_implied_vol_strikes(price, 1.0, strike, 1)),
+    )
 
 
 def reading(file: Path) -> Iterator[Row]:
     with file.open(encoding="utf-8", errors="replace") as lines:
         header = next(number for number, line in enumerate(lines) if "strike" in line.lower())
     bare = milliseconds(lambda: pd.read_csv(file, skiprows=header))
-    yield Row(f"Read and clean {len(vw.read_chain(file)):,} quotes", milliseconds(lambda: vw.read_chain(file)), "pandas.read_csv", bare)
+    yield Row(
+        f"Read and clean {len(vw.read_chain(file)):,} quotes",
+        milliseconds(lambda: vw.read_chain(file)),
+        "pandas.read_csv",
+        bare,
+    )
 
 
 def american(file: Path) -> Iterator[Row]:
-    """Both sides invert the same mids, on curves that are already known. A European chain is priced as American first."""
+    """Both sides invert the same mids on known curves. A European chain is priced as American first."""
     surface = vw.fit(file)
     quotes = surface.quotes[surface.quotes.vol.notna() & (surface.quotes.expiry > 1 / 365)]
     at = {"strike": quotes.strike, "expiry": quotes.expiry, "kind": quotes.kind}
@@ -91,7 +117,7 @@ def american(file: Path) -> Iterator[Row]:
     deviation, unit = vol * np.sqrt(quotes.expiry), quotes.forward * quotes.discount
     vega = unit * pdf(deviation / 2 - quotes.log_moneyness / deviation) * np.sqrt(quotes.expiry)
     quotes = quotes.assign(price=price, european_vol=vol, vega=vega, share=price / unit).dropna(subset="vega")
-    exercise, years = replace(imply_market(vw.read_chain(file)).early_exercise), quotes.expiry.to_numpy()
+    exercise, years = imply_market(vw.read_chain(file)).early_exercise, quotes.expiry.to_numpy()
     terms = quotes.share.to_numpy(), np.exp(quotes.log_moneyness.to_numpy()), np.where(quotes.kind == "call", 1.0, -1.0)
     ours = milliseconds(lambda: exercise.pricer(years).implied_deviation(*terms, VOL_TOLERANCE * np.sqrt(years)))
     theirs = milliseconds(lambda: peers.quantlib_american_vols(quotes, surface.spot))
@@ -104,7 +130,12 @@ def paper(_: Path) -> Iterator[Row]:
     points = quotes.expiry.to_numpy(), quotes.strike.to_numpy() / 30
     data = TwoTaskData((np.linspace(0.08, 3, 35), np.linspace(70, 160, 35) / 30), source, points, quotes.vol.to_numpy())
     ours = milliseconds(partial(PaperObjective(data), np.append(START, [0.1, 0.2, -0.1, 0.0])))
-    yield Row("The paper's objective and gradient, 1,391 points", ours, "GPyTorch, exact", milliseconds(peers.gpytorch_objective(data)))
+    yield Row(
+        "The paper's objective and gradient, 1,391 points",
+        ours,
+        "GPyTorch, exact",
+        milliseconds(peers.gpytorch_objective(data)),
+    )
 
 
 def _megabytes(work: Callable[[], object]) -> float:
@@ -119,4 +150,10 @@ def scaling(_: Path) -> Iterator[Row]:
     small = partial(vw.fit, listed_chain(30, 60))
     for what, chain in (("quotes", listed_chain(30, 600)), ("expiries", listed_chain(300, 60))):
         for measure, unit in ((milliseconds, "ms"), (_megabytes, "MB")):
-            yield Row(f"Ten times the {what}", measure(partial(vw.fit, chain)), "30 expiries of 60 strikes", measure(small), unit)
+            yield Row(
+                f"Ten times the {what}",
+                measure(partial(vw.fit, chain)),
+                "30 expiries of 60 strikes",
+                measure(small),
+                unit,
+            )

@@ -20,23 +20,33 @@ def quantlib_sabr(table: pd.DataFrame) -> list[float]:
     alphas = []
     for years, smile in table.groupby("expiry"):
         ratios, vols = (smile.strike / smile.forward).tolist(), smile.vol.tolist()
-        alpha, nu, rho = float(np.interp(1, ratios, vols)), min(1 / math.sqrt(years), 10), -0.6 if vols[0] > vols[-1] else 0.3
+        alpha, nu, rho = (
+            float(np.interp(1, ratios, vols)),
+            min(1 / math.sqrt(years), 10),
+            -0.6 if vols[0] > vols[-1] else 0.3,
+        )
         alphas.append(ql.SABRInterpolation(ratios, vols, years, 1.0, alpha, 1.0, nu, rho, False, True).alpha())
     return alphas
 
 
 def sklearn_gp(table: pd.DataFrame) -> GaussianProcessRegressor:
     inputs = np.column_stack([np.log(table.strike / table.forward) / np.sqrt(table.expiry), np.log(table.expiry)])
-    kernel = kernels.ConstantKernel() * kernels.Matern([1.0, 2.0], (0.05, 100), nu=2.5) + kernels.WhiteKernel(1e-3, (1e-8, 1))
+    kernel = kernels.ConstantKernel() * kernels.Matern([1.0, 2.0], (0.05, 100), nu=2.5) + kernels.WhiteKernel(
+        1e-3, (1e-8, 1)
+    )
     with warnings.catch_warnings(action="ignore"):
         return GaussianProcessRegressor(kernel, normalize_y=True).fit(inputs, table.vol)
 
 
-def quantlib_lookup(vol: Callable[[Floats, Floats], Floats], strikes: Floats, expiries: Floats) -> Callable[[float, float], float]:
+def quantlib_lookup(
+    vol: Callable[[Floats, Floats], Floats], strikes: Floats, expiries: Floats
+) -> Callable[[float, float], float]:
     """QuantLib's fastest surface: a bilinear table."""
     today, days = ql.Settings.instance().evaluationDate, np.unique(np.ceil(expiries * 365))
     table = ql.Matrix(vol(strikes[:, None], days / 365).tolist())
-    surface = ql.BlackVarianceSurface(today, ql.NullCalendar(), [today + int(day) for day in days], strikes.tolist(), table, DAYS)
+    surface = ql.BlackVarianceSurface(
+        today, ql.NullCalendar(), [today + int(day) for day in days], strikes.tolist(), table, DAYS
+    )
     surface.enableExtrapolation()
     return surface.blackVol
 
@@ -45,13 +55,16 @@ def quantlib_american_vols(quotes: pd.DataFrame, spot: float) -> Floats:
     """Secant steps on QdFpAmericanEngine's fast scheme, from the European vol, to our own tolerance."""
     today, vols = ql.Settings.instance().evaluationDate, []
     vol, rate, dividend = ql.SimpleQuote(0.2), ql.SimpleQuote(0.0), ql.SimpleQuote(0.0)
-    curves = [ql.YieldTermStructureHandle(ql.FlatForward(today, ql.QuoteHandle(quote), DAYS)) for quote in (dividend, rate)]
+    curves = [
+        ql.YieldTermStructureHandle(ql.FlatForward(today, ql.QuoteHandle(quote), DAYS)) for quote in (dividend, rate)
+    ]
     flat = ql.BlackVolTermStructureHandle(ql.BlackConstantVol(today, ql.NullCalendar(), ql.QuoteHandle(vol), DAYS))
     process = ql.BlackScholesMertonProcess(ql.QuoteHandle(ql.SimpleQuote(spot)), *curves, flat)
     engine = ql.QdFpAmericanEngine(process, ql.QdFpAmericanEngine.fastScheme())
     for quote in quotes.itertuples():
         days = round(quote.expiry * 365)
-        rate.setValue(-math.log(quote.discount) / quote.expiry)
+        # The engine refuses some negative rates.
+        rate.setValue(max(-math.log(quote.discount) / quote.expiry, 1e-6))
         dividend.setValue(-math.log(quote.forward * quote.discount / spot) / quote.expiry)
         payoff = ql.PlainVanillaPayoff(ql.Option.Call if quote.kind == "call" else ql.Option.Put, quote.strike)
         option = ql.VanillaOption(payoff, ql.AmericanExercise(today, today + days))
@@ -60,7 +73,11 @@ def quantlib_american_vols(quotes: pd.DataFrame, spot: float) -> Floats:
         for _ in range(20):
             vol.setValue(here)
             miss = option.NPV() - quote.price
-            step = miss / quote.vega if math.isnan(before) or miss == miss_before else miss * (here - before) / (miss - miss_before)
+            step = (
+                miss / quote.vega
+                if math.isnan(before) or miss == miss_before
+                else miss * (here - before) / (miss - miss_before)
+            )
             here, before, miss_before = min(max(here - step, here / 2), 2 * here), here, miss
             if abs(step) < 2e-5:
                 break
@@ -82,7 +99,9 @@ def gpytorch_objective(data: TwoTaskData) -> Callable[[], object]:
     class Model(gpytorch.models.ExactGP):  # type: ignore[misc]
         def __init__(self) -> None:
             super().__init__((x, task), y, likelihood)
-            self.inputs = gpytorch.kernels.MaternKernel(active_dims=[0]) * gpytorch.kernels.MaternKernel(active_dims=[1])
+            self.inputs = gpytorch.kernels.MaternKernel(active_dims=[0]) * gpytorch.kernels.MaternKernel(
+                active_dims=[1]
+            )
             self.tasks = gpytorch.kernels.IndexKernel(num_tasks=2)
 
         def forward(self, points: object, tasks: object) -> object:

@@ -18,7 +18,9 @@ BASE_VOLS = {0.25: [0.28, 0.235, 0.20, 0.18, 0.175], 1.0: [0.255, 0.23, 0.21, 0.
 
 
 def vols(expiry, strike, vol, forward=100.0):
-    return pd.DataFrame({"expiry": np.broadcast_to(expiry, np.size(strike)), "strike": strike, "vol": vol, "forward": forward})
+    return pd.DataFrame(
+        {"expiry": np.broadcast_to(expiry, np.size(strike)), "strike": strike, "vol": vol, "forward": forward}
+    )
 
 
 def base():
@@ -51,7 +53,9 @@ def probe(surface):
 
 def price_arbitrage(surface, calendar_order=True):
     """Count violations in prices alone, from a tenth of the first expiry to five times the last."""
-    times = np.unique(np.r_[np.geomspace(surface.expiries[0] / 10, surface.expiries[-1] * 5, 25), surface.expiries])[:, None]
+    times = np.unique(np.r_[np.geomspace(surface.expiries[0] / 10, surface.expiries[-1] * 5, 25), surface.expiries])[
+        :, None
+    ]
     k = 0.01 * np.sinh(np.linspace(-1, 1, 601) * np.arcsinh(800))
     vol, ratio, faults = surface.vol(log_moneyness=k, expiry=times), np.exp(k), 0
     for side, sign in ((k <= 0, -1), (k >= 0, 1)):

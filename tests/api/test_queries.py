@@ -18,7 +18,11 @@ def test_the_same_input_gives_the_same_surface(example):
 
 def test_an_answer_does_not_depend_on_what_else_is_asked(example):
     random = np.random.default_rng(0)
-    years, strikes, deltas = random.uniform(0.001, 5, 20_000), random.uniform(1000, 9000, 20_000), random.uniform(0.01, 0.99, 20_000)
+    years, strikes, deltas = (
+        random.uniform(0.001, 5, 20_000),
+        random.uniform(1000, 9000, 20_000),
+        random.uniform(0.01, 0.99, 20_000),
+    )
     for query in (example.vol, example.vol_std, example.price, example.density, example.local_vol):
         for name, places in (("strike", strikes), ("delta", deltas)):
             alone = [query(expiry=t, **{name: place}) for t, place in zip(years[::2001], places[::2001], strict=True)]
@@ -33,7 +37,13 @@ def test_arguments_broadcast(example):
 
 
 def test_every_way_to_name_an_expiry(example):
-    forms = ["2026-06-18", datetime.date(2026, 6, 18), np.datetime64("2026-06-18"), pd.Timestamp("2026-06-18 20:00", tz="UTC"), 104 / 365]
+    forms = [
+        "2026-06-18",
+        datetime.date(2026, 6, 18),
+        np.datetime64("2026-06-18"),
+        pd.Timestamp("2026-06-18 20:00", tz="UTC"),
+        104 / 365,
+    ]
     np.testing.assert_allclose([example.years(form) for form in forms], 104 / 365)
     np.testing.assert_allclose(example.years(forms), 104 / 365)
     np.testing.assert_allclose(example.years(pd.to_datetime(["2026-06-18", "2026-06-19"])), np.array([104, 105]) / 365)
@@ -65,12 +75,19 @@ def test_bad_queries_are_named(base_surface, arguments, message):
 def test_swapped_arguments_are_hard_to_write_and_flagged(base_surface):
     with pytest.raises(TypeError):
         base_surface.vol(100, 0.25)
-    assert list(base_surface.is_extrapolated(strike=[0.25, 100, 120, 125], expiry=[100, 0.25, 1, 1])) == [True, False, False, True]
+    assert list(base_surface.is_extrapolated(strike=[0.25, 100, 120, 125], expiry=[100, 0.25, 1, 1])) == [
+        True,
+        False,
+        False,
+        True,
+    ]
 
 
 def test_spot_and_forward_moneyness_are_named_in_the_call():
     surface = vw.fit(vols(1.0, [100, 106], [0.22, 0.2], forward=106), spot=100)
-    assert (surface.vol(strike=surface.spot, expiry=1), surface.vol(log_moneyness=0, expiry=1)) == pytest.approx((0.22, 0.2), abs=2e-4)
+    assert (surface.vol(strike=surface.spot, expiry=1), surface.vol(log_moneyness=0, expiry=1)) == pytest.approx(
+        (0.22, 0.2), abs=2e-4
+    )
 
 
 def test_outside_the_expiries_bands_widen_and_variance_rises_from_zero(base_surface):
@@ -90,7 +107,10 @@ def test_a_band_has_its_level(base_surface):
 
 def test_delta_is_the_forward_delta(example):
     deltas, years = np.array([-1e-4, -0.1, -0.5, 0.5, 0.25, 1e-4]), np.array([[0.003], [0.5], [20]])
-    strikes, deviation = example.strike(delta=deltas, expiry=years), example.vol(delta=deltas, expiry=years) * np.sqrt(years)
+    strikes, deviation = (
+        example.strike(delta=deltas, expiry=years),
+        example.vol(delta=deltas, expiry=years) * np.sqrt(years),
+    )
     found = ndtr(np.log(example.forward(years) / strikes) / deviation + deviation / 2) - (deltas < 0)
     np.testing.assert_allclose(found, np.broadcast_to(deltas, found.shape), atol=1e-10)
 
@@ -122,7 +142,10 @@ def test_density_distribution_and_local_vol_agree_with_price_differences(example
             example.discount(years) * example.forward(years) / example.forward(YEARS)
         )
 
-    at, bend = {"strike": STRIKES, "expiry": YEARS}, central_difference(lambda k: central_difference(put, k, 0.05), STRIKES, 0.05)
+    at, bend = (
+        {"strike": STRIKES, "expiry": YEARS},
+        central_difference(lambda k: central_difference(put, k, 0.05), STRIKES, 0.05),
+    )
     np.testing.assert_allclose(example.cdf(**at), central_difference(put, STRIKES, 0.01), rtol=1e-7)
     np.testing.assert_allclose(example.density(**at), bend, rtol=1e-4)
     dupire = np.sqrt(2 * central_difference(lambda t: put(STRIKES, t), YEARS, 1e-6) / (STRIKES**2 * bend))
@@ -139,7 +162,10 @@ def test_the_density_has_mass_one_and_the_forward_as_its_mean(example, years):
 @pytest.fixture(scope="module")
 def heston_surface():
     model = heston.REGIMES["Mixed Regime"]
-    smiles = [heston.smile(model, t, 100 * np.exp(0.35 * np.sqrt(t) * np.linspace(-6, 3.5, 30))) for t in np.geomspace(0.05, 2, 14)]
+    smiles = [
+        heston.smile(model, t, 100 * np.exp(0.35 * np.sqrt(t) * np.linspace(-6, 3.5, 30)))
+        for t in np.geomspace(0.05, 2, 14)
+    ]
     return model, vw.fit(pd.concat(smiles))
 
 
@@ -151,22 +177,31 @@ def test_hestons_variance_swap(heston_surface):
 
 def test_hestons_local_vol(heston_surface):
     (model, surface), k = heston_surface, np.array([-0.4, -0.2, -0.05, 0.1, 0.25])
-    bend = central_difference(lambda x: central_difference(lambda y: model.time_value(np.log(y), 0.6), x, 1e-3), np.exp(k), 1e-3)
+    bend = central_difference(
+        lambda x: central_difference(lambda y: model.time_value(np.log(y), 0.6), x, 1e-3), np.exp(k), 1e-3
+    )
     dupire = np.sqrt(2 * central_difference(lambda t: model.time_value(k, t), 0.6, 1e-4) / (np.exp(2 * k) * bend))
     np.testing.assert_allclose(surface.local_vol(log_moneyness=k, expiry=0.6), dupire, rtol=0.01)
 
 
 def test_local_vol_has_no_spike_at_the_last_quote(base_surface):
-    strikes, years = np.sort(np.r_[np.linspace(40, 200, 161), 79.99, 80.01, 119.99, 120.01]), np.array([[0.1], [0.25], [0.6], [1]])
+    strikes, years = (
+        np.sort(np.r_[np.linspace(40, 200, 161), 79.99, 80.01, 119.99, 120.01]),
+        np.array([[0.1], [0.25], [0.6], [1]]),
+    )
     local = base_surface.local_vol(strike=strikes, expiry=years)
     assert 0.05 < local.min() < local.max() < 4
     assert np.abs(np.diff(np.log(local[:, (strikes > 70) & (strikes < 130)]))).max() < 0.08
 
 
 def test_forward_vol_and_term_structure(base_surface):
-    assert base_surface.forward_vol(start=0.25, expiry=1) == pytest.approx(np.sqrt((0.21**2 - 0.2**2 / 4) / 0.75), abs=1e-4)
+    assert base_surface.forward_vol(start=0.25, expiry=1) == pytest.approx(
+        np.sqrt((0.21**2 - 0.2**2 / 4) / 0.75), abs=1e-4
+    )
     row, (call, put) = base_surface.term_structure().iloc[1], base_surface.vol(delta=[0.25, -0.25], expiry=1)
-    assert (row.atm, row.risk_reversal, row.butterfly) == pytest.approx((0.21, call - put, (call + put) / 2 - 0.21), abs=1e-4)
+    assert (row.atm, row.risk_reversal, row.butterfly) == pytest.approx(
+        (0.21, call - put, (call + put) / 2 - 0.21), abs=1e-4
+    )
     with pytest.raises(vw.InputError, match="start before expiry"):
         base_surface.forward_vol(start=1, expiry=0.5)
 

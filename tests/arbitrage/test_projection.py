@@ -72,7 +72,9 @@ def test_a_negative_butterfly_is_reported_and_the_density_is_clean():
     density = surface.density(strike=strikes, expiry=0.25)
     assert "butterfly: sell 0.25y 100" in surface.summary()
     assert density.min() >= 0
-    np.testing.assert_allclose(np.trapezoid([density * strikes, density * strikes**2 / 100], np.log(strikes)), 1, atol=1e-6)
+    np.testing.assert_allclose(
+        np.trapezoid([density * strikes, density * strikes**2 / 100], np.log(strikes)), 1, atol=1e-6
+    )
 
 
 def test_spreads_can_hide_an_arbitrage_that_the_mids_show():
@@ -82,20 +84,26 @@ def test_spreads_can_hide_an_arbitrage_that_the_mids_show():
 
 
 def test_a_tradable_butterfly_need_not_be_adjacent():
-    table = with_spread(vols(0.25, [95, 97.5, 100, 102.5, 105], [0.2, 0.22, 0.24, 0.22, 0.2]), np.array([1, 40, 1, 40, 1]) / 1000)
+    table = with_spread(
+        vols(0.25, [95, 97.5, 100, 102.5, 105], [0.2, 0.22, 0.24, 0.22, 0.2]), np.array([1, 40, 1, 40, 1]) / 1000
+    )
     (trade,) = vw.check_quotes(table).query("prices == 'tradable'").itertuples()
     assert trade.buy == ["0.25y 95 (row 0)", "0.25y 105 (row 4)"]
 
 
 def test_a_call_spread_at_a_credit_is_a_vertical():
-    table = pd.DataFrame({"expiry": 1.0, "strike": [110, 120], "kind": "call", "bid": [2.0, 2.5], "ask": [2.2, 2.7], "forward": 100})
+    table = pd.DataFrame(
+        {"expiry": 1.0, "strike": [110, 120], "kind": "call", "bid": [2.0, 2.5], "ask": [2.2, 2.7], "forward": 100}
+    )
     trade = vw.check_quotes(table).iloc[0]
     assert (trade.kind, trade.profit) == ("vertical", pytest.approx(0.3))
 
 
 @pytest.mark.parametrize(("b", "rho", "fault"), [(0.15, 0.3, "density is negative"), (1.5, 0.6, "Lee's bound")])
 def test_the_scan_looks_past_the_quotes_and_says_it_is_a_scan(b, rho, fault):
-    check = vw.check_smiles(lambda k, t: np.sqrt((-0.05 + b * (rho * (k - 0.35) + np.hypot(k - 0.35, 0.4))) / t), expiries=[1.0])
+    check = vw.check_smiles(
+        lambda k, t: np.sqrt((-0.05 + b * (rho * (k - 0.35) + np.hypot(k - 0.35, 0.4))) / t), expiries=[1.0]
+    )
     assert not check
     assert fault in str(check)
     assert "scan over |ln(K/F)| <= 3" in str(check)

@@ -25,7 +25,9 @@ def ssvi(theta):
 
 
 def lowest_g(spline, k, times):
-    return on_grid(lambda k, t: durrleman(k, *spline.jet(k, t)[:3]), np.asarray(k, float), np.asarray(times, float)).min()
+    return on_grid(
+        lambda k, t: durrleman(k, *spline.jet(k, t)[:3]), np.asarray(k, float), np.asarray(times, float)
+    ).min()
 
 
 def test_a_clean_surface_is_proved():
@@ -38,7 +40,10 @@ def test_a_clean_surface_is_proved():
 @given(st.integers(0, 2**32 - 1), st.floats(0, 0.1))
 def test_the_verdict_agrees_with_a_dense_scan(seed, size):
     clean = spline_of(ssvi(0.02), ssvi(0.05))
-    spline = replace(clean, coefficients=clean.coefficients * np.exp(size * np.random.default_rng(seed).normal(size=(2, 33)) ** 3 / 5))
+    spline = replace(
+        clean,
+        coefficients=clean.coefficients * np.exp(size * np.random.default_rng(seed).normal(size=(2, 33)) ** 3 / 5),
+    )
     k = np.r_[BASIS.knots, BASIS.knots[-1] - 1e-9, 0.2 * np.sinh(np.linspace(-9, 9, 3001))]
     lowest, proof = lowest_g(spline, k, np.r_[np.linspace(1, 2, 21), 2 + np.geomspace(0.02, 990, 40)]), prove(spline)
     if proof.butterfly_is_clean:

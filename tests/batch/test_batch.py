@@ -27,7 +27,11 @@ DAYS = ["2026-03-04", "2026-03-05", "2026-03-06"]
 
 def panel(names):
     chains = [listed_chain(4, 6, seed=seed) for seed in range(7)]
-    return pd.concat(chains[(n + d) % 7].assign(underlying=name, as_of=day) for n, name in enumerate(names) for d, day in enumerate(DAYS))
+    return pd.concat(
+        chains[(n + d) % 7].assign(underlying=name, as_of=day)
+        for n, name in enumerate(names)
+        for d, day in enumerate(DAYS)
+    )
 
 
 def surfaces(folder):
@@ -43,7 +47,12 @@ def wait_for(condition):
 
 @contextmanager
 def running(*arguments):
-    process = subprocess.Popen([sys.executable, "-m", *map(str, arguments)], start_new_session=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        [sys.executable, "-m", *map(str, arguments)],
+        start_new_session=True,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
     try:
         yield process
     finally:
@@ -57,7 +66,10 @@ def cluster():
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
-    address, local = f"tcp://127.0.0.1:{port}", ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+    address, local = (
+        f"tcp://127.0.0.1:{port}",
+        ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"),
+    )
     worker = ("dask", "worker", address, "--nthreads", 1, "--no-nanny", *local)
     with running("dask", "scheduler", "--port", port, *local), running(*worker) as first, running(*worker):
         with Client(address, timeout=120, set_as_default=False) as client:
@@ -96,7 +108,9 @@ def test_a_local_run_matches_single_fits_and_listens_on_loopback_only(reference)
 
 def test_a_cluster_gives_the_same_though_a_worker_is_killed(reference, tmp_path):
     with cluster() as (address, worker):
-        summary = vw.fit_batch(reference[0] / "panel.csv", tmp_path, scheduler=address, progress=lambda done, _: done and worker.kill())
+        summary = vw.fit_batch(
+            reference[0] / "panel.csv", tmp_path, scheduler=address, progress=lambda done, _: done and worker.kill()
+        )
     assert "failed" not in set(summary.status)
     assert surfaces(tmp_path) == surfaces(reference[0] / "out")
 
@@ -107,14 +121,18 @@ def test_a_killed_driver_loses_tears_and_doubles_nothing(reference, scheduler, t
     summary = vw.fit_batch(reference[0] / "panel.csv", tmp_path, scheduler=scheduler)
     assert set(summary.status) == {"fitted", "unchanged"}
     assert surfaces(tmp_path) == surfaces(reference[0] / "out")
-    pd.testing.assert_frame_equal(*(pd.read_parquet(folder / "grid.parquet") for folder in (tmp_path, reference[0] / "out")))
+    pd.testing.assert_frame_equal(
+        *(pd.read_parquet(folder / "grid.parquet") for folder in (tmp_path, reference[0] / "out"))
+    )
     assert not list(tmp_path.rglob("*.partial"))
 
 
 def test_a_rerun_redoes_only_what_changed(scheduler, tmp_path):
     def statuses(table, **options):
         table.to_csv(tmp_path / "panel.csv", index=False)
-        return "".join(vw.fit_batch(tmp_path / "panel.csv", tmp_path / "out", scheduler=scheduler, **options).status.str[0])
+        return "".join(
+            vw.fit_batch(tmp_path / "panel.csv", tmp_path / "out", scheduler=scheduler, **options).status.str[0]
+        )
 
     table = panel(["A", "B"]).reset_index(drop=True)
     assert statuses(table) == "ffffff"
@@ -132,9 +150,22 @@ def test_a_rerun_redoes_only_what_changed(scheduler, tmp_path):
 def test_bad_chains_files_and_names_stop_nothing(scheduler, tmp_path):
     (inputs := tmp_path / "in").mkdir()
     table = panel(["../../ESCAPE", "=CMD()", "DEAD", "A/B", "A_B"]).query("as_of == @DAYS[0]")
-    table.assign(bid=table.bid.where(table.underlying != "DEAD", 0), ask=table.ask.where(table.underlying != "DEAD", 0)).to_csv(inputs / "panel.csv")
+    table.assign(
+        bid=table.bid.where(table.underlying != "DEAD", 0), ask=table.ask.where(table.underlying != "DEAD", 0)
+    ).to_csv(inputs / "panel.csv")
     (inputs / "notes.txt").write_text("not quotes")
-    command = [sys.executable, "-m", "volweave", "batch", inputs, "-o", tmp_path / "out", "--scheduler", scheduler, "--json"]
+    command = [
+        sys.executable,
+        "-m",
+        "volweave",
+        "batch",
+        inputs,
+        "-o",
+        tmp_path / "out",
+        "--scheduler",
+        scheduler,
+        "--json",
+    ]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     errors = [row["error"] for row in json.loads(result.stdout) if row["status"] == "failed"]
     assert (result.returncode, len(errors), len(surfaces(tmp_path / "out"))) == (1, 2, 4)
@@ -144,8 +175,12 @@ def test_bad_chains_files_and_names_stop_nothing(scheduler, tmp_path):
 
 
 def test_intraday_snapshots_carry_their_time(scheduler, tmp_path):
-    pd.concat(listed_chain(4, 6).assign(as_of=f"2026-03-06 {hour}:30") for hour in (10, 11)).to_csv(tmp_path / "day.csv")
-    assert list(vw.fit_batch(tmp_path / "day.csv", tmp_path / "out", scheduler=scheduler).path) == [f"SIMULATED/2026-03-06T{hour}3000.json" for hour in (10, 11)]
+    pd.concat(listed_chain(4, 6).assign(as_of=f"2026-03-06 {hour}:30") for hour in (10, 11)).to_csv(
+        tmp_path / "day.csv"
+    )
+    assert list(vw.fit_batch(tmp_path / "day.csv", tmp_path / "out", scheduler=scheduler).path) == [
+        f"SIMULATED/2026-03-06T{hour}3000.json" for hour in (10, 11)
+    ]
 
 
 def test_a_chain_that_spans_parts_of_a_long_file_is_rejoined(tmp_path, monkeypatch):
@@ -158,7 +193,9 @@ def test_a_chain_that_spans_parts_of_a_long_file_is_rejoined(tmp_path, monkeypat
     np.testing.assert_array_equal(records["ask"], table.query("underlying == 'B' and as_of == @DAYS[2]").ask)
 
 
-NAMES = st.text(max_size=5) | st.sampled_from(["..", ".", "CON", "con", "SUMMARY.CSV", "%2E", "A", "a", "A.", "é" * 200, "é" * 201, "%"])
+NAMES = st.text(max_size=5) | st.sampled_from(
+    ["..", ".", "CON", "con", "SUMMARY.CSV", "%2E", "A", "a", "A.", "é" * 200, "é" * 201, "%"]
+)
 
 
 @given(NAMES, NAMES)
@@ -177,4 +214,6 @@ def test_vendors_panels_match_single_fits(scheduler, tmp_path):
     summary = vw.fit_batch(files, tmp_path, scheduler=scheduler, as_of="2026-04-10")
     assert list(summary.status) == ["fitted"] * 28
     for file, name, day in zip(files, ("AAPL", "SPX", "VOO"), ("2016-01-26", "2011-01-05", "2026-04-10"), strict=True):
-        np.testing.assert_array_equal(probe(vw.load(tmp_path / name / f"{day}.json")), probe(vw.fit(file, underlying=name, as_of=day)))
+        np.testing.assert_array_equal(
+            probe(vw.load(tmp_path / name / f"{day}.json")), probe(vw.fit(file, underlying=name, as_of=day))
+        )

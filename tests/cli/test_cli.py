@@ -32,7 +32,9 @@ def test_help_loads_no_numerical_library():
 
 
 def test_fit_from_standard_input(example, tmp_path):
-    result = run("fit", "-", "-o", tmp_path / "s.json", "--quotes", tmp_path / "q.csv", "--json", input=EXAMPLE.read_text())
+    result = run(
+        "fit", "-", "-o", tmp_path / "s.json", "--quotes", tmp_path / "q.csv", "--json", input=EXAMPLE.read_text()
+    )
     assert json.loads(result.stdout)["arbitrage"]["proved"]
     assert len(pd.read_csv(tmp_path / "q.csv")) == len(example.quotes)
     np.testing.assert_array_equal(probe(vw.load(tmp_path / "s.json")), probe(example))
@@ -40,14 +42,36 @@ def test_fit_from_standard_input(example, tmp_path):
 
 def test_options_reach_the_fit(saved, tmp_path):
     base().drop(columns="forward").rename(columns={"vol": "Sig"}).to_csv(tmp_path / "chain.csv")
-    flags = "--as-of 2026-03-09 --spot 100 --rate 0.03 --dividend 2026-05-01=1 --column Sig=vol --event 2026-04-20".split()
+    flags = [
+        "--as-of",
+        "2026-03-09",
+        "--spot",
+        "100",
+        "--rate",
+        "0.03",
+        "--dividend",
+        "2026-05-01=1",
+        "--column",
+        "Sig=vol",
+        "--event",
+        "2026-04-20",
+    ]
     assert run("fit", tmp_path / "chain.csv", *flags, "--prior", saved, "-o", tmp_path / "s.json").exit_code == 0
-    options = {"as_of": "2026-03-09", "spot": 100, "rate": 0.03, "dividends": {"2026-05-01": 1}, "events": ["2026-04-20"]}
+    options = {
+        "as_of": "2026-03-09",
+        "spot": 100,
+        "rate": 0.03,
+        "dividends": {"2026-05-01": 1},
+        "events": ["2026-04-20"],
+    }
     expected = vw.fit(base().drop(columns="forward"), prior=saved, **options)
     np.testing.assert_array_equal(probe(vw.load(tmp_path / "s.json")), probe(expected))
 
 
-@pytest.mark.parametrize(("flag", "text", "count"), [("--strike", "4000:6000:500", 5), ("--moneyness", "0.9,1.1", 2), ("--delta", "-0.25,0.25", 2)])
+@pytest.mark.parametrize(
+    ("flag", "text", "count"),
+    [("--strike", "4000:6000:500", 5), ("--moneyness", "0.9,1.1", 2), ("--delta", "-0.25,0.25", 2)],
+)
 def test_grid(saved, example, flag, text, count):
     table = pd.read_csv(io.StringIO(run("grid", saved, flag, text, "--expiry", "0.5,2026-06-18").stdout))
     np.testing.assert_allclose(table.expiry, np.repeat([0.5, 104 / 365], count))

@@ -30,11 +30,15 @@ def test_prices_and_vols_to_1e_12_out_to_eight_deviations(deviation):
 def test_a_price_gives_its_vol_back(vol, years, deviations, kind, discount):
     strike = 100 * np.exp(deviations * vol * np.sqrt(years) / (1 + vol * np.sqrt(years)))
     price = discount * textbook_black(100, strike, years, vol, 1 if kind == "call" else -1)
-    assert vw.implied_vol(price=price, strike=strike, forward=100, expiry=years, kind=kind, discount=discount) == pytest.approx(vol, rel=1e-8)
+    assert vw.implied_vol(
+        price=price, strike=strike, forward=100, expiry=years, kind=kind, discount=discount
+    ) == pytest.approx(vol, rel=1e-8)
 
 
 def test_each_price_without_a_vol_has_a_status():
-    vol, status = vw.invert_prices(price=[19.5, 101, 5.6372, np.nan], strike=[80, 90, 100, 100], forward=100, expiry=0.5)
+    vol, status = vw.invert_prices(
+        price=[19.5, 101, 5.6372, np.nan], strike=[80, 90, 100, 100], forward=100, expiry=0.5
+    )
     assert list(status) == ["too_low", "too_high", "ok", "missing"]
     np.testing.assert_allclose(vol, [np.nan, np.nan, 0.2, np.nan], atol=1e-5)
 
@@ -46,7 +50,9 @@ def test_intrinsic_value_says_nothing_of_vol():
 def test_an_answer_does_not_depend_on_its_neighbours():
     prices = np.random.default_rng(0).uniform(0.1, 30, 20_001)
     together = vw.implied_vol(price=prices, strike=105, forward=100, expiry=1)
-    assert [vw.implied_vol(price=price, strike=105, forward=100, expiry=1) for price in prices[::1000]] == list(together[::1000])
+    assert [vw.implied_vol(price=price, strike=105, forward=100, expiry=1) for price in prices[::1000]] == list(
+        together[::1000]
+    )
 
 
 def test_bad_terms_are_named():

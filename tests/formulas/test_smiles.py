@@ -44,10 +44,14 @@ def test_hagans_time_factor_can_be_negative():
 def test_heston_agrees_with_quantlib(model, days):
     today, strikes = ql.Settings.instance().evaluationDate, np.array([0.7, 0.95, 1.0, 1.1, 1.3])
     flat = ql.YieldTermStructureHandle(ql.FlatForward(today, 0.0, ql.Actual365Fixed()))
-    process = ql.HestonProcess(flat, flat, ql.makeQuoteHandle(1.0), model.v0, model.kappa, model.theta, model.vol_of_vol, model.rho)
+    process = ql.HestonProcess(
+        flat, flat, ql.makeQuoteHandle(1.0), model.v0, model.kappa, model.theta, model.vol_of_vol, model.rho
+    )
     expected = []
     for strike in strikes:
-        option = ql.VanillaOption(ql.PlainVanillaPayoff(1 if strike >= 1 else -1, strike), ql.EuropeanExercise(today + days))
+        option = ql.VanillaOption(
+            ql.PlainVanillaPayoff(1 if strike >= 1 else -1, strike), ql.EuropeanExercise(today + days)
+        )
         option.setPricingEngine(ql.AnalyticHestonEngine(ql.HestonModel(process), 1e-13, 1_000_000))
         expected.append(option.NPV())
     np.testing.assert_allclose(model.time_value(np.log(strikes), days / 365), expected, atol=1e-12, rtol=0)

@@ -32,7 +32,9 @@ def test_the_smoother_is_the_dense_posterior(counts):
     joint = sum(term.gram(np.vstack([rows, design]), TIMES, np.append(at, slot))[: len(at)] for term in terms)
     prior, cross = joint[:, : len(at)], joint[:, len(at) :]
     solved = np.linalg.solve(covariance, np.column_stack([y, cross.T]))
-    np.testing.assert_allclose(posterior_mean(terms, TIMES, smoothed.loads, TIMES).ravel(), cross @ solved[:, 0], atol=1e-7)
+    np.testing.assert_allclose(
+        posterior_mean(terms, TIMES, smoothed.loads, TIMES).ravel(), cross @ solved[:, 0], atol=1e-7
+    )
     expected = (prior - cross @ solved[:, 1:]).reshape(6, 11, 6, 11)[range(6), :, range(6)]
     np.testing.assert_allclose(smoothed.covariances, expected, atol=1e-8)
     assert (np.diagonal(smoothed.covariances, axis1=1, axis2=2) > 0).all()

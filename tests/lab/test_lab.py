@@ -24,7 +24,9 @@ def test_the_example_is_the_simulators_output():
 
 def test_the_papers_checks_find_planted_arbitrage():
     surface = vw.fit(vols([0.25, 0.25, 0.25, 0.5], [95, 100, 105, 100], [0.2, 0.24, 0.2, 0.1]), method="spline")
-    assert butterflies(surface, np.array([95.0, 100, 105]), np.array([0.25])).butterfly[0] == pytest.approx(-0.617, abs=1e-3)
+    assert butterflies(surface, np.array([95.0, 100, 105]), np.array([0.25])).butterfly[0] == pytest.approx(
+        -0.617, abs=1e-3
+    )
     assert list(total_variances(surface, np.zeros(1), np.array([0.25, 0.5])).violation) == [False, True]
 
 
@@ -34,7 +36,10 @@ def test_a_reproduction_writes_every_table_and_figure(tmp_path, monkeypatch):
     run = experiments.Experiments(["Base"], seeds=1)
     run.run()
     write_reproduction(run, tmp_path)
-    page, table = (tmp_path / "index.html").read_text(), pd.read_csv(tmp_path / "table2.csv").query("measure == 'rmse'").set_index("method")
+    page, table = (
+        (tmp_path / "index.html").read_text(),
+        pd.read_csv(tmp_path / "table2.csv").query("measure == 'rmse'").set_index("method"),
+    )
     assert all(f"<h2>Table {n}:" in page for n in range(2, 6))
     assert all(f"<h2>Figure {n}:" in page for n in range(1, 9))
     assert (table.published["sabr"], table.value["sabr"]) == pytest.approx((5.78, 5.78), abs=0.4)

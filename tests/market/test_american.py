@@ -13,12 +13,16 @@ def quantlib_price(spot, strike, days, vol, kind, rate, dividend_yield=0.0, divi
     curves = [ql.YieldTermStructureHandle(ql.FlatForward(today, level, DAYS)) for level in (dividend_yield, rate)]
     flat = ql.BlackVolTermStructureHandle(ql.BlackConstantVol(today, ql.NullCalendar(), vol, DAYS))
     process = ql.BlackScholesMertonProcess(ql.makeQuoteHandle(spot), *curves, flat)
-    option = ql.VanillaOption(ql.PlainVanillaPayoff(1 if kind == "call" else -1, float(strike)), ql.AmericanExercise(today, today + days))
+    option = ql.VanillaOption(
+        ql.PlainVanillaPayoff(1 if kind == "call" else -1, float(strike)), ql.AmericanExercise(today, today + days)
+    )
     due = {day: cash for day, cash in (dividends or {}).items() if day <= days}
     if due:
         schedule = ql.DividendVector([today + day for day in due], list(due.values()))
         scheme, escrowed = ql.FdmSchemeDesc.Douglas(), ql.FdBlackScholesVanillaEngine.Escrowed
-        option.setPricingEngine(ql.FdBlackScholesVanillaEngine(process, schedule, 400, 300, 0, scheme, False, -1e300, escrowed))
+        option.setPricingEngine(
+            ql.FdBlackScholesVanillaEngine(process, schedule, 400, 300, 0, scheme, False, -1e300, escrowed)
+        )
     else:
         option.setPricingEngine(ql.QdFpAmericanEngine(process, ql.QdFpAmericanEngine.accurateScheme()))
     return option.NPV()
@@ -28,11 +32,16 @@ def american_chain(rate, dividend_yield, dividends=None, level=0.25):
     rows = []
     for days in (21, 60, 180, 365, 730):
         for x in np.linspace(-1.8, 1.8, 11):
-            strike, vol = round(100 * np.exp(x * level * np.sqrt(days / 365)), 1), level * (1 - 0.08 * x + 0.015 * x * x)
+            strike, vol = (
+                round(100 * np.exp(x * level * np.sqrt(days / 365)), 1),
+                level * (1 - 0.08 * x + 0.015 * x * x),
+            )
             for kind in ("call", "put"):
                 price = quantlib_price(100, strike, days, vol, kind, rate, dividend_yield, dividends)
                 rows.append((days / 365, strike, kind, price - 0.005, price + 0.005, vol))
-    return pd.DataFrame(rows, columns=["expiry", "strike", "kind", "bid", "ask", "truth"]).assign(exercise="american", spot=100)
+    return pd.DataFrame(rows, columns=["expiry", "strike", "kind", "bid", "ask", "truth"]).assign(
+        exercise="american", spot=100
+    )
 
 
 def worst_miss(surface, chain):
@@ -40,7 +49,14 @@ def worst_miss(surface, chain):
 
 
 QUARTERLY = {45 + 91 * n: 0.8 for n in range(8)}
-CASES = [(0.06, 0.0, None, 0.25), (0.06, 0.03, None, 0.15), (0.02, 0.06, None, 0.3), (0.0, 0.0, None, 0.3), (0.05, 0.01, None, 0.7), (0.05, 0.0, QUARTERLY, 0.25)]
+CASES = [
+    (0.06, 0.0, None, 0.25),
+    (0.06, 0.03, None, 0.15),
+    (0.02, 0.06, None, 0.3),
+    (0.0, 0.0, None, 0.3),
+    (0.05, 0.01, None, 0.7),
+    (0.05, 0.0, QUARTERLY, 0.25),
+]
 
 
 @pytest.mark.parametrize(("rate", "dividend_yield", "dividends", "level"), CASES)
@@ -57,7 +73,9 @@ def test_american_puts_alone_show_no_false_skew():
     table = pd.DataFrame({"expiry": 1.0, "strike": [90, 100, 110], "kind": "put", "price": [3.745, 7.656, 13.376]})
     surface = vw.fit(table, spot=100, rate=0.06, exercise="american")
     np.testing.assert_allclose(surface.quotes.fitted_vol, 0.25, atol=5e-4)
-    np.testing.assert_allclose(surface.price(strike=table.strike, expiry=1, kind="put", exercise="american"), table.price, atol=0.01)
+    np.testing.assert_allclose(
+        surface.price(strike=table.strike, expiry=1, kind="put", exercise="american"), table.price, atol=0.01
+    )
 
 
 def test_a_large_cash_dividend_and_its_model_are_recorded(tmp_path):
@@ -72,8 +90,14 @@ def test_a_large_cash_dividend_and_its_model_are_recorded(tmp_path):
 
 def test_options_on_futures():
     strikes = np.arange(80.0, 125, 5)
-    rows = [(1.0, strike, kind, quantlib_price(100, strike, 365, 0.3, kind, 0.05, 0.05)) for strike in strikes for kind in ("call", "put")]
-    surface = vw.fit(pd.DataFrame(rows, columns=["expiry", "strike", "kind", "price"]), futures=True, exercise="american")
+    rows = [
+        (1.0, strike, kind, quantlib_price(100, strike, 365, 0.3, kind, 0.05, 0.05))
+        for strike in strikes
+        for kind in ("call", "put")
+    ]
+    surface = vw.fit(
+        pd.DataFrame(rows, columns=["expiry", "strike", "kind", "price"]), futures=True, exercise="american"
+    )
     np.testing.assert_allclose(surface.vol(strike=strikes, expiry=1), 0.3, atol=5e-4)
     assert surface.check_arbitrage().calendar_free is None
 
@@ -89,4 +113,6 @@ def test_a_foreign_table_must_say_its_exercise_style_unless_parity_does():
 
 def test_an_american_price_is_never_under_exercise_or_the_european(example):
     at = {"strike": np.linspace(2000, 9000, 29), "expiry": 1.5, "kind": "put"}
-    assert (example.price(**at, exercise="american") >= np.maximum(example.price(**at), at["strike"] - 5000) - 0.5).all()
+    assert (
+        example.price(**at, exercise="american") >= np.maximum(example.price(**at), at["strike"] - 5000) - 0.5
+    ).all()

@@ -67,14 +67,21 @@ def test_parity_shrugs_off_stale_pairs():
     chain.loc[is_stale, ["bid", "ask"]] += random.uniform(20, 300, (is_stale.sum(), 1))
     surface = vw.fit(chain)
     years = surface.expiries
-    np.testing.assert_allclose(surface.forward(years), simulated.SPOT * np.exp((simulated.RATE - simulated.DIVIDEND_YIELD) * years), rtol=5e-5)
+    np.testing.assert_allclose(
+        surface.forward(years), simulated.SPOT * np.exp((simulated.RATE - simulated.DIVIDEND_YIELD) * years), rtol=5e-5
+    )
     np.testing.assert_allclose(surface.discount(years), np.exp(-simulated.RATE * years), atol=4e-4)
 
 
 def test_prices_without_a_vol_keep_their_reasons():
     table = prices([0.5, 0.5, 0.5, 0.1], [80, 90, 100, 30], "call", [19.5, 101, 5.6372, 70], forward=100)
     quotes = vw.fit(table).quotes
-    assert [reason.split(":")[0] for reason in quotes.reason] == ["price too low", "price too high", "fitted", "no time value, so no information on vol"]
+    assert [reason.split(":")[0] for reason in quotes.reason] == [
+        "price too low",
+        "price too high",
+        "fitted",
+        "no time value, so no information on vol",
+    ]
     assert quotes.vol[2] == pytest.approx(0.2, abs=1e-5)
 
 
@@ -101,7 +108,9 @@ def test_percent_is_asked_for_and_a_real_600_percent_is_accepted(base_surface):
     with pytest.raises(vw.InputError, match="vol_unit='percent'"):
         vw.fit(percent)
     np.testing.assert_allclose(probe(vw.fit(percent, vol_unit="percent")), probe(base_surface), atol=1e-7)
-    assert vw.fit(prices([7 / 365], 20, "call", 6.4438, forward=20)).vol(strike=20, expiry=7 / 365) == pytest.approx(6, abs=2e-3)
+    assert vw.fit(prices([7 / 365], 20, "call", 6.4438, forward=20)).vol(strike=20, expiry=7 / 365) == pytest.approx(
+        6, abs=2e-3
+    )
 
 
 def test_a_rate_in_percent_is_pointed_at():
@@ -115,7 +124,9 @@ def test_calls_alone_need_their_carry():
     calls = pd.read_csv(EXAMPLE).query("kind == 'call'")
     with pytest.raises(vw.InputError, match="Pass rate="):
         vw.fit(calls)
-    surface = vw.fit(calls, rate={0.1: simulated.RATE, "2030-01-01": simulated.RATE}, dividend_yield=simulated.DIVIDEND_YIELD)
+    surface = vw.fit(
+        calls, rate={0.1: simulated.RATE, "2030-01-01": simulated.RATE}, dividend_yield=simulated.DIVIDEND_YIELD
+    )
     assert surface.vol(strike=5000, expiry=0.5) == pytest.approx(vw.fit(EXAMPLE).vol(strike=5000, expiry=0.5), abs=3e-4)
 
 

@@ -58,7 +58,9 @@ def test_bands_cover_what_a_thin_chain_leaves_out():
 def test_new_noise_moves_the_surface_only_within_its_bands():
     first, second = (vw.fit(listed_chain(seed=seed)) for seed in (1, 2))
     at = {"delta": np.linspace(0.05, 0.95, 19), "expiry": np.geomspace(0.01, 3, 30)[:, None]}
-    assert (np.abs(first.vol(**at) - second.vol(**at)) < 1.96 * np.hypot(first.vol_std(**at), second.vol_std(**at))).mean() > 0.95
+    assert (
+        np.abs(first.vol(**at) - second.vol(**at)) < 1.96 * np.hypot(first.vol_std(**at), second.vol_std(**at))
+    ).mean() > 0.95
 
 
 def test_a_single_point_gives_wide_bands(base_surface):
@@ -69,13 +71,17 @@ def test_a_single_point_gives_wide_bands(base_surface):
 
 
 def test_a_ragged_grid_uses_every_quote():
-    quotes = vw.fit(vols([0.1, 0.1, 0.1, 0.5, 2, 2], [98, 100, 102, 90, 60, 140], [0.21, 0.205, 0.2, 0.23, 0.26, 0.2])).quotes
+    quotes = vw.fit(
+        vols([0.1, 0.1, 0.1, 0.5, 2, 2], [98, 100, 102, 90, 60, 140], [0.21, 0.205, 0.2, 0.23, 0.26, 0.2])
+    ).quotes
     assert quotes.used.all()
     np.testing.assert_allclose(quotes.fitted_vol, quotes.vol, atol=5e-4)
 
 
 def test_a_junk_strike_on_a_thin_name_is_flagged(base_surface):
-    surface = vw.fit(pd.concat([with_spread(base().iloc[[1, 3, 6, 8]], 0.02), with_spread(vols(0.25, [0.4], 5.0), 0.02)]))
+    surface = vw.fit(
+        pd.concat([with_spread(base().iloc[[1, 3, 6, 8]], 0.02), with_spread(vols(0.25, [0.4], 5.0), 0.02)])
+    )
     assert list(surface.quotes.used) == [True] * 4 + [False]
     assert "remote" in surface.quotes.reason.iloc[-1]
     assert (surface.vol_std(strike=STRIKES, expiry=1) > base_surface.vol_std(strike=STRIKES, expiry=1)).all()
@@ -152,7 +158,12 @@ def test_the_weight_of_weekends_is_learned_and_saved(tmp_path):
 
 def test_crypto_keeps_its_weekends():
     days = np.repeat(np.arange(1, 10), 3)
-    assert vw.fit(vols(days / 365, np.tile([97, 100, 103], 9), 0.5).assign(as_of="2026-03-04")).details["closed_day_weight"] > 0.85
+    assert (
+        vw.fit(vols(days / 365, np.tile([97, 100, 103], 9), 0.5).assign(as_of="2026-03-04")).details[
+            "closed_day_weight"
+        ]
+        > 0.85
+    )
 
 
 @pytest.fixture(scope="module")

@@ -23,7 +23,12 @@ def data():
 
 def textbook(data, parameters, new):
     """Equations 11 to 24, on the whole matrix."""
-    lengths, (shared, *own), noise, embeddings = np.exp(parameters[:2]), np.exp(parameters[2:5]), np.exp(parameters[5:7]), parameters[7:].reshape(2, -1)
+    lengths, (shared, *own), noise, embeddings = (
+        np.exp(parameters[:2]),
+        np.exp(parameters[2:5]),
+        np.exp(parameters[5:7]),
+        parameters[7:].reshape(2, -1),
+    )
     grid = np.array([(a, b) for a in data.axes[0] for b in data.axes[1]])
     x, y = np.vstack([grid, np.column_stack(data.points)]), np.append(data.source, data.target)
     task = np.repeat([0, 1], [len(grid), len(data.target)])
@@ -33,7 +38,10 @@ def textbook(data, parameters, new):
         r = np.sqrt(5) * np.abs(a[:, None] - b) / lengths
         return ((1 + r + r**2 / 3) * np.exp(-r)).prod(axis=2)
 
-    covariance, cross = kernel(x, x) * tasks[task][:, task] + np.diag(noise[task]), kernel(x, new) * tasks[task, 1][:, None]
+    covariance, cross = (
+        kernel(x, x) * tasks[task][:, task] + np.diag(noise[task]),
+        kernel(x, new) * tasks[task, 1][:, None],
+    )
     solved = np.linalg.solve(covariance, np.column_stack([y, cross]))
     best = EMBEDDING_PRIOR.penalty(embeddings)
     prior = ((embeddings - best.mean) ** 2).sum() / (2 * best.variance) + embeddings.size / 2 * np.log(best.variance)
@@ -54,7 +62,9 @@ def test_the_kronecker_form_is_the_textbook_one(data):
 
 def test_the_gradient_agrees_with_finite_differences(data):
     objective = PaperObjective(data)
-    expected = [central_difference(lambda h, e=e: objective(PARAMETERS + h * e)[0], 0, 1e-5) for e in np.eye(len(PARAMETERS))]
+    expected = [
+        central_difference(lambda h, e=e: objective(PARAMETERS + h * e)[0], 0, 1e-5) for e in np.eye(len(PARAMETERS))
+    ]
     np.testing.assert_allclose(objective(PARAMETERS)[1], expected, rtol=1e-5, atol=1e-5)
 
 
@@ -68,7 +78,9 @@ def test_it_beats_the_published_error_at_the_short_end():
 
 def test_the_seed_decides_the_source_noise():
     def vol(seed):
-        return vw.fit(base(), method="paper", settings=vw.PaperSettings(grid=(9, 9), seed=seed)).vol(strike=95, expiry=0.5)
+        return vw.fit(base(), method="paper", settings=vw.PaperSettings(grid=(9, 9), seed=seed)).vol(
+            strike=95, expiry=0.5
+        )
 
     assert vol(1) == vol(1) != vol(2)
 

@@ -42,7 +42,9 @@ def test_the_report_works_offline_in_a_browser(tmp_path):
     surface.report(path)
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=[*quiet, "--enable-unsafe-swiftshader"])
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=[*quiet, "--enable-unsafe-swiftshader"]
+        )
         page, faults, requests = browser.new_page(), [], []
         page.on("console", lambda message: faults.extend([message.text] * (message.type == "error")))
         page.on("pageerror", lambda error: faults.append(error))
@@ -51,7 +53,11 @@ def test_the_report_works_offline_in_a_browser(tmp_path):
         page.wait_for_selector("body[data-drawn]", timeout=120_000)
         page.locator("select").first.select_option(index=7)
         drawn = page.evaluate("document.querySelector('.js-plotly-plot').data[2]")
-        heading, images, plots = page.inner_text("h1"), page.locator("img").count(), page.locator(".js-plotly-plot").count()
+        heading, images, plots = (
+            page.inner_text("h1"),
+            page.locator("img").count(),
+            page.locator(".js-plotly-plot").count(),
+        )
     np.testing.assert_allclose(drawn["y"], 100 * surface.vol(strike=drawn["x"], expiry=surface.expiries[7]), rtol=1e-4)
     assert heading.startswith(HOSTILE.upper())
     assert (faults, images, plots) == ([], 0, len(PLOTS))

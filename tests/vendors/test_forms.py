@@ -21,7 +21,9 @@ TEXT = EXAMPLE.read_text()
 
 
 def dated(form):
-    return TABLE.assign(**{name: pd.to_datetime(TABLE[name]).dt.strftime(form) for name in ("expiry", "as_of")}).to_csv(index=False)
+    return TABLE.assign(**{name: pd.to_datetime(TABLE[name]).dt.strftime(form) for name in ("expiry", "as_of")}).to_csv(
+        index=False
+    )
 
 
 def grouped(mark, other):
@@ -45,8 +47,13 @@ TEXTS = {
     "repeated header": TEXT + TEXT.splitlines()[0] + "\n",
     "trailing separators": TEXT.replace("\n", ",,\n"),
     "index column": TABLE.to_csv(),
-    **{form: dated(form) for form in ("%m/%d/%Y", "%d/%m/%Y", "%d.%m.%y", "%Y%m%d", "%d-%b-%Y", "%B %d, %Y", "%Y-%m-%d 00:00:00")},
-    "common names": TABLE.rename(columns={"expiry": "Expiration Date", "kind": "Put/Call", "ask": "Best Offer", "as_of": "QuoteDate"}).to_csv(index=False),
+    **{
+        form: dated(form)
+        for form in ("%m/%d/%Y", "%d/%m/%Y", "%d.%m.%y", "%Y%m%d", "%d-%b-%Y", "%B %d, %Y", "%Y-%m-%d 00:00:00")
+    },
+    "common names": TABLE.rename(
+        columns={"expiry": "Expiration Date", "kind": "Put/Call", "ask": "Best Offer", "as_of": "QuoteDate"}
+    ).to_csv(index=False),
     "records": TABLE.to_json(orient="records"),
     "columns": TABLE.to_json(),
 }
@@ -91,7 +98,9 @@ def test_columns_maps_the_rest():
     odd = TABLE.rename(columns={"strike": "Basispreis", "bid": "Geld", "ask": "Brief"})
     with pytest.raises(vw.InputError, match="columns="):
         vw.read_chain(odd)
-    assert same_quotes(vw.read_chain(io.StringIO(odd.to_csv()), columns={"Basispreis": "strike", "Geld": "bid", "Brief": "ask"}))
+    assert same_quotes(
+        vw.read_chain(io.StringIO(odd.to_csv()), columns={"Basispreis": "strike", "Geld": "bid", "Brief": "ask"})
+    )
 
 
 HEAD = "as_of,expiry,strike,vol,forward\n"
@@ -103,7 +112,10 @@ HEAD = "as_of,expiry,strike,vol,forward\n"
         (HEAD + "01/02/2024,03/04/2024,100,0.2,100", r"line 2, column 'as_of' holds '01/02/2024'.*date_order="),
         ("expiry;strike;vol;forward\n1;4,500;0,2;4,5\n1;4,600;0.3;4.5\n1;4,7;0.3;4.5", "not a number"),
         ("expiry;strike;vol;forward\n1;4,500;20%;4,500", "decimal='.'"),
-        (HEAD + "2024-01-02,2024-03-15,100,0.2,100\n2024-01-02,2024-03-15,1O5,0.2,100", "line 3, column 'strike' holds '1O5'"),
+        (
+            HEAD + "2024-01-02,2024-03-15,100,0.2,100\n2024-01-02,2024-03-15,1O5,0.2,100",
+            "line 3, column 'strike' holds '1O5'",
+        ),
         (HEAD + "2024-01-02,2024-02-30,100,0.2,100", "'2024-02-30': not a date"),
         (HEAD + "2024-01-02,Mar 2024,100,0.2,100", "'Mar 2024': not a date"),
         (HEAD + "2024-01-02,2024-03-15,4,500,0.2,4500", "line 2 has more than the header's 5 fields"),
@@ -150,12 +162,17 @@ def workbook():
 
 SMALL = TABLE[TABLE.strike.between(4800, 5200)][:40]
 SOUND = [
-    *(text.encode() for text in (SMALL.to_csv(index=False), SMALL.to_json(orient="records"), base().to_csv(sep=";", decimal=","))),
+    *(
+        text.encode()
+        for text in (SMALL.to_csv(index=False), SMALL.to_json(orient="records"), base().to_csv(sep=";", decimal=","))
+    ),
     gzip.compress(SMALL.to_csv().encode()),
     SMALL.to_parquet(),
     workbook(),
 ]
-JUNK = st.binary(max_size=3) | st.sampled_from([b",", b'"', b"\n", b"-", b"1e308", b"e-300", b"inf", b"null", b"[]", b"99999999999999999999", b"T25:00Z"])
+JUNK = st.binary(max_size=3) | st.sampled_from(
+    [b",", b'"', b"\n", b"-", b"1e308", b"e-300", b"inf", b"null", b"[]", b"99999999999999999999", b"T25:00Z"]
+)
 
 
 @settings(max_examples=400)

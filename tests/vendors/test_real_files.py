@@ -30,7 +30,7 @@ FILES = [  # pattern, options, least share inside bid-ask
     ("historicaloptiondata/*", {}, 0.97),
     ("iv_quotes/*", {}, 0.97),
     ("ivolatility/*", {"as_of": "2011-01-04"}, 0.97),
-    ("nse/*", {"as_of": "2024-05-03"}, 0.8),
+    ("nse/*", {"as_of": "2024-05-03"}, 0.89),
     ("optionmetrics/*", {}, 0.97),
     ("optionsdx/*", {"as_of": "2016-01-07"}, 0.95),
     ("xlsx/*", {"as_of": "2022-04-01"}, 0.97),
@@ -44,7 +44,7 @@ FILES = [  # pattern, options, least share inside bid-ask
 @pytest.mark.parametrize(("pattern", "options", "share"), FILES, ids=[row[0] for row in FILES])
 def test_every_vendor_fits_inside_its_spreads(pattern, options, share):
     surface = vw.fit(sorted(DATA.glob(pattern)), **options)
-    quotes = surface.quotes[surface.quotes.reason.str.match("fitted|outlier")].dropna(subset=["bid_vol", "ask_vol"])
+    quotes = surface.quotes[surface.quotes.reason.str.match("fitted")].dropna(subset=["bid_vol", "ask_vol"])
     assert quotes.fitted_vol.between(quotes.bid_vol, quotes.ask_vol).mean() >= share
     assert surface.check_arbitrage().proved
     assert price_arbitrage(surface, calendar_order="futures" not in pattern) == 0
@@ -63,7 +63,9 @@ def test_forwards_agree_with_an_independent_table(name):
 @pytest.mark.parametrize("pattern", ["cboe_dat/spy*", "cboe_dat/aapl*", "yfinance/aapl*"])
 def test_american_calls_and_puts_agree_at_the_money(pattern):
     quotes = vw.fit(sorted(DATA.glob(pattern))).quotes.dropna(subset=["bid_vol", "ask_vol"])
-    pairs = quotes.query("kind == 'call'").merge(quotes.query("kind == 'put'"), on=["expiry", "strike", "log_moneyness"])
+    pairs = quotes.query("kind == 'call'").merge(
+        quotes.query("kind == 'put'"), on=["expiry", "strike", "log_moneyness"]
+    )
     nearest = pairs.sort_values("log_moneyness", key=abs).groupby("expiry").head(1)
     gap = np.maximum(nearest.bid_vol_x, nearest.bid_vol_y) - np.minimum(nearest.ask_vol_x, nearest.ask_vol_y)
     assert (gap > 0).sum() <= 1
@@ -88,4 +90,6 @@ def test_the_variance_swap_agrees_with_the_vix_formula():
         strip = pd.concat([*wings, pd.Series({centre: mids.loc[centre].mean()})]).sort_index()
         total = 2 * (np.gradient(strip.index) / strip.index**2 * strip).to_numpy().sum() / surface.discount(years)
         variances.append(total - (forward / centre - 1) ** 2)
-    assert surface.variance_swap(30 / 365) == pytest.approx(np.sqrt(np.interp(30 / 365, ends, variances) * 365 / 30), abs=0.003)
+    assert surface.variance_swap(30 / 365) == pytest.approx(
+        np.sqrt(np.interp(30 / 365, ends, variances) * 365 / 30), abs=0.003
+    )

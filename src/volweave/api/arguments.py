@@ -53,7 +53,9 @@ def check_shapes(*arguments: Floats) -> None:
         np.broadcast(*arguments)
     except ValueError as error:
         shapes = ", ".join(str(argument.shape) for argument in arguments)
-        raise InputError(f"The arguments' shapes {shapes} do not broadcast. For a grid, give one as x[:, None].") from error
+        raise InputError(
+            f"The arguments' shapes {shapes} do not broadcast. For a grid, give one as x[:, None]."
+        ) from error
 
 
 def in_blocks(function: Callable[..., np.ndarray], *arguments: Floats) -> np.ndarray:

@@ -52,7 +52,9 @@ def _events(events: Iterable[Moment | float] | Moment | float | None, market: Ma
     is_priced = (years > 0) & (years <= market.observations.coverage.expiries[-1] + 1e-9)
     if not is_priced.all():
         labels = ", ".join(map(market.chain.timeline.label, years[~is_priced]))
-        market = replace(market, notes=(*market.notes, f"Events are ignored if past or after the last expiry: {labels}."))
+        market = replace(
+            market, notes=(*market.notes, f"Events are ignored if past or after the last expiry: {labels}.")
+        )
     return years[is_priced], market
 
 

@@ -15,7 +15,9 @@ class Inversion(NamedTuple):
     status: Labels  # "ok", "too_low", "too_high", "no_time_value" or "missing"
 
 
-def _solve(price: object, strike: object, forward: object, expiry: object, kind: ArrayLike, discount: object) -> Inversion:
+def _solve(
+    price: object, strike: object, forward: object, expiry: object, kind: ArrayLike, discount: object
+) -> Inversion:
     terms = {"strike": strike, "forward": forward, "expiry": expiry, "discount": discount}
     given = [numbers("price", price), signs(kind), *(positive(name, value) for name, value in terms.items())]
     check_shapes(*given)

@@ -185,7 +185,9 @@ class Queries:
             with np.errstate(invalid="ignore"):
                 return np.sqrt((variance(k, years) - variance(k, np.maximum(first, 1e-300))) / (years - first))
 
-        return self._at(forward_vol, expiry, where or {"log_moneyness": 0.0}, self._years(start, "start", may_be_now=True))
+        return self._at(
+            forward_vol, expiry, where or {"log_moneyness": 0.0}, self._years(start, "start", may_be_now=True)
+        )
 
     def variance_swap(self, expiry: Expiry) -> Floats:
         """The fair strike of a continuously sampled variance swap, as a vol."""

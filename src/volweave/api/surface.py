@@ -65,11 +65,14 @@ class Surface(Queries):
         """Write versioned JSON, atomically. The quotes are not saved."""
         surface_file.save(self._fitted, path)
 
-    def to_quantlib(self) -> "GeneralizedBlackScholesProcess":
-        """A process with our curves, Black vol and local vol. QuantLib's evaluation date is left alone."""
+    def to_quantlib(self, *, cap_wings: bool = True) -> "GeneralizedBlackScholesProcess":
+        """A process with our curves, Black vol and local vol. QuantLib's evaluation date is left alone.
+
+        `cap_wings` limits local vol beyond 3.4 deviations, where it upsets QuantLib's finite-difference meshes.
+        """
         with needs_extra("quantlib"):
             from volweave.export.quantlib import to_process
-        return to_process(self._fitted)
+        return to_process(self._fitted, cap_wings=cap_wings)
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page."""

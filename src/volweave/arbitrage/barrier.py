@@ -43,7 +43,7 @@ def descend(cost: Cost, conditions: Callable[[Floats], tuple[Floats, Rows]], sta
         if (solution := equations.solve()) is None:
             break
         direction, promise = solution
-        if barrier < 3 * FINAL_BARRIER and promise < min(0.02 * value, 30) + 0.05:
+        if barrier < 3 * FINAL_BARRIER and promise < min(0.1 * value, 100) + 0.05:
             break
         change = gradient(direction) / slack
         step = TO_BOUNDARY / max(-change.min(), TO_BOUNDARY)

@@ -80,7 +80,7 @@ class Conditions:
         first = np.r_[np.minimum(np.arange(size), size - 4), 0, size - 4]
         weights = np.vstack([np.eye(4)[np.arange(size) - first[:size]], [1, -1, 0, 0], [0, 0, -1, 1]])
         is_rise = (nodes > 0) & calendar_order
-        linear = rows_at(nodes - is_rise, first, weights, np.where(is_rise, -1.0, 1.0), is_rise * 1.0)
+        linear = rows_at(nodes - is_rise, first, weights, np.where(is_rise, -1.0, 1.0), is_rise.astype(float))
         rates = theta / readings
         lowest = np.minimum.accumulate(rates[::-1])[::-1] * np.diff(readings, prepend=0) if calendar_order else theta
         floor = np.outer(FORWARD_VARIANCE_FLOOR * lowest, np.arange(size + 2) < size).ravel()
@@ -93,7 +93,7 @@ class Conditions:
         self = self._with(nodes, cell, y, np.zeros((1, 1)))
         return self._with(nodes[-1:], cell, y, TAIL_SHARES[:, None])
 
-    def _with(self, node: Ints, cell: Ints, y: Floats, share: Floats) -> "Conditions":
+    def _with(self, node: Ints, cell: Ints, y: Floats, share: Floats, margin: float = 1.0) -> "Conditions":
         """Add samples. `cell` and `y` are vectors, and the others broadcast against them."""
         k = _within(self.basis, cell, y)
         located = [self.basis.local(k, derivative) for derivative in range(3)]
@@ -101,19 +101,19 @@ class Conditions:
         node, point, share, k = np.broadcast_arrays(node, np.arange(len(k)) + len(self.points.k), share, k)
         is_tail = node == len(self.theta) - 1
         added = np.where(is_tail, self.theta[-1] * share / (1.0001 - share), 0)
-        floor = G_FLOOR + CENTRAL_G_FLOOR * np.exp(-k * k / (2 * self.theta[node]))
+        floor = margin * G_FLOOR + CENTRAL_G_FLOOR * np.exp(-k * k / (2 * self.theta[node]))
         fresh = (node, point, np.where(is_tail, 0, share), added, floor)
         samples = _Samples(*(np.append(old, new) for old, new in zip(self.samples, fresh, strict=True)))
-        points = _Points(*map(np.concatenate, zip(self.points, points, strict=True)))
+        points = _Points._make(map(np.concatenate, zip(self.points, points, strict=True)))
         rows = rows_at(samples.node, points.first[samples.point], np.zeros(4), 1 - samples.share, samples.share)
         return replace(self, points=points, samples=samples, sample_rows=stack(self.linear, rows))
 
     def refined(self, failures: Bools, density: int) -> "Conditions":
-        """With a grid of samples on each box that the proof failed on, and on its neighbours in k."""
+        """With a grid of samples, held further from zero, on and beside each box that the proof failed on."""
         failures = failures | np.roll(failures, 1, axis=1) | np.roll(failures, -1, axis=1)
         node, cell = (np.repeat(index, density) for index in np.nonzero(failures))
         grid = np.linspace(0, 1, density)
-        return self._with(node, cell, np.resize(grid, len(cell)), grid[:, None])
+        return self._with(node, cell, np.resize(grid, len(cell)), grid[:, None], margin=density)
 
     def __call__(self, coefficients: Floats) -> tuple[Floats, Rows]:
         """Every condition's slack, and its gradient."""

@@ -16,7 +16,7 @@ from volweave.spline.band import Band
 from volweave.spline.model import Pointwise
 from volweave.spline.variance import VarianceSpline
 
-REFINEMENTS = (4, 7, 12, 20)  # samples along each side of a box that the proof fails on
+REFINEMENTS = (3, 5, 8, 12)  # samples along each side of a box that the proof fails on
 
 
 def _starts(target: Target, readings: Floats, calendar_order: bool) -> Iterator[Floats]:
@@ -25,7 +25,9 @@ def _starts(target: Target, readings: Floats, calendar_order: bool) -> Iterator[
     if calendar_order:
         least = 0.2 * np.median(target.theta / readings) * readings[:, None]
         theta = np.maximum.accumulate(np.maximum(theta, 1.5 * least) - least) + least
-        theta = np.maximum(theta, np.maximum.accumulate(0.1 * target.theta[::-1] / readings[::-1])[-1] * readings[:, None])
+        theta = np.maximum(
+            theta, np.maximum.accumulate(0.1 * target.theta[::-1] / readings[::-1])[-1] * readings[:, None]
+        )
     middle = len(theta) // 2
     left, right = np.interp(np.sqrt(theta[middle, 0]) * np.array([-1, 1]), k, target.variances[middle])
     rho = float(np.clip(1.2 * (right - left) / (right + left), -0.7, 0.7))
@@ -35,7 +37,9 @@ def _starts(target: Target, readings: Floats, calendar_order: bool) -> Iterator[
         yield share * smile + (1 - share) * flat
 
 
-def project(variance: Pointwise, band: Band, clock: Clock, quotes: Observations, *, calendar_order: bool) -> VarianceSpline:
+def project(
+    variance: Pointwise, band: Band, clock: Clock, quotes: Observations, *, calendar_order: bool
+) -> VarianceSpline:
     """Always returns a proved spline: where sampled conditions prove too few, more are added."""
     target = build_target(variance, band, clock, quotes, calendar_order=calendar_order)
     readings, cost = clock(target.times), build_cost(target, band, quotes)

@@ -67,11 +67,15 @@ def _condition(spline: VarianceSpline) -> Floats:
     c0, c1, c2, c3 = np.moveaxis(cells, 2, 0)
     origin, zero = basis.origins, np.zeros(c0.shape)
     k_slope = (origin * c1, c1 + 2 * origin * c2, 2 * c2 + 3 * origin * c3, 3 * c3)
-    powers = np.array([(c0, c1, c2, c3), (c1, 2 * c2, 3 * c3, zero), (2 * c2, 6 * c3, zero, zero), k_slope, (zero + 1, *[zero] * 3)])
+    powers = np.array(
+        [(c0, c1, c2, c3), (c1, 2 * c2, 3 * c3, zero), (2 * c2, 6 * c3, zero, zero), k_slope, (zero + 1, *[zero] * 3)]
+    )
     widths = np.r_[basis.knots[0], np.diff(basis.knots), basis.knots[-1]]
     powers *= widths ** np.arange(4)[:, None, None]
     # In a finite cell x = y, so that 1 = y + (1 - y) raises the degree; in a wing the powers are the basis already.
-    raised = np.einsum("ip,qpnc->qinc", [[comb(3 - p, i - p) if i >= p else 0 for p in range(4)] for i in range(4)], powers)
+    raised = np.einsum(
+        "ip,qpnc->qinc", [[comb(3 - p, i - p) if i >= p else 0 for p in range(4)] for i in range(4)], powers
+    )
     raised[..., [0, -1]] = powers[..., [0, -1]]
     added = np.zeros(raised[:, :, :1].shape)
     added[0] = raised[4, :, :1] * spline.coefficients[-1].min()
@@ -92,7 +96,9 @@ def _unproved(polynomials: Floats) -> Bools:
         pieces, owners = pieces[~failed[owners]], owners[~failed[owners]]
         if not 0 < len(owners) < MOST_BOXES:
             break
-        pieces = (_halves(rows - 1)[:, None, None] @ pieces @ _halves(columns - 1).mT[:, None]).reshape(-1, rows, columns)
+        pieces = (_halves(rows - 1)[:, None, None] @ pieces @ _halves(columns - 1).mT[:, None]).reshape(
+            -1, rows, columns
+        )
         is_open = ~(pieces.min(axis=(1, 2)) >= 0)
         pieces, owners = pieces[is_open], np.tile(owners, 4)[is_open]
     failed[owners] = True

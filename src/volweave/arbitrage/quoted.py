@@ -13,6 +13,7 @@ from volweave.market.observations import Observations
 from volweave.numerics.arrays import Floats, Ints
 
 TOLERANCE = 1e-8  # of the forward
+FEWEST_TO_JUDGE, MOST_REMOVALS = 8, 40  # quotes of an expiry
 
 
 class Violations(NamedTuple):
@@ -43,12 +44,16 @@ def _hulls(place: Floats, x: Floats, price: Floats) -> Ints:
 
 
 def find_violations(quotes: Observations, *, tradable: bool, calendar_order: bool) -> Violations:
-    """Sell at the bid and buy at the ask if `tradable`, else both at the mid. A quote with no spread trades at its mid."""
+    """Sell at the bid and buy at the ask if `tradable` and there is a spread, else both at the mid."""
     is_bare = np.isnan(quotes.low) & np.isnan(quotes.high) | (not tradable)
     bid, ask = (_calls(quotes, np.where(is_bare, quotes.vol, side)) for side in (quotes.low, quotes.high))
     expiries, slot = np.unique(quotes.expiry, return_inverse=True)
     forwards, ratio = np.ones(len(expiries)), np.exp(quotes.k)
-    x, ask, rows = np.append(0 * forwards, ratio), np.append(forwards, ask), np.append(-forwards.astype(int), quotes.rows)
+    x, ask, rows = (
+        np.append(0 * forwards, ratio),
+        np.append(forwards, ask),
+        np.append(-forwards.astype(int), quotes.rows),
+    )
     slots = np.append(np.arange(len(expiries)), slot)
     place = slots + x / (1 + x)  # sorts by expiry, then by strike
     hull, found = _hulls(place, x, ask), []
@@ -62,3 +67,26 @@ def find_violations(quotes: Observations, *, tradable: bool, calendar_order: boo
         legs = (quotes.rows, rows[below], np.where(has_above, rows[above], -1), profit)
         found.append([np.full(hit.sum(), bool(ahead)), *(leg[hit] for leg in legs)])
     return Violations(*map(np.concatenate, zip(*found, strict=True)))
+
+
+def irreconcilable(quotes: Observations) -> Ints:
+    """The rows of few quotes without which no expiry has a tradable arbitrage. No surface could be inside them all.
+
+    From each expiry, the quote that is a leg of the most profit goes first. Where there are few quotes or no spreads,
+    none can be blamed.
+    """
+    quotes = quotes.take(quotes.low < quotes.high)
+    _, slot, counts = np.unique(quotes.expiry, return_inverse=True, return_counts=True)
+    quotes, found = quotes.take(counts[slot] >= FEWEST_TO_JUDGE), [quotes.rows[:0]]
+    while len(quotes) and len(found) <= MOST_REMOVALS:
+        trades = find_violations(quotes, tradable=True, calendar_order=False)
+        legs, profits = (
+            np.r_[trades.sold, trades.bought_below, trades.bought_above],
+            np.r_[2 * trades.profit, trades.profit, trades.profit],
+        )
+        blame = np.bincount(legs + 1, profits, quotes.rows.max() + 2)[quotes.rows + 1]
+        order = np.lexsort((blame, quotes.expiry))
+        worst = order[(np.diff(quotes.expiry[order], append=np.inf) > 0) & (blame[order] > 0)]
+        found.append(quotes.rows[worst])
+        quotes = quotes.take(np.isin(quotes.expiry, quotes.expiry[worst]) & ~np.isin(quotes.rows, found[-1]))
+    return np.concatenate(found)

@@ -75,7 +75,10 @@ class NormalEquations:
     def __init__(self, nodes: int, size: int) -> None:
         self._shape, self._by_node = (nodes, size), size + 3 <= 3 * nodes + 1
         self._steps = (size, 1) if self._by_node else (1, nodes)
-        self._band, self._total = np.zeros((nodes * size, self._steps[0] + 3 * self._steps[1] + 1)), np.zeros(nodes * size)
+        self._band, self._total = (
+            np.zeros((nodes * size, self._steps[0] + 3 * self._steps[1] + 1)),
+            np.zeros(nodes * size),
+        )
 
     def add(self, rows: Rows, stiffness: Floats, force: Floats) -> None:
         _accumulate(*rows, stiffness, force, *self._steps, self._band, self._total)

@@ -39,7 +39,9 @@ def _continue_wing(x: Floats, w: Floats, quoted: Floats, calendar_order: bool) -
     tail = np.where(folds > 0, np.maximum.accumulate(np.where(x >= x[edge, None], tail, 0), axis=1), w)
     if calendar_order:
         for j in nodes[1:]:
-            tail[j] = np.where(folds[j] > 0, np.maximum(tail[j], 1.01 * tail[j - 1]), tail[j])
+            tail[j] = np.where(
+                folds[j] > 0, np.maximum(tail[j], max(w[j, 0] / w[j - 1, 0], 1) ** 0.1 * tail[j - 1]), tail[j]
+            )
     w[:] = tail
 
 

@@ -14,14 +14,15 @@ from volweave.numerics.bsplines import Basis
 from volweave.spline.band import Band
 from volweave.spline.model import Pointwise, on_grid
 
-KNOT_STEP, FINE_KNOT_STEP = 0.15, 0.1  # in asinh(k / core); the finer is for quotes with no spread
+KNOT_STEP, FINE_KNOT_STEP = 0.18, 0.1  # in asinh(k / core); the finer is for quotes with no spread
+FEW_EXPIRIES = 3  # for so few, finer knots again cost little
 LARGEST_SPAN = 200  # of deviations that the knots resolve; more would drown w'' in rounding
 NODE_TOLERANCE = 0.3  # of the band, by which the model may bend away from the chord between two nodes
 CORRELATION_LENGTH = 0.4  # of posterior errors, in deviations
 TICK_DEPTH, TICK_DOUBT = 2.7, 0.05  # past this many deviations, prices are mostly tick size and the mean is less sure
 MOST_SPLITS = 12
 TAIL = 2.0  # the last node's clock reading, over the last expiry's
-SPREAD_MARGIN, SPREAD_GIVE, SPREAD_REACH = 0.1, 0.05, 6.0  # the first two in half-spreads, the last in gives
+SPREAD_MARGIN, SPREAD_GIVE, SPREAD_REACH = 0.1, 0.02, 15.0  # the first two in half-spreads, the last in gives
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +35,11 @@ class Target:
 
 
 def _knots(deviations: Floats, quotes: Observations) -> Floats:
-    widest = deviations.max()
-    core, step = max(2 * deviations.min(), widest / LARGEST_SPAN), KNOT_STEP if quotes.half_spread.any() else FINE_KNOT_STEP
+    widest, fine = deviations.max(), FINE_KNOT_STEP / (1 + (len(deviations) <= FEW_EXPIRIES))
+    core, step = (
+        max(2 * deviations.min(), widest / LARGEST_SPAN),
+        KNOT_STEP if quotes.half_spread.any() else fine,
+    )
     sides = []
     for side in (-1, 1):
         quoted = max((side * quotes.with_vol.k).max(), 2.5 * widest)
@@ -62,7 +66,9 @@ def _node_times(variance: Pointwise, band: Band, clock: Clock) -> Floats:
     return np.append(np.where(part == 0, expiries[gap], np.interp(readings, clock.readings, clock.times)), expiries[-1])
 
 
-def build_target(variance: Pointwise, band: Band, clock: Clock, quotes: Observations, *, calendar_order: bool) -> Target:
+def build_target(
+    variance: Pointwise, band: Band, clock: Clock, quotes: Observations, *, calendar_order: bool
+) -> Target:
     basis, times = Basis(_knots(band.deviations, quotes)), _node_times(variance, band, clock)
     k = np.tile(basis.abscissae, (len(times) + 1, 1))
     # The last node repeats the last smile in units of its deviation, and is free to be smoother.
@@ -94,7 +100,7 @@ def build_cost(target: Target, band: Band, quotes: Observations) -> Cost:
     np.put_along_axis(second, (inner - 1 - first)[:, None] + np.arange(3), stencil, axis=1)
     weights = (scale * length**2)[:, inner, None] * second / w[:, first[:, None] + np.arange(4)]
     mean_rows = stack(levels, rows_at(nodes, first, weights))
-    aim = mean_rows(np.ascontiguousarray(target.coefficients))
+    aim = mean_rows(target.coefficients)
 
     # A bound at an expiry with no two-sided quote falls between nodes.
     quotes = quotes.take(~(quotes.low >= quotes.high) & np.isfinite(np.fmax(quotes.low, quotes.high)))

@@ -39,7 +39,9 @@ class ArbitrageCheck:
     def __str__(self) -> str:
         kinds = "butterfly" if self.calendar_free is None else "butterfly or calendar"
         clean = f"Proved: no {kinds} arbitrage" if self.is_proof else f"Not proved. A scan found no {kinds} arbitrage"
-        lines = [f"{clean if self else 'ARBITRAGE, by a ' + ('failed proof' if self.is_proof else 'scan')} {self.scope}."]
+        lines = [
+            f"{clean if self else 'ARBITRAGE, by a ' + ('failed proof' if self.is_proof else 'scan')} {self.scope}."
+        ]
         lines += self.findings
         if self.largest_move is not None and self.rms_move is not None:
             lines.append(
@@ -86,7 +88,8 @@ def by_scan(model: VarianceModel, expiries: Floats, *, calendar_order: bool) -> 
     }
     findings = tuple(
         f"{fault} at {bad.sum():,} of {bad.size:,} points: k from {k[bad.any(axis=0)].min():.3g} to "
-        f"{k[bad.any(axis=0)].max():.3g}, {times[bad.any(axis=1)].min():.3g} to {times[bad.any(axis=1)].max():.3g} years."
+        f"{k[bad.any(axis=0)].max():.3g}, "
+        f"{times[bad.any(axis=1)].min():.3g} to {times[bad.any(axis=1)].max():.3g} years."
         for fault, bad in faults.items()
         if bad.any()
     )

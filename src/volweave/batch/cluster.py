@@ -24,7 +24,9 @@ def _check_workers(client: Client, marker: Path) -> None:
     """Workers write the surfaces themselves, so one that cannot see the folder would lose them."""
     for worker, (version, sees) in client.run(_report, marker).items():
         if version != __version__:
-            raise InputError(f"The worker {worker} has volweave {version}, not {__version__}. Install the same version.")
+            raise InputError(
+                f"The worker {worker} has volweave {version}, not {__version__}. Install the same version."
+            )
         if not sees:
             raise InputError(f"The worker {worker} cannot see {marker.parent}. Use folders that every worker shares.")
 
@@ -49,6 +51,8 @@ def connect(scheduler: str | None, workers: int | None, most_useful: int, marker
             client = stack.enter_context(Client(scheduler, timeout=CONNECT_TIMEOUT, set_as_default=False))
             client.wait_for_workers(1, timeout=4 * CONNECT_TIMEOUT)
         except (OSError, ValueError) as error:
-            raise InputError(f"No Dask scheduler with a worker answers at {scheduler!r} ({error}). Check the address.") from error
+            raise InputError(
+                f"No Dask scheduler with a worker answers at {scheduler!r} ({error}). Check the address."
+            ) from error
         _check_workers(client, marker)
         yield client

@@ -57,7 +57,13 @@ def _curves(paths: tuple[Path, ...], run: str) -> list[Table]:
 
 def _fingerprint(chain: Chain, job: Job, earlier: Earlier | None) -> str:
     """Of all that a surface depends on. Where in its file a chain stands is no part of that."""
-    settings = (__version__, job.calendar_order, earlier and earlier.crc32, chain.timeline.as_of, chain.timeline.venue_name)
+    settings = (
+        __version__,
+        job.calendar_order,
+        earlier and earlier.crc32,
+        chain.timeline.as_of,
+        chain.timeline.venue_name,
+    )
     market = (chain.underlying, chain.spot, chain.on_futures, chain.exercise_is_known, chain.carry.dividend_yield)
     digest = hashlib.sha256(repr((settings, market)).encode())
     for name, values in (vars(chain.table) | vars(chain.carry)).items():
@@ -69,7 +75,10 @@ def _fingerprint(chain: Chain, job: Job, earlier: Earlier | None) -> str:
 def _finished(job: Job, name: str, when: str, fingerprint: str) -> dict[str, Any] | None:
     with suppress(OSError, ValueError, KeyError, TypeError):
         result = json.loads(job.folder.result(name, when).read_bytes())
-        if result["fingerprint"] == fingerprint and zlib.crc32(job.folder.surface(name, when).read_bytes()) == result["crc32"]:
+        if (
+            result["fingerprint"] == fingerprint
+            and zlib.crc32(job.folder.surface(name, when).read_bytes()) == result["crc32"]
+        ):
             return result
     return None
 
@@ -81,7 +90,11 @@ def _fit_and_save(chain: Chain, job: Job, row: Row, earlier: Earlier | None) -> 
     make_folder(path.parent)
     write_text(path, text)
     quality = {name: account[name] for name in ("quotes", "used", "inside_bid_ask", "rmse", "is_poor")}
-    row = row | quality | {"status": "fitted", "expiries": len(fitted.coverage.expiries), "seconds": time.perf_counter() - start}
+    row = (
+        row
+        | quality
+        | {"status": "fitted", "expiries": len(fitted.coverage.expiries), "seconds": time.perf_counter() - start}
+    )
     row["path"] = path.relative_to(job.folder.root).as_posix()
     return {"row": row, "crc32": zlib.crc32(text.encode()), "grid": standard_grid(fitted)}
 

@@ -24,7 +24,14 @@ Row = dict[str, Any]
 DAYS, CALL_DELTAS = np.array([10, 30, 60, 91, 122, 152, 182, 273, 365, 547, 730]), np.arange(10, 95, 5)
 _VALUES = ("strike", "forward", "vol", "vol_std", "vol_low", "vol_high", "extrapolated")
 _SUMMARY = {"name": "str", "date": "str", "status": "str", "quotes": "Int64", "used": "Int64", "expiries": "Int64"}
-_SUMMARY |= {"inside_bid_ask": "float", "rmse": "float", "is_poor": "boolean", "seconds": "float", "path": "str", "error": "str"}
+_SUMMARY |= {
+    "inside_bid_ask": "float",
+    "rmse": "float",
+    "is_poor": "boolean",
+    "seconds": "float",
+    "path": "str",
+    "error": "str",
+}
 _CHAINS_A_GROUP = 200
 
 
@@ -42,7 +49,9 @@ def _grid_table(results: list[dict[str, Any]]) -> pa.Table:
     calls = calls.reshape(len(results), len(_VALUES), len(DAYS), len(CALL_DELTAS))
     values, deltas = np.concatenate([calls, calls], axis=3), np.append(CALL_DELTAS - 100, CALL_DELTAS)
     chain = np.repeat(np.arange(len(results)), len(DAYS) * len(deltas))
-    columns = {key: pa.array([result["row"][key] for result in results], pa.string()).take(chain) for key in ("name", "date")}
+    columns = {
+        key: pa.array([result["row"][key] for result in results], pa.string()).take(chain) for key in ("name", "date")
+    }
     columns |= {"days": np.resize(np.repeat(DAYS, len(deltas)), len(chain)), "delta": np.resize(deltas, len(chain))}
     columns |= {name: values[:, at].ravel() for at, name in enumerate(_VALUES)}
     return pa.table(columns | {"extrapolated": columns["extrapolated"] > 0})
@@ -62,7 +71,8 @@ def _results(folder: Folder) -> Iterator[dict[str, Any]]:
 
 
 def write_tables(folder: Folder, this_run: list[Row]) -> None:
-    rows, results = {}, _results(folder)
+    rows: dict[tuple[str, str], Row] = {}
+    results = _results(folder)
     with replacing(folder.root / GRID) as scratch, parquet.ParquetWriter(scratch, _grid_table([]).schema) as writer:
         while group := list(islice(results, _CHAINS_A_GROUP)):
             rows |= {(result["row"]["name"], result["row"]["date"]): result["row"] for result in group}

@@ -6,8 +6,8 @@ import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeVar, Unpack
 from pathlib import Path
+from typing import TypeVar, Unpack
 
 import pandas as pd
 
@@ -52,7 +52,9 @@ def _files(inputs: Sequence[StrPath], folder: Folder) -> list[Path]:
             and not (file.suffix == ".json" and is_surface_file(file))
         ]
     if not found:
-        raise InputError(f"No data file is in {', '.join(map(str, inputs))}. Give files, or folders of {sorted(SUFFIXES)}.")
+        raise InputError(
+            f"No data file is in {', '.join(map(str, inputs))}. Give files, or folders of {sorted(SUFFIXES)}."
+        )
     return list(dict.fromkeys(found))
 
 
@@ -76,7 +78,9 @@ def _claimed(folder: Folder) -> Iterator[None]:
     try:
         lock.acquire()
     except locket.LockError as error:
-        raise InputError(f"Another batch is writing to {folder.root}. Wait for it, or choose another folder.") from error
+        raise InputError(
+            f"Another batch is writing to {folder.root}. Wait for it, or choose another folder."
+        ) from error
     try:
         shutil.rmtree(folder.spool, ignore_errors=True)
         for pattern in (".*", "*/.*", ".volweave/results/*/.*"):

@@ -60,7 +60,9 @@ def _pieces(path: Path, options: ReadOptions, curves: list[Table], spool: Path) 
                     name = underlying_of(named)
                     as_of = valuation_time(piece, name, options_for(piece, options), [])
                     day, stamps = UNDATED if as_of is None else str(as_of.astype("M8[D]")), piece["as_of"].view("i8")
-                    yield Piece(name or unnamed, day, int(stamps.min()), int(stamps.max()), len(piece), str(spool), file.tell())
+                    yield Piece(
+                        name or unnamed, day, int(stamps.min()), int(stamps.max()), len(piece), str(spool), file.tell()
+                    )
                     pickle.dump(piece, file)
 
 
@@ -91,7 +93,7 @@ def _load(pieces: list[Piece]) -> Records:
 
 
 def snapshots(day: list[Piece]) -> tuple[int, Iterator[Records]]:
-    """How many snapshots one name's day holds, and each in turn. A day too large for one chain is read a stamp at a time."""
+    """How many snapshots one name's day holds, and each in turn. A large day is read a stamp at a time."""
     if sum(piece.rows for piece in day) <= limits.QUOTES:
         found = list(by_time(_load(day)))
         return len(found), iter(found)
@@ -100,5 +102,7 @@ def snapshots(day: list[Piece]) -> tuple[int, Iterator[Records]]:
         if not groups or np.timedelta64(piece.first - groups[-1][-1].last, "ms") > SAME_SNAPSHOT:
             groups.append([])
         groups[-1].append(piece)
-    limits.refuse_over(max(sum(piece.rows for piece in group) for group in groups), limits.QUOTES, "quotes in one chain", day[0].name)
+    limits.refuse_over(
+        max(sum(piece.rows for piece in group) for group in groups), limits.QUOTES, "quotes in one chain", day[0].name
+    )
     return len(groups), map(_load, groups)

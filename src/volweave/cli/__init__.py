@@ -1,5 +1,7 @@
 """The `volweave` command: arguments in, exit codes out. Numerical libraries load only once a command runs."""
 
+import gc
+
 import typer
 
 from volweave import __version__
@@ -25,9 +27,16 @@ def _show_version(wanted: bool) -> None:
 
 
 @app.callback()
-def _options(version: bool = typer.Option(False, "--version", callback=_show_version, help="Show the version.")) -> None:
+def _options(
+    version: bool = typer.Option(False, "--version", callback=_show_version, help="Show the version."),
+) -> None:
     pass
 
 
 def main() -> None:
-    app()
+    # Importing the numerical libraries makes a million objects and no garbage; collecting them costs a tenth of a fit.
+    gc.set_threshold(200_000)
+    try:
+        app()
+    finally:
+        gc.freeze()

@@ -13,11 +13,17 @@ LISTED_FAILURES = 10
 
 
 def batch(
-    inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Files, folders or panel files.", show_default=False)],
+    inputs: Annotated[
+        list[Path], Argument(metavar="INPUT...", help="Files, folders or panel files.", show_default=False)
+    ],
     reading: dict[str, Any],
-    output: Annotated[Path, Option("--output", "-o", help="The folder for the surfaces and tables.", show_default=False)],
+    output: Annotated[
+        Path, Option("--output", "-o", help="The folder for the surfaces and tables.", show_default=False)
+    ],
     chain_days: Annotated[bool, Option("--chain-days", help="Each day takes the day before as its prior.")] = False,
-    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler whose workers share these folders.")] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="A Dask scheduler whose workers share these folders.")
+    ] = None,
     workers: Annotated[int | None, Option(min=1, help="Local workers. The default is one a core.")] = None,
     calendar_order: CalendarOrder = None,
     as_json: AsJson = False,
@@ -36,7 +42,9 @@ def batch(
     if as_json:
         print(summary.to_json(orient="records", indent=2))
     else:
-        counts = ", ".join(f"{(summary.status == status).sum():,} {status}" for status in ("fitted", "unchanged", "failed"))
+        counts = ", ".join(
+            f"{(summary.status == status).sum():,} {status}" for status in ("fitted", "unchanged", "failed")
+        )
         print(f"{counts}; {summary.is_poor.sum():,} flagged as poor fits. See {output / 'summary.csv'}")
         for row in failed.head(LISTED_FAILURES).itertuples():
             print(printable(f"  {row.name} {row.date}: {as_flags(row.error)}"))

@@ -9,7 +9,9 @@ from volweave.errors import InputError
 
 
 def _option(*names: str, text: str, metavar: str | None = None) -> Any:
-    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel="Where the file is silent", show_default=False)
+    return typer.Option(
+        *names, help=text, metavar=metavar, rich_help_panel="Where the file is silent", show_default=False
+    )
 
 
 def years_or_date(text: str) -> float | str:
@@ -27,17 +29,27 @@ def _pairs(option: str, items: list[str] | None, example: str) -> dict[str, str]
 
 
 def read_options(
-    as_of: Annotated[str | None, _option(text="Valuation date or time. Picks one day of a panel.", metavar="WHEN")] = None,
+    as_of: Annotated[
+        str | None, _option(text="Valuation date or time. Picks one day of a panel.", metavar="WHEN")
+    ] = None,
     underlying: Annotated[str | None, _option(text="The underlying. Picks one of several.", metavar="NAME")] = None,
     spot: Annotated[float | None, _option(text="The underlying's price.")] = None,
     forward: Annotated[float | None, _option(text="The forward of every expiry, such as a futures price.")] = None,
-    expiry: Annotated[str | None, _option(text="The expiry of a file that has one and omits it.", metavar="WHEN")] = None,
+    expiry: Annotated[
+        str | None, _option(text="The expiry of a file that has one and omits it.", metavar="WHEN")
+    ] = None,
     exercise: Annotated[Literal["european", "american"] | None, _option(text="Exercise style.")] = None,
-    rate: Annotated[str | None, _option(text="A continuous rate such as 0.04, or an IvyDB zero-curve file.", metavar="RATE|FILE")] = None,
+    rate: Annotated[
+        str | None, _option(text="A continuous rate such as 0.04, or an IvyDB zero-curve file.", metavar="RATE|FILE")
+    ] = None,
     dividend_yield: Annotated[float | None, _option(text="A continuous yield such as 0.015.")] = None,
-    dividend: Annotated[list[str] | None, _option(text="A cash dividend by ex-date. Repeatable.", metavar="WHEN=AMOUNT")] = None,
+    dividend: Annotated[
+        list[str] | None, _option(text="A cash dividend by ex-date. Repeatable.", metavar="WHEN=AMOUNT")
+    ] = None,
     futures: Annotated[bool, _option("--futures", text="The options are on futures.")] = False,
-    column: Annotated[list[str] | None, _option(text="What a column holds, as in 'Px Bid=bid'. Repeatable.", metavar="YOURS=OURS")] = None,
+    column: Annotated[
+        list[str] | None, _option(text="What a column holds, as in 'Px Bid=bid'. Repeatable.", metavar="YOURS=OURS")
+    ] = None,
     vol_unit: Annotated[Literal["decimal", "percent"] | None, _option(text="The unit of quoted vols.")] = None,
     premium: Annotated[Literal["cash", "coin"] | None, _option(text="The unit of premiums.")] = None,
     use_last: Annotated[bool, _option("--use-last", text="Fit last trades where there is no live quote.")] = False,
@@ -50,5 +62,7 @@ def read_options(
     options["expiry"] = expiry and years_or_date(expiry)
     options["rate"] = rate if rate is None else Path(rate) if isinstance(years_or_date(rate), str) else float(rate)
     options["columns"] = _pairs("--column", column, "'Px Bid=bid'")
-    options["dividends"] = {years_or_date(when): amount for when, amount in _pairs("--dividend", dividend, "2024-05-10=0.25").items()}
+    options["dividends"] = {
+        years_or_date(when): amount for when, amount in _pairs("--dividend", dividend, "2024-05-10=0.25").items()
+    }
     return {name: value for name, value in options.items() if value is not None and value is not False and value != {}}

@@ -27,7 +27,12 @@ def compare(
     with progress_bar("Fitting", len(chosen)) as advance:
         result = vw.compare(chain, methods=chosen, quotes=quotes, expiries=expiries, on_done=advance)
     if as_json:
-        print(json.dumps({"data": dict(result.data.to_numpy()), "methods": json.loads(result.table.to_json(orient="records"))}, indent=2))
+        print(
+            json.dumps(
+                {"data": dict(result.data.to_numpy()), "methods": json.loads(result.table.to_json(orient="records"))},
+                indent=2,
+            )
+        )
     else:
         print(result.data.to_string(index=False, header=False), "", sep="\n")
         print(result.table.to_string(index=False, float_format="{:.3f}".format))
@@ -38,8 +43,12 @@ def compare(
 
 
 def reproduce(
-    output: Annotated[Path, Option("--output", "-o", help="The folder for the page and the CSV files.", show_default=False)],
-    seeds: Annotated[int, Option(min=1, max=100, help="Seeds of the methods that have one; their median is reported.")] = 5,
+    output: Annotated[
+        Path, Option("--output", "-o", help="The folder for the page and the CSV files.", show_default=False)
+    ],
+    seeds: Annotated[
+        int, Option(min=1, max=100, help="Seeds of the methods that have one; their median is reported.")
+    ] = 5,
     regimes: Annotated[int, Option(min=1, max=10, help="How many of the ten regimes to run.")] = 10,
     as_json: AsJson = False,
 ) -> None:
@@ -59,5 +68,9 @@ def reproduce(
         print(results.to_json(orient="records", indent=2))
     else:
         table = results[results.measure == "rmse"].pivot_table("value", ["expiry", "regime"], "method", sort=False)
-        print("RMSE, in units of 1e-3", table.sort_index(level=0, sort_remaining=False)[list(COLUMNS)].round(2).to_string(), sep="\n")
+        print(
+            "RMSE, in units of 1e-3",
+            table.sort_index(level=0, sort_remaining=False)[list(COLUMNS)].round(2).to_string(),
+            sep="\n",
+        )
     say(f"Wrote {output / 'index.html'}")

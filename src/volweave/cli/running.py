@@ -18,12 +18,18 @@ from volweave.errors import InputError, MissingExtraError
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 CalendarOrder = Annotated[
     bool | None,
-    typer.Option(help="Whether total variance must rise with expiry. By default it must, except on futures.", show_default=False),
+    typer.Option(
+        help="Whether total variance must rise with expiry. By default it must, except on futures.", show_default=False
+    ),
 ]
 BAD_INPUT, FOUND_FAULT = 2, 1
 
 _READING = inspect.signature(read_options).parameters
-_FLAGS = {name: name for name in (*_READING, "prior")} | {"columns": "column", "dividends": "dividend", "events": "event"}
+_FLAGS = {name: name for name in (*_READING, "prior")} | {
+    "columns": "column",
+    "dividends": "dividend",
+    "events": "event",
+}
 _KEYWORD = re.compile(rf"\b({'|'.join(_FLAGS)})=(?:True\b|'([^']*)')?")
 
 
@@ -58,7 +64,9 @@ def progress_bar(title: str, total: int | None = None) -> Iterator[Callable[...,
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True), refresh_per_second=4) as bar:
+    with Progress(
+        *Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True), refresh_per_second=4
+    ) as bar:
         task = bar.add_task(title, total=total)
         yield lambda done=None, total=None: bar.update(task, completed=done, total=total, advance=int(done is None))
 

@@ -14,7 +14,10 @@ from volweave.cli.running import FOUND_FAULT, AsJson, CalendarOrder, as_flags, c
 if TYPE_CHECKING:
     from volweave.numerics.arrays import Floats
 
-Files = Annotated[list[Path], Argument(metavar="FILE...", help="Quote files of one chain, or - for standard input.", show_default=False)]
+Files = Annotated[
+    list[Path],
+    Argument(metavar="FILE...", help="Quote files of one chain, or - for standard input.", show_default=False),
+]
 Method = Literal["mtgp", "paper", "sabr", "gp", "ssvi", "spline", "nn"]
 DEFAULT_DELTAS = "-0.1,-0.25,0.5,0.25,0.1"
 MOST_GRID_POINTS = 5_000_000
@@ -26,11 +29,19 @@ def fit(
     reading: dict[str, Any],
     output: Annotated[Path | None, Option("--output", "-o", help="Save the surface here, as JSON.")] = None,
     report: Annotated[Path | None, Option(help="Write a self-contained HTML report here.")] = None,
-    quotes: Annotated[Path | None, Option(help="Write every quote, with its reason and fitted vol, here as CSV.")] = None,
-    prior: Annotated[Path | None, Option(help="A saved surface to learn from: yesterday's, or a related name's.")] = None,
-    event: Annotated[list[str] | None, Option(metavar="WHEN", help="The date of an event such as earnings. Repeatable.")] = None,
+    quotes: Annotated[
+        Path | None, Option(help="Write every quote, with its reason and fitted vol, here as CSV.")
+    ] = None,
+    prior: Annotated[
+        Path | None, Option(help="A saved surface to learn from: yesterday's, or a related name's.")
+    ] = None,
+    event: Annotated[
+        list[str] | None, Option(metavar="WHEN", help="The date of an event such as earnings. Repeatable.")
+    ] = None,
     method: Annotated[Method, Option(help="The default model, the paper's, or a baseline.")] = "mtgp",
-    arbitrage_free: Annotated[bool, Option("--arbitrage-free", help="Project a baseline too, so that it can be saved.")] = False,
+    arbitrage_free: Annotated[
+        bool, Option("--arbitrage-free", help="Project a baseline too, so that it can be saved.")
+    ] = False,
     calendar_order: CalendarOrder = None,
     as_json: AsJson = False,
 ) -> None:
@@ -74,7 +85,9 @@ def _numbers(option: str, text: str) -> "Floats":
     try:
         return np.concatenate([expand(item) for item in text.split(",")])
     except (ValueError, ZeroDivisionError) as error:
-        raise vw.InputError(f"{option} is {text!r}. Write a list such as 90,100,110 or a range such as 80:120:5.") from error
+        raise vw.InputError(
+            f"{option} is {text!r}. Write a list such as 90,100,110 or a range such as 80:120:5."
+        ) from error
 
 
 def grid(
@@ -82,8 +95,12 @@ def grid(
     strike: Annotated[str | None, Option(metavar="LIST", help="Strikes, as 90,100,110 or 80:120:5.")] = None,
     moneyness: Annotated[str | None, Option(metavar="LIST", help="Strikes over the forward, as 0.8:1.2:0.05.")] = None,
     log_moneyness: Annotated[str | None, Option(metavar="LIST", help="ln(strike / forward).")] = None,
-    delta: Annotated[str | None, Option(metavar="LIST", help=f"Forward deltas, negative for puts. The default is {DEFAULT_DELTAS}.")] = None,
-    expiry: Annotated[str | None, Option(metavar="LIST", help="Years or dates. The default is the quoted expiries.")] = None,
+    delta: Annotated[
+        str | None, Option(metavar="LIST", help=f"Forward deltas, negative for puts. The default is {DEFAULT_DELTAS}.")
+    ] = None,
+    expiry: Annotated[
+        str | None, Option(metavar="LIST", help="Years or dates. The default is the quoted expiries.")
+    ] = None,
     output: Annotated[Path | None, Option("--output", "-o", help="Write here, not to standard output.")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -99,14 +116,23 @@ def grid(
 
     check_outputs([file], output)
     axes = {"strike": strike, "moneyness": moneyness, "log_moneyness": log_moneyness, "delta": delta}
-    (axis, text), *others = [(name, text) for name, text in axes.items() if text is not None] or [("delta", DEFAULT_DELTAS)]
+    (axis, text), *others = [(name, text) for name, text in axes.items() if text is not None] or [
+        ("delta", DEFAULT_DELTAS)
+    ]
     if others:
         raise vw.InputError("Give only one of --strike, --moneyness, --log-moneyness and --delta.")
     surface, places = vw.load(file), _numbers(f"--{axis.replace('_', '-')}", text)
     times = surface.expiries
     if expiry is not None:
         items = [item.strip() for item in expiry.split(",")]
-        times = np.hstack([_numbers("--expiry", item) if item.count(":") == 2 and "-" not in item else surface.years([years_or_date(item)]) for item in items])
+        times = np.hstack(
+            [
+                _numbers("--expiry", item)
+                if item.count(":") == 2 and "-" not in item
+                else surface.years([years_or_date(item)])
+                for item in items
+            ]
+        )
     if len(times) * len(places) > MOST_GRID_POINTS:
         raise vw.InputError(f"The grid has {len(times) * len(places):,} points. Ask for at most {MOST_GRID_POINTS:,}.")
     table = pd.DataFrame({"expiry": np.repeat(times, len(places)), axis: np.tile(places, len(times))})
@@ -117,7 +143,9 @@ def grid(
     table = table.assign(strike=at["strike"], forward=forward, vol=surface.vol(**at), vol_std=surface.vol_std(**at))
     table = table.assign(vol_low=low, vol_high=high, extrapolated=surface.is_extrapolated(**at))
     if surface.as_of is not None:
-        table.insert(0, "settlement", (surface.as_of + pd.to_timedelta(table.expiry * 365, "D")).dt.round("min").astype("str"))
+        table.insert(
+            0, "settlement", (surface.as_of + pd.to_timedelta(table.expiry * 365, "D")).dt.round("min").astype("str")
+        )
     text = table.to_json(orient="records", double_precision=12) + "\n" if as_json else to_csv(table)
     if output:
         write_text(output, text)
@@ -138,7 +166,10 @@ def check(files: Files, reading: dict[str, Any], calendar_order: CalendarOrder =
         print(json.dumps(facts(fitted)["arbitrage"], indent=2) if as_json else fitted.check)
         raise typer.Exit(0 if fitted.check else FOUND_FAULT)
     trades = vw.check_quotes([str(file) for file in files], calendar_order=calendar_order, **reading)
-    found = {prices: trades[trades.prices == prices].drop(columns="prices").to_dict("records") for prices in ("tradable", "mid")}
+    found = {
+        prices: trades[trades.prices == prices].drop(columns="prices").to_dict("records")
+        for prices in ("tradable", "mid")
+    }
     if as_json:
         print(json.dumps(found, indent=2))
     for prices, listed in () if as_json else found.items():

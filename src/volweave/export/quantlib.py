@@ -13,7 +13,7 @@ from volweave.spline.variance import VarianceSpline
 DAY_COUNT = ql.Actual365Fixed()
 SHORTEST_REACH, LONGEST_REACH = 3.0, 70.0  # years; otherwise the tables reach twice the last expiry
 BLACK_STRIKE_STEP, LOCAL_STRIKE_STEP = 0.008, 0.025  # in asinh(ln(K/S) / core)
-CALM_ZONE, CALM_CAP = (4.8, 5.3), 2.8  # in deviations, and in vols, of the 10-delta option on that side
+CAP_ZONE, CAP = (3.4, 4.0), 2.9  # in deviations, and in vols, of the 10-delta option on that side
 RAMP = 0.45 / 365  # years on either side of a jump in local vol
 
 
@@ -55,13 +55,15 @@ def _black_vols(fitted: Fitted, today: ql.Date, days: Floats) -> ql.BlackVolTerm
     strikes, years = _strikes(fitted, days[-1] / 365, BLACK_STRIKE_STEP), days / 365
     vols = on_grid(fitted.vol, np.log(strikes / fitted.curves.forward(years)[:, None]), years)
     dates, flat = [today + int(day) for day in days], ql.BlackVarianceSurface.ConstantExtrapolation
-    surface = ql.BlackVarianceSurface(today, ql.NullCalendar(), dates, strikes.tolist(), ql.Matrix(vols.T.tolist()), DAY_COUNT, flat, flat)
+    surface = ql.BlackVarianceSurface(
+        today, ql.NullCalendar(), dates, strikes.tolist(), ql.Matrix(vols.T.tolist()), DAY_COUNT, flat, flat
+    )
     surface.enableExtrapolation()
     return ql.BlackVolTermStructureHandle(surface)
 
 
-def _calmed(fitted: Fitted, vols: Floats, k: Floats, times: Floats) -> Floats:
-    """Damp the local vols that lie at the edge of QuantLib's meshes, and beyond.
+def _capped(fitted: Fitted, vols: Floats, k: Floats, times: Floats) -> Floats:
+    """Cap the local vols that lie at the edge of QuantLib's meshes, and beyond.
 
     A mesh ends 5.6 deviations out with no boundary condition, which lets a put gain σ² S / 2 a year there. With an
     index's local vol in that wing, a 10-delta put comes out wrong by whole vol points.
@@ -69,11 +71,11 @@ def _calmed(fitted: Fitted, vols: Floats, k: Floats, times: Floats) -> Floats:
     wings = on_grid(lambda delta, years: moneyness_at_delta(fitted.model, delta, years), np.array([-0.1, 0.1]), times)
     put_vol, call_vol = on_grid(fitted.vol, wings, times).T[:, :, None]
     wing_vol = np.where(k < 0, put_vol, call_vol)
-    share = np.interp(np.abs(k) / (wing_vol * np.sqrt(times[:, None])), CALM_ZONE, (0, 1))
-    return vols + share * (np.minimum(vols / 2, CALM_CAP * wing_vol) - vols)
+    share = np.interp(np.abs(k) / (wing_vol * np.sqrt(times[:, None])), CAP_ZONE, (0, 1))
+    return vols + share * (np.minimum(vols, CAP * wing_vol) - vols)
 
 
-def _local_vols(fitted: Fitted, today: ql.Date, breaks: Floats) -> ql.LocalVolTermStructureHandle:
+def _local_vols(fitted: Fitted, today: ql.Date, breaks: Floats, cap_wings: bool) -> ql.LocalVolTermStructureHandle:
     """Forward variance is averaged over whole days and its jumps are ramped, since an engine samples it once a step."""
     edges = np.unique(np.append(0, np.ceil(breaks * 365 - 1e-6))) / 365
     steady = np.exp(np.arange(np.log(1e-4), np.log(edges[-1]), 0.06))
@@ -93,12 +95,13 @@ def _local_vols(fitted: Fitted, today: ql.Date, breaks: Floats) -> ql.LocalVolTe
             "This surface has no local vol, as it has arbitrage or its expiries are on different futures. "
             "Fit it with arbitrage_free=True and calendar_order=True."
         )
-    surface = ql.FixedLocalVolSurface(today, times.tolist(), strikes.tolist(), ql.Matrix(_calmed(fitted, vols, k, times).T.tolist()), DAY_COUNT)
+    vols = _capped(fitted, vols, k, times) if cap_wings else vols
+    surface = ql.FixedLocalVolSurface(today, times.tolist(), strikes.tolist(), ql.Matrix(vols.T.tolist()), DAY_COUNT)
     surface.enableExtrapolation()
     return ql.LocalVolTermStructureHandle(surface)
 
 
-def to_process(fitted: Fitted) -> ql.GeneralizedBlackScholesProcess:
+def to_process(fitted: Fitted, *, cap_wings: bool) -> ql.GeneralizedBlackScholesProcess:
     today, curves = _reference_date(fitted), fitted.curves
     breaks = _breaks(fitted, float(np.clip(2 * fitted.coverage.expiries[-1], SHORTEST_REACH, LONGEST_REACH)))
     days = _days(breaks)
@@ -108,5 +111,5 @@ def to_process(fitted: Fitted) -> ql.GeneralizedBlackScholesProcess:
         _curve(today, days, discounts * curves.forward(days / 365) / curves.spot),
         _curve(today, days, discounts),
         _black_vols(fitted, today, days),
-        _local_vols(fitted, today, breaks),
+        _local_vols(fitted, today, breaks, cap_wings),
     )

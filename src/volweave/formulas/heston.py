@@ -30,7 +30,9 @@ class Heston:
         root = np.sqrt(drift**2 - squared * z * (z - 1))
         ratio, decay = (drift - root) / (drift + root), np.exp(-root * years)
         mean_part = (drift - root) * years - 2 * np.log((1 - ratio * decay) / (1 - ratio))
-        return (self.kappa * self.theta * mean_part + self.v0 * (drift - root) * (1 - decay) / (1 - ratio * decay)) / squared
+        return (
+            self.kappa * self.theta * mean_part + self.v0 * (drift - root) * (1 - decay) / (1 - ratio * decay)
+        ) / squared
 
     def _explosion_time(self, power: Floats) -> Floats:
         """When E[S^power] becomes infinite."""
@@ -46,7 +48,7 @@ class Heston:
         values = np.empty(len(k))
         for side, powers in ((k >= 0, 1 + DAMPINGS), (k < 0, -DAMPINGS)):
             powers = powers[self._explosion_time(powers) > 1.25 * years]
-            peaks = self._log_moment(powers + 0j, years).real - np.log(powers * (powers - 1))
+            peaks = self._log_moment(powers.astype(complex), years).real - np.log(powers * (powers - 1))
             power = powers[np.argmin(peaks - np.outer(k[side], powers - 1), axis=1), None]
             # The trapezium rule in x, with u = width sinh(x), converges geometrically.
             x, step = np.linspace(0, 9, NODES, retstep=True)

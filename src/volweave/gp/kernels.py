@@ -33,7 +33,7 @@ _MATERN_STATE = {
 
 @dataclass(frozen=True)
 class Matern:
-    """(1 + r) exp(-r) for smoothness 3/2 and (1 + r + r²/3) exp(-r) for 5/2, with r = √(2 smoothness) |a - b| / length."""
+    """(1 + r) exp(-r) at smoothness 3/2 and (1 + r + r²/3) exp(-r) at 5/2; r = √(2 smoothness) |a - b| / length."""
 
     smoothness: float
     length: float

@@ -72,7 +72,9 @@ class TwoTaskProcess:
 
     @cached_property
     def _given_source(self) -> Evidence:
-        schur = self.task_covariance[1, 1] * self._target_factors[0] * self._target_factors[1] - self._cross.T @ self._cross
+        schur = (
+            self.task_covariance[1, 1] * self._target_factors[0] * self._target_factors[1] - self._cross.T @ self._cross
+        )
         schur.flat[:: len(schur) + 1] += self.noise_variances[1]
         return evidence(schur, self.data.target - self._white_source @ self._cross)
 
@@ -80,7 +82,7 @@ class TwoTaskProcess:
     def value(self) -> float:
         """Equation 18, as the source's own likelihood and the target's given the source."""
         white = self._white_source
-        return gaussian_value(white @ white, np.log(self._diagonal).sum(), len(white)) + self._given_source.value
+        return gaussian_value(float(white @ white), np.log(self._diagonal).sum(), len(white)) + self._given_source.value
 
     def gradient(self) -> Gradient:
         """Of `value`, by reverse differentiation through the Schur complement."""

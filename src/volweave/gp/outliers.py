@@ -24,7 +24,7 @@ def contradicted(block: Block, noise: Floats, own_noise: Floats, slack: Floats, 
     Those in `is_out` had their `own_noise` inflated to `noise`, and may return. The rest leave one at a time, worst
     first, because an outlier also makes its neighbours look wrong.
     """
-    noise, own_noise, slack, was_out = (values[block.points] for values in (noise, own_noise, slack, is_out))
+    noise, own_noise, slack = (values[block.points] for values in (noise, own_noise, slack))
     basis, excess, weights = block.basis, block.excess, block.weights
     diagonal = 1 + ((basis @ excess) * basis).sum(axis=1)
     found = np.zeros(len(weights), bool)
@@ -33,7 +33,7 @@ def contradicted(block: Block, noise: Floats, own_noise: Floats, slack: Floats, 
         sd = np.sqrt(noise**2 * np.maximum(1 / precision - 1, 0) + own_noise**2)
         miss = np.abs(weights) / precision * noise
         is_surprising = ((miss - slack) / sd > SURPRISE) & ~found
-        if not (candidates := is_surprising & ~was_out).any():
+        if not (candidates := is_surprising & ~is_out[block.points]).any():
             return found | is_surprising
         worst = int(np.argmax(np.where(candidates, miss / sd, 0)))
         found[worst] = True

@@ -37,3 +37,19 @@ def posterior_mean(terms: list[Term], times: Floats, loads: Floats, at: Floats) 
     for term in terms:
         mean[:, term.columns] += term.in_time(at, times) @ (loads[:, term.columns] @ term.across)
     return mean
+
+
+def covariances_between(terms: list[Term], times: Floats, covariances: Floats) -> Floats:
+    """Approximate posterior covariances midway between the times, from those at the times.
+
+    To the mean of its two neighbours, each adds what knowing the field at the four nearest times would leave unknown.
+    """
+    between, count = (covariances[:-1] + covariances[1:]) / 2, min(4, len(times))
+    near = (np.arange(len(between)) - 1).clip(0, len(times) - count)[:, None] + np.arange(count)
+    points = np.column_stack([near, len(times) + np.arange(len(between))])
+    everywhere = np.append(times, (times[:-1] + times[1:]) / 2)
+    for term in terms:
+        joint = term.in_time(everywhere, everywhere)[points[:, :, None], points[:, None]]
+        unknown = np.linalg.cholesky(joint * (1 + 1e-12 * np.eye(count + 1)))[:, -1, -1] ** 2
+        between[:, term.columns, term.columns] += unknown[:, None, None] * term.across
+    return between

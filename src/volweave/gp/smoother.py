@@ -7,11 +7,13 @@ then runs forward over the times, and the Bryson-Frazier recursion back.
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import blas
 
 from volweave.gp.evidence import whitener
 from volweave.gp.outliers import Block
 from volweave.gp.separable import Term
 from volweave.numerics.arrays import Floats, Ints
+from volweave.numerics.compiled import compiled
 
 
 class Smoothed(NamedTuple):
@@ -29,81 +31,98 @@ class _Update(NamedTuple):
     innovation: Floats
 
 
+@compiled
+def _add_blocks(to: Ints, source: Ints, lengths: Ints, factors: Floats, rows: Floats, out: Floats) -> None:
+    """out[to : to + length] += factor * rows[source : source + length], for each block."""
+    width, flat, flat_out = rows.shape[1], rows.ravel(), out.ravel()
+    for b in range(len(to)):
+        factor, into, block = factors[b], flat_out[to[b] * width :], flat[source[b] * width :]
+        for i in range(lengths[b] * width):
+            into[i] += factor * block[i]
+
+
+class _BlockMap(NamedTuple):
+    """A matrix made of scaled identity blocks, whose factors change with time."""
+
+    to: Ints
+    source: Ints
+    lengths: Ints
+    factors: Floats  # [time, block]
+    height: int
+
+    @classmethod
+    def of(cls, blocks: list[tuple[int, int, int, Floats]], height: int) -> "_BlockMap":
+        to, source, lengths, factors = map(np.array, zip(*blocks, strict=True))
+        return cls(to, source, lengths, factors.T.copy(), height)
+
+    def transposed(self, height: int) -> "_BlockMap":
+        return self._replace(to=self.source, source=self.to, height=height)
+
+    def __call__(self, j: int, rows: Floats) -> Floats:
+        out = np.zeros((self.height, rows.shape[1]))
+        _add_blocks(self.to, self.source, self.lengths, self.factors[j], np.ascontiguousarray(rows), out)
+        return out
+
+
 class _StateSpace:
     """The terms' states side by side. Within a term, each derivative in time holds one entry a column."""
 
     def __init__(self, terms: list[Term], times: Floats, width: int) -> None:
-        self.terms, self.width = terms, width
-        self.steps = [term.kernel.steps(term.position(times)) for term in terms]
-        self.gains = [term.gain(times) for term in terms]
-        ends = np.cumsum([len(t.across) * s.transition.shape[1] for t, s in zip(terms, self.steps, strict=True)])
-        self.spans = [slice(start, end) for start, end in zip([0, *ends], ends.tolist(), strict=False)]
-        self.size = int(ends[-1])
-
-    def move(self, j: int, rows: Floats, *, back: bool = False) -> Floats:
-        """The transition into time j, or its transpose, times a vector or matrix."""
-        moved = np.empty(rows.shape)
-        for span, steps in zip(self.spans, self.steps, strict=True):
-            transition = steps.transition[j].T if back else steps.transition[j]
-            np.dot(transition, rows[span].reshape(len(transition), -1), out=moved[span].reshape(len(transition), -1))
-        return moved
+        self.size, self._noises, moves, views = 0, [], [], []
+        for term in terms:
+            (transition, innovation), columns = term.kernel.steps(term.position(times)), len(term.across)
+            starts = range(self.size, self.size + columns * transition.shape[1], columns)
+            moves += [(starts[a], starts[b], columns, transition[:, a, b]) for a, b in np.ndindex(transition.shape[1:])]
+            views.append((term.columns.start, self.size, columns, term.gain(times)))
+            self._noises.append((slice(self.size, starts.stop), innovation[:, :, None, :, None], term.across[:, None]))
+            self.size = starts.stop
+        self.move, self.observe = _BlockMap.of(moves, self.size), _BlockMap.of(views, width)
+        self.move_back, self.spread = self.move.transposed(self.size), self.observe.transposed(self.size)
 
     def predict(self, j: int, covariance: Floats) -> Floats:
         covariance = self.move(j, self.move(j, covariance).T)
-        for span, term, steps in zip(self.spans, self.terms, self.steps, strict=True):
+        for span, innovation, across in self._noises:
             block = covariance[span, span]
-            block += (steps.innovation[j][:, None, :, None] * term.across[:, None]).reshape(block.shape)
+            block += (innovation[j] * across).reshape(block.shape)
         return covariance
-
-    def observe(self, j: int, rows: Floats) -> Floats:
-        """The map from state to coefficients at time j, times a vector or matrix."""
-        seen = np.zeros((self.width, *rows.shape[1:]))
-        for span, term, gains in zip(self.spans, self.terms, self.gains, strict=True):
-            seen[term.columns] += gains[j] * rows[span.start : span.start + len(term.across)]
-        return seen
-
-    def spread(self, j: int, seen: Floats, into: Floats) -> None:
-        """Add the transpose of that map, times `seen`."""
-        for span, term, gains in zip(self.spans, self.terms, self.gains, strict=True):
-            into[span.start : span.start + len(term.across)] += gains[j] * seen[term.columns]
 
 
 def smooth(terms: list[Term], times: Floats, counts: Ints, design: Floats, y: Floats, noise: Floats) -> Smoothed:
     """Condition on y = design @ c(t) + N(0, noise²). Points come in time order, `counts` of them at each time."""
     model, ends = _StateSpace(terms, times, design.shape[1]), np.cumsum(counts)
     design, y = design / noise[:, None], y / noise
-    mean, covariance = np.zeros(model.size), np.zeros((model.size, model.size))
-    crosses, updates = [], {}
+    mean, covariance = np.zeros((model.size, 1)), np.zeros((model.size, model.size))
+    priors, updates, width = [], {}, design.shape[1]
     for j, (start, end) in enumerate(zip(ends - counts, ends, strict=True)):
         mean, covariance = model.move(j, mean), model.predict(j, covariance)
-        crosses.append(cross := model.observe(j, covariance))
+        cross = model.observe(j, covariance)
+        priors.append((cross, seen := model.observe(j, cross.T)))
         if end > start:
-            rows = design[start:end]
-            basis, reduced = np.linalg.qr(rows) if len(rows) > model.width else (np.eye(len(rows)), rows)
-            whiten = whitener(reduced @ model.observe(j, cross.T) @ reduced.T + np.eye(len(reduced)))
-            compressed, gain = y[start:end] @ basis, whiten @ reduced @ cross
+            rows, values = design[start:end], y[start:end, None]
+            basis, reduced = np.linalg.qr(rows) if len(rows) > width else (np.eye(len(rows)), rows)
+            whiten = whitener(reduced @ seen @ reduced.T + np.eye(len(reduced)))
+            compressed, gain = basis.T @ values, whiten @ reduced @ cross
             innovation = whiten @ (compressed - reduced @ model.observe(j, mean))
-            mean, covariance = mean + innovation @ gain, covariance - gain.T @ gain
-            updates[j] = _Update(basis, y[start:end] - basis @ compressed, reduced, whiten, gain, innovation)
+            mean += gain.T @ innovation
+            blas.dgemm(-1.0, gain.T, gain.T, 1.0, covariance.T, trans_b=True, overwrite_c=True)
+            updates[j] = _Update(basis, values - basis @ compressed, reduced, whiten, gain, innovation)
 
-    loads, covariances = np.zeros((len(times), model.width)), np.empty((len(times), model.width, model.width))
-    adjoint, information, blocks = np.zeros(model.size), np.zeros((model.size, model.size)), []
+    loads, covariances = np.zeros((len(times), width)), np.empty((len(times), width, width))
+    adjoint, information, blocks = np.zeros((model.size, 1)), np.zeros((model.size, model.size)), []
     for j in reversed(range(len(times))):
         if j in updates:
             basis, leftover, reduced, whiten, gain, innovation = updates.pop(j)
-            weights = (innovation - gain @ adjoint) @ whiten
+            weights = whiten.T @ (innovation - gain @ adjoint)
             echo, observed = gain @ information, whiten @ reduced
             inner = echo @ gain.T + np.eye(len(gain))
             excess = whiten.T @ inner @ whiten - np.eye(len(gain))
-            blocks.append(Block(slice(ends[j] - counts[j], ends[j]), basis, excess, basis @ weights + leftover))
-            loads[j] = weights @ reduced
-            model.spread(j, loads[j], adjoint)
-            half = -observed.T @ echo
-            model.spread(j, observed.T @ inner @ observed / 2, half.T)
-            model.spread(j, half, information)
-            model.spread(j, half, information.T)
-        cross = crosses.pop()
-        covariances[j] = model.observe(j, cross.T) - cross @ information @ cross.T
-        adjoint = model.move(j, adjoint, back=True)
-        information = model.move(j, model.move(j, information, back=True).T, back=True)
+            blocks.append(Block(slice(ends[j] - counts[j], ends[j]), basis, excess, (basis @ weights + leftover)[:, 0]))
+            loads[j] = weights[:, 0] @ reduced
+            adjoint += model.spread(j, loads[j, :, None])
+            half = model.spread(j, observed.T @ (model.spread(j, observed.T @ inner / 2).T - echo))
+            information += half
+            information += half.T
+        cross, seen = priors.pop()
+        covariances[j] = seen - cross @ information @ cross.T
+        adjoint, information = model.move_back(j, adjoint), model.move_back(j, model.move_back(j, information).T)
     return Smoothed(loads, covariances, blocks)

@@ -45,8 +45,13 @@ class Comparison:
             strikes, label = np.linspace(quotes.strike.min(), quotes.strike.max(), 150), f"{years:.3f} years"
             for method, surface in self.surfaces.items():
                 miss = surface.vol(strike=quotes.strike, expiry=years) - quotes.vol
-                for name, x, y in (("vol", strikes, surface.vol(strike=strikes, expiry=years)), ("residual", quotes.strike, miss)):
-                    parts.append(pd.DataFrame({"panel": f"{name} at {label}", "method": method, "strike": x, "value": y}))
+                for name, x, y in (
+                    ("vol", strikes, surface.vol(strike=strikes, expiry=years)),
+                    ("residual", quotes.strike, miss),
+                ):
+                    parts.append(
+                        pd.DataFrame({"panel": f"{name} at {label}", "method": method, "strike": x, "value": y})
+                    )
             parts.append(quotes.assign(panel=f"vol at {label}", method="quotes", value=quotes.vol))
         return pd.concat(parts)
 
@@ -54,19 +59,48 @@ class Comparison:
         """Write the tables, and the paper's Figures 9 to 11, as one page."""
         with needs_extra("plot"):
             from volweave.report import html, studies
-        listed, ends = np.unique(self.shown.expiry), self.shown.strike.quantile([0.02, 0.98])
+        listed, (low, high) = np.unique(self.shown.expiry), self.shown.strike.quantile([0.02, 0.98])
         chosen = np.unique(listed[np.abs(np.subtract.outer(listed, (listed[0], *PAPER_SLICES))).argmin(axis=0)])
-        mesh = pd.MultiIndex.from_product([np.unique(np.linspace(listed[0], listed[-1], 30)), np.unique(np.linspace(*ends, 40))], names=["expiry", "strike"]).to_frame(index=False)
-        sheets = pd.concat(mesh.assign(method=name, vol=one.vol(strike=mesh.strike, expiry=mesh.expiry)) for name, one in self.surfaces.items())
-        spreads = pd.concat(butterflies(one, np.linspace(*ends, 100), chosen).assign(method=name) for name, one in self.surfaces.items())
+        mesh = pd.MultiIndex.from_product(
+            [np.unique(np.linspace(listed[0], listed[-1], 30)), np.unique(np.linspace(low, high, 40))],
+            names=["expiry", "strike"],
+        ).to_frame(index=False)
+        sheets = pd.concat(
+            mesh.assign(method=name, vol=one.vol(strike=mesh.strike, expiry=mesh.expiry))
+            for name, one in self.surfaces.items()
+        )
+        spreads = pd.concat(
+            butterflies(one, np.linspace(low, high, 100), chosen).assign(method=name)
+            for name, one in self.surfaces.items()
+        )
         parts = [
-            html.section("The methods", "Errors are in vol points. Only mtgp is repaired; the rest show their own arbitrage.", self.table.round(3)),
-            html.section("Table 6: the quotes", "Out-of-the-money options, counted as the calls they imply.", self.data),
-            html.section("Figure 9: smiles", "Residuals are model less market.", studies.lines(self._slices(chosen[-2:]), "strike", "value", "panel", columns=2, height=800)),
-            html.section("Figure 10: surfaces", "Dots are the quotes.", studies.surfaces(sheets, self.shown[self.shown.strike.between(*ends)])),
-            html.section("Figure 11: butterflies", "A negative one is an arbitrage.", studies.lines(spreads.round({"expiry": 3}), "strike", "butterfly", "expiry")),
+            html.section(
+                "The methods",
+                "Errors are in vol points. Only mtgp is repaired; the rest show their own arbitrage.",
+                self.table.round(3),
+            ),
+            html.section(
+                "Table 6: the quotes", "Out-of-the-money options, counted as the calls they imply.", self.data
+            ),
+            html.section(
+                "Figure 9: smiles",
+                "Residuals are model less market.",
+                studies.lines(self._slices(chosen[-2:]), "strike", "value", "panel", columns=2, height=800),
+            ),
+            html.section(
+                "Figure 10: surfaces",
+                "Dots are the quotes.",
+                studies.surfaces(sheets, self.shown[self.shown.strike.between(low, high)]),
+            ),
+            html.section(
+                "Figure 11: butterflies",
+                "A negative one is an arbitrage.",
+                studies.lines(spreads.round({"expiry": 3}), "strike", "butterfly", "expiry"),
+            ),
         ]
-        write_text(path, html.page(f"Methods compared on {next(iter(self.surfaces.values())).underlying or 'a chain'}", parts))
+        write_text(
+            path, html.page(f"Methods compared on {next(iter(self.surfaces.values())).underlying or 'a chain'}", parts)
+        )
 
 
 def _split(market: Market, most_quotes: int, most_expiries: int) -> tuple[Observations, Observations]:
@@ -77,7 +111,9 @@ def _split(market: Market, most_quotes: int, most_expiries: int) -> tuple[Observ
         is_within = np.isin(quotes.rows, market.observations.with_vol.rows[(values >= low) & (values <= high)])
         quotes = quotes.take(is_within) if len(quotes) > most_quotes and is_within.sum() > most_quotes else quotes
     listed = quotes.coverage.expiries
-    quotes = quotes.take(np.isin(quotes.expiry, listed[np.linspace(0, len(listed) - 1, most_expiries).round().astype(int)]))
+    quotes = quotes.take(
+        np.isin(quotes.expiry, listed[np.linspace(0, len(listed) - 1, most_expiries).round().astype(int)])
+    )
     if len(quotes) < FEWEST_QUOTES:
         raise InputError(f"Only {len(quotes)} quotes are usable. A comparison needs {FEWEST_QUOTES}, to hold some out.")
     is_shown = evenly(quotes, most_quotes) if len(quotes) > 1.25 * most_quotes else np.arange(len(quotes)) % 5 != 2
@@ -86,13 +122,20 @@ def _split(market: Market, most_quotes: int, most_expiries: int) -> tuple[Observ
 
 def _describe(shown: pd.DataFrame, held_out: int, spot: float) -> pd.DataFrame:
     moneyness = shown.strike / spot
-    classes = {"In the money (K/S < 0.95)": moneyness < 0.95, "At the money": moneyness.between(0.95, 1.05), "Out of the money (K/S > 1.05)": moneyness > 1.05}
+    classes = {
+        "In the money (K/S < 0.95)": moneyness < 0.95,
+        "At the money": moneyness.between(0.95, 1.05),
+        "Out of the money (K/S > 1.05)": moneyness > 1.05,
+    }
     rows = {
         "Quotes shown": f"{len(shown)}",
         "Quotes held out": f"{held_out}",
         "Expiries": f"{shown.expiry.nunique()}",
         "Spot": f"{spot:.6g}",
-        **{f"Range of {name}": f"{shown[name].min():.5g} to {shown[name].max():.5g}" for name in ("expiry", "strike", "vol")},
+        **{
+            f"Range of {name}": f"{shown[name].min():.5g} to {shown[name].max():.5g}"
+            for name in ("expiry", "strike", "vol")
+        },
         **{name: f"{chosen.sum()} ({chosen.mean():.1%})" for name, chosen in classes.items()},
     }
     return pd.DataFrame(rows.items(), columns=["statistic", "value"])
@@ -102,14 +145,21 @@ def _judge(surface: Surface, shown: Observations, held_out: Observations) -> dic
     fitted, predicted = (surface.vol(log_moneyness=quotes.k, expiry=quotes.expiry) for quotes in (shown, held_out))
     miss, has_spread = 100 * (predicted - held_out.vol), np.isfinite(held_out.low + held_out.high)
     expiries, (lowest, highest) = shown.coverage.expiries, (shown.coverage.lowest, shown.coverage.highest)
-    spans = [np.linspace(*surface.strike(log_moneyness=[low, high], expiry=t), 100) for t, low, high in zip(expiries, lowest, highest, strict=True)]
-    spreads = pd.concat(butterflies(surface, strikes, np.array([t])) for strikes, t in zip(spans, expiries, strict=True))
+    spans = [
+        np.linspace(*surface.strike(log_moneyness=[low, high], expiry=t), 100)
+        for t, low, high in zip(expiries, lowest, highest, strict=True)
+    ]
+    spreads = pd.concat(
+        butterflies(surface, strikes, np.array([t])) for strikes, t in zip(spans, expiries, strict=True)
+    )
     variances = total_variances(surface, np.linspace(np.median(lowest), np.median(highest), 100), expiries)
     check = surface.check_arbitrage()
     return {
         "held_out_mae": np.abs(miss).mean(),
         "held_out_rmse": np.sqrt((miss**2).mean()),
-        "held_out_inside": is_inside(predicted, held_out.low, held_out.high)[has_spread].mean() if has_spread.any() else np.nan,
+        "held_out_inside": is_inside(predicted, held_out.low, held_out.high)[has_spread].mean()
+        if has_spread.any()
+        else np.nan,
         "shown_rmse": 100 * np.sqrt(((fitted - shown.vol) ** 2).mean()),
         "butterfly_rate": spreads.violation.mean(),
         "calendar_rate": variances.violation.mean(),
@@ -131,7 +181,10 @@ def compare(
     A chain too small to thin has every fifth quote held out.
     """
     if not (FEWEST_QUOTES <= quotes <= MOST_QUOTES and expiries >= 1 and methods):
-        raise InputError(f"quotes is {quotes} and expiries {expiries}. Give {FEWEST_QUOTES} to {MOST_QUOTES} quotes, an expiry and a method.")
+        raise InputError(
+            f"quotes is {quotes} and expiries {expiries}. "
+            f"Give {FEWEST_QUOTES} to {MOST_QUOTES} quotes, an expiry and a method."
+        )
     for method in methods:
         estimator(method)  # so that no import is timed
     chain = as_chain(source, options)
@@ -139,7 +192,9 @@ def compare(
     shown, held_out = _split(market, quotes, expiries)
     reason = market.quotes.reason.copy()
     reason[np.setdiff1d(market.observations.rows, shown.rows)] = Reason.THINNED
-    problem = Problem(replace(market, observations=shown, quotes=replace(market.quotes, reason=reason)), np.empty(0), None, None)
+    problem = Problem(
+        replace(market, observations=shown, quotes=replace(market.quotes, reason=reason)), np.empty(0), None, None
+    )
     surfaces: dict[str, Surface] = {}
     rows = []
     for method in methods:
@@ -147,7 +202,9 @@ def compare(
             # The first call of a compiled loop loads it, which would be charged to whichever method came first.
             for _ in range(1 + (method == "mtgp")):
                 start = time.perf_counter()
-                surfaces[method] = Surface(fit_surface(problem, method, arbitrage_free=method == "mtgp", calendar_order=not chain.on_futures))
+                surfaces[method] = Surface(
+                    fit_surface(problem, method, arbitrage_free=method == "mtgp", calendar_order=not chain.on_futures)
+                )
                 seconds = time.perf_counter() - start
             rows.append({"method": method, **_judge(surfaces[method], shown, held_out), "seconds": seconds})
         on_done()

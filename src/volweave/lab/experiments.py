@@ -83,12 +83,20 @@ class Experiments:
             yield "rmse", years, 1e3 * np.sqrt((miss**2).mean())
             yield "mae", years, 1e3 * miss.abs().mean()
             yield "butterfly", years, 100 * butterflies(surface, CHECK_STRIKES, np.array([years])).violation.mean()
-        yield "calendar", CHECK_EXPIRIES[-1], 100 * total_variances(surface, CHECK_MONEYNESS, CHECK_EXPIRIES).violation.mean()
+        yield (
+            "calendar",
+            CHECK_EXPIRIES[-1],
+            100 * total_variances(surface, CHECK_MONEYNESS, CHECK_EXPIRIES).violation.mean(),
+        )
 
     def results(self) -> pd.DataFrame:
         """Errors in units of 1e-3 and violation rates in percent, beside the published figures."""
         keys = ["measure", "expiry", "regime", "method"]
-        rows = [(measure, years, run.regime, run.method, value) for run in self._main for measure, years, value in self._measures(run)]
+        rows = [
+            (measure, years, run.regime, run.method, value)
+            for run in self._main
+            for measure, years, value in self._measures(run)
+        ]
         medians = pd.DataFrame(rows, columns=[*keys, "value"]).groupby(keys, sort=False, as_index=False).median()
         return medians.merge(published(), how="left", on=keys)
 
@@ -97,7 +105,9 @@ class Experiments:
 
     def sabr_parameters(self) -> pd.DataFrame:
         sabr = dict(self._shown(self.regimes[0]))["paper"].details["sabr"]
-        return pd.DataFrame({name: sabr[name] for name in ("expiry", "alpha", "beta", "rho", "nu")}).melt("expiry", var_name="parameter")
+        return pd.DataFrame({name: sabr[name] for name in ("expiry", "alpha", "beta", "rho", "nu")}).melt(
+            "expiry", var_name="parameter"
+        )
 
     def slices(self) -> pd.DataFrame:
         truth = _laboratory(self.regimes[0])[1][["expiry", "strike", "vol"]].assign(method="truth", residual=0.0)
@@ -105,11 +115,17 @@ class Experiments:
 
     def butterflies(self) -> pd.DataFrame:
         expiries = np.array(heston.TEST_EXPIRIES)
-        return pd.concat(butterflies(surface, CHECK_STRIKES, expiries).assign(method=method) for method, surface in self._shown(self.regimes[0]))
+        return pd.concat(
+            butterflies(surface, CHECK_STRIKES, expiries).assign(method=method)
+            for method, surface in self._shown(self.regimes[0])
+        )
 
     def total_variances(self) -> pd.DataFrame:
         expiries = np.array([0.1, 0.3, 0.6, 0.9, 1.5, 2.2, 3.0])
-        return pd.concat(total_variances(surface, CHECK_MONEYNESS, expiries).assign(method=method) for method, surface in self._shown(self.regimes[0]))
+        return pd.concat(
+            total_variances(surface, CHECK_MONEYNESS, expiries).assign(method=method)
+            for method, surface in self._shown(self.regimes[0])
+        )
 
     def task_relationships(self) -> pd.DataFrame:
         rows = []
@@ -117,9 +133,14 @@ class Experiments:
             details = dict(self._shown(regime))["paper"].details
             (source, cross), (_, target) = details["task_covariance"]
             rows.append((regime, "correlation", "source, market", details["task_correlation"][0][1]))
-            rows += [(regime, "covariance", *item) for item in (("source", source), ("cross", cross), ("market", target))]
+            rows += [
+                (regime, "covariance", *item) for item in (("source", source), ("cross", cross), ("market", target))
+            ]
             for part, shares in details["variance_shares"].items():
-                rows += [(regime, "share of variance", f"{task}, {part.replace('task_specific', 'own')}", share) for task, share in zip(("source", "market"), shares, strict=True)]
+                rows += [
+                    (regime, "share of variance", f"{task}, {part.replace('task_specific', 'own')}", share)
+                    for task, share in zip(("source", "market"), shares, strict=True)
+                ]
         return pd.DataFrame(rows, columns=["regime", "panel", "entry", "value"])
 
     def sensitivities(self) -> pd.DataFrame:

@@ -35,11 +35,15 @@ def forward(years: float) -> float:
 
 def smile(model: Heston, years: float, strikes: Floats) -> pd.DataFrame:
     market = {"forward": forward(years), "discount": np.exp(-RATE * years), "spot": SPOT}
-    return pd.DataFrame({"expiry": years, "strike": strikes, **market, "vol": model.vol(np.log(strikes / forward(years)), years)})
+    return pd.DataFrame(
+        {"expiry": years, "strike": strikes, **market, "vol": model.vol(np.log(strikes / forward(years)), years)}
+    )
 
 
 def quotes(model: Heston) -> pd.DataFrame:
-    smiles = [smile(model, years, np.array(strikes, float)) for expiries, strikes in DESIGN.items() for years in expiries]
+    smiles = [
+        smile(model, years, np.array(strikes, float)) for expiries, strikes in DESIGN.items() for years in expiries
+    ]
     return pd.concat(smiles, ignore_index=True)
 
 

@@ -21,4 +21,6 @@ def total_variances(surface: Surface, k: Floats, expiries: Floats) -> pd.DataFra
     """With a violation wherever total variance falls from the expiry before."""
     w = surface.vol(log_moneyness=k, expiry=expiries[:, None]) ** 2 * expiries[:, None]
     grid = {"expiry": np.repeat(expiries, len(k)), "log moneyness": np.tile(k, len(expiries))}
-    return pd.DataFrame(grid | {"total variance": w.ravel(), "violation": (np.diff(w, axis=0, prepend=0) < -1e-10).ravel()})
+    return pd.DataFrame(
+        grid | {"total variance": w.ravel(), "violation": (np.diff(w, axis=0, prepend=0) < -1e-10).ravel()}
+    )

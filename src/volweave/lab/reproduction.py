@@ -21,7 +21,12 @@ TABLES = {  # file: title, caption, measures, expiry
     "table3": ("Table 3: errors at 2.2 years", _ERRORS, ("rmse", "mae"), 2.2),
     "table4": ("Table 4: butterfly violations at 0.3 years", _RATES, ("butterfly",), 0.3),
     "table5": ("Table 5: butterfly violations at 2.2 years", _RATES, ("butterfly",), 2.2),
-    "calendar": ("Calendar violations", "Percent of points where total variance falls, from 0.1 to 3 years.", ("calendar",), 3.0),
+    "calendar": (
+        "Calendar violations",
+        "Percent of points where total variance falls, from 0.1 to 3 years.",
+        ("calendar",),
+        3.0,
+    ),
 }
 GUIDE = {
     "Data": ["Simulated Heston quotes. The paper's 166-quote layout is reconstructed from its outline."],
@@ -32,7 +37,9 @@ GUIDE = {
 
 def _side_by_side(results: pd.DataFrame, measure: str) -> pd.DataFrame:
     rows = results[results.measure == measure]
-    cells = rows.value.map("{:.2f}".format) + rows.published.map(" ({:.2f})".format, na_action="ignore").fillna("").astype("str")
+    cells = rows.value.map("{:.2f}".format) + rows.published.map(" ({:.2f})".format, na_action="ignore").fillna(
+        ""
+    ).astype("str")
     wide = rows.assign(cell=cells).pivot(index="regime", columns="method", values="cell")
     return wide.loc[rows.regime.unique(), list(COLUMNS)].rename_axis(index=measure.upper(), columns=None).reset_index()
 
@@ -49,24 +56,52 @@ def _figures(data: dict[str, pd.DataFrame], regime: str) -> list[str]:
     tasks = data["figure6_tasks"]
     shown = tasks[tasks.regime.isin(TASK_REGIMES)] if tasks.regime.isin(TASK_REGIMES).any() else tasks
     return [
-        html.section("Figure 1: the quotes", "Dashed lines are the test expiries.", studies.design(data["figure1_quotes"], TEST_EXPIRIES)),
         html.section(
-            "Figure 2: SABR's parameters", f"{regime} regime. Alpha is over F^(1 - beta).",
-            studies.lines(data["figure2_sabr"], "expiry", "value", "parameter", markers=True, columns=2, color_discrete_sequence=[studies.BLUE]),
+            "Figure 1: the quotes",
+            "Dashed lines are the test expiries.",
+            studies.design(data["figure1_quotes"], TEST_EXPIRIES),
+        ),
+        html.section(
+            "Figure 2: SABR's parameters",
+            f"{regime} regime. Alpha is over F^(1 - beta).",
+            studies.lines(
+                data["figure2_sabr"],
+                "expiry",
+                "value",
+                "parameter",
+                markers=True,
+                columns=2,
+                color_discrete_sequence=[studies.BLUE],
+            ),
         ),
         *(
-            html.section(f"Figure {n}: the smile at {years} years", f"{regime} regime.", studies.lines(smile(years), "strike", "value", "panel", columns=2, height=460))
+            html.section(
+                f"Figure {n}: the smile at {years} years",
+                f"{regime} regime.",
+                studies.lines(smile(years), "strike", "value", "panel", columns=2, height=460),
+            )
             for n, years in ((3, 0.3), (4, 2.2))
         ),
         html.section(
-            "Figure 5: butterflies and total variance", "Butterflies must not be negative, and total variances must not cross.",
+            "Figure 5: butterflies and total variance",
+            "Butterflies must not be negative, and total variances must not cross.",
             studies.lines(data["figure5_butterflies"], "strike", "butterfly", "expiry"),
-            studies.lines(data["figure5_total_variance"], "log moneyness", "total variance", "method", colour="expiry", columns=4),
+            studies.lines(
+                data["figure5_total_variance"], "log moneyness", "total variance", "method", colour="expiry", columns=4
+            ),
         ),
-        html.section("Figure 6: the learned task relationship", "The paper reports correlations of 0.71 and 0.40.", studies.bars(shown, "entry", "value", "panel", "regime")),
-        html.section("Figure 7: noise in the source", "Errors over the three test expiries, in units of 1e-3.", sweep("source_noise")),
+        html.section(
+            "Figure 6: the learned task relationship",
+            "The paper reports correlations of 0.71 and 0.40.",
+            studies.bars(shown, "entry", "value", "panel", "regime"),
+        ),
+        html.section(
+            "Figure 7: noise in the source",
+            "Errors over the three test expiries, in units of 1e-3.",
+            sweep("source_noise"),
+        ),
         html.section("Figure 8: the backbone", "Errors over the three test expiries, in units of 1e-3.", sweep("beta")),
-    ]  # fmt: skip
+    ]
 
 
 def write_reproduction(experiments: Experiments, folder: Path) -> pd.DataFrame:
@@ -86,5 +121,8 @@ def write_reproduction(experiments: Experiments, folder: Path) -> pd.DataFrame:
         parts.append(html.section(title, caption, *(_side_by_side(data[name], measure) for measure in measures)))
     for name, table in data.items():
         write_text(folder / f"{name}.csv", to_csv(table))
-    write_text(folder / "index.html", html.page("The SABR-MTGP paper, reproduced", parts + _figures(data, experiments.regimes[0])))
+    write_text(
+        folder / "index.html",
+        html.page("The SABR-MTGP paper, reproduced", parts + _figures(data, experiments.regimes[0])),
+    )
     return results

@@ -27,7 +27,9 @@ def _model_time(days: np.ndarray) -> Floats:
     return np.cumsum(weights)[days - 1] / (252 + 113 * CLOSED_DAY_WEIGHT)
 
 
-def listed_chain(expiries: int = 8, strikes: int = 25, *, seed: int = 0, model: Heston = INDEX, longest: int = 730) -> pd.DataFrame:
+def listed_chain(
+    expiries: int = 8, strikes: int = 25, *, seed: int = 0, model: Heston = INDEX, longest: int = 730
+) -> pd.DataFrame:
     """Calls and puts on a Heston index, with noisy mids and spreads rounded outward to the tick."""
     random, days, parts = np.random.default_rng(seed), _expiry_days(expiries, longest), []
     for day, clock in zip(days, _model_time(days), strict=True):

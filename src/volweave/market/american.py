@@ -84,7 +84,10 @@ class EarlyExercise:
     def pricer(self, expiry: Floats) -> "Lattices":
         listed, group = np.unique(expiry, return_inverse=True)
         finer = np.where(listed >= self.dividend_times.min(initial=np.inf), DIVIDEND_REFINEMENT, 1).tolist()
-        paths = [[(n * steps, self._path(years, n * steps)) for steps in STEPS] for years, n in zip(listed, finer, strict=True)]
+        paths = [
+            [(n * steps, self._path(years, n * steps)) for steps in STEPS]
+            for years, n in zip(listed, finer, strict=True)
+        ]
         return Lattices(group, paths)
 
 
@@ -125,7 +128,7 @@ class Lattices:
         deviation[status != PriceStatus.OK] = np.nan
         low, high, trial = np.zeros(len(price)), deviation.copy(), deviation.copy()
         last_trial, last_excess = np.full((2, len(price)), np.nan)
-        for _ in range(20):
+        for attempt in range(20):
             premium = self.premium(ratio, trial, sign)
             (rows,) = np.nonzero(trial > 0)
             if not len(rows):
@@ -136,9 +139,12 @@ class Lattices:
             with np.errstate(invalid="ignore", divide="ignore"):
                 slope = np.nan_to_num((excess - last_excess[rows]) / (here - last_trial[rows]), nan=1.0)
                 step = here - excess / slope
-            step = np.where((step > low[rows]) & (step <= high[rows]), step, (low[rows] + high[rows]) / 2)
+            is_secant = (step > low[rows]) & (step <= high[rows])
+            step = np.where(is_secant, step, (low[rows] + high[rows]) / 2)
             last_trial[rows], last_excess[rows], deviation[rows] = here, excess, step
-            trial[rows] = np.where(np.abs(step - here) > tolerance[rows], step, np.nan)
+            # A secant step leaves an error far smaller than itself.
+            is_close = np.abs(step - here) < tolerance[rows] * (1 + 20 * (is_secant & (attempt > 0)))
+            trial[rows] = np.where(is_close, np.nan, step)
         # A price just over the floor is met by a whole range of vols.
         status[deviation < 10 * tolerance] = PriceStatus.NO_TIME_VALUE
         return np.where(status == PriceStatus.OK, deviation, np.nan), status

@@ -36,7 +36,9 @@ def _given_rates(chain: Chain) -> ZeroCurve | None:
 
 
 def _spot_is_stale(chain: Chain, traced: float, first_expiry: float) -> bool:
-    return chain.spot is None or abs(np.log(traced / chain.spot)) > STALE_SPOT + 0.2 * first_expiry + (first_expiry > 0.1)
+    return chain.spot is None or abs(np.log(traced / chain.spot)) > STALE_SPOT + 0.2 * first_expiry + (
+        first_expiry > 0.1
+    )
 
 
 def _curves(chain: Chain, expiries: Floats, forwards: Floats, zero: ZeroCurve, *, trust_spot: bool = True) -> Curves:
@@ -116,7 +118,9 @@ def _from_spot(chain: Chain, expiries: Floats, given: ZeroCurve | None, notes: l
     if chain.on_futures:
         return np.full(len(expiries), chain.spot)
     has_dividends = chain.carry.dividend_yield is not None or len(chain.carry.dividends)
-    notes.append(f"Forwards are the spot carried at the rates, with {'the given' if has_dividends else 'no'} dividends.")
+    notes.append(
+        f"Forwards are the spot carried at the rates, with {'the given' if has_dividends else 'no'} dividends."
+    )
     return carry_forward(chain.spot, chain.carry, given or NO_RATES, expiries)
 
 
@@ -141,10 +145,14 @@ def imply_curves(chain: Chain, notes: list[str]) -> Curves:
     if not len(expiries):
         expiries, forwards = listed, _from_spot(chain, listed, given, notes)
     if len(others := np.setdiff1d(listed, expiries)):
-        notes.append(f"Forwards are interpolated for {', '.join(map(chain.timeline.label, others))}, which lack a pair.")
+        notes.append(
+            f"Forwards are interpolated for {', '.join(map(chain.timeline.label, others))}, which lack a pair."
+        )
     curves = _curves(chain, expiries, forwards, parity.zero if parity else given or NO_RATES)
     if chain.spot and abs(np.log(chain.spot) - curves.log_forward[0]) > 1e-9:
-        notes.append(f"The spot {chain.spot:g} is stale: the forwards trace back to {np.exp(curves.log_forward[0]):.6g}.")
+        notes.append(
+            f"The spot {chain.spot:g} is stale: the forwards trace back to {np.exp(curves.log_forward[0]):.6g}."
+        )
     if chain.table.american.any() and not (chain.spot or chain.on_futures):
         if expiries[0] > 0.25 and len(expiries) == 1:
             raise InputError(f"{chain.table.source[0]} has American options of one expiry and no spot. Pass spot=.")

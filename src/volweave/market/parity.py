@@ -1,6 +1,6 @@
 """One smooth rate curve and a forward for each expiry, from put-call parity: C - P = D (F - K)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -33,8 +33,7 @@ class Pairs:
     half_spread: Floats
 
     def take(self, which: Bools) -> "Pairs":
-        fields = (self.group, self.rank, self.strike, self.gap, self.half_spread)
-        return Pairs(self.call[which], self.put[which], self.expiries, *(values[which] for values in fields))
+        return replace(self, **{name: values[which] for name, values in vars(self).items() if name != "expiries"})
 
 
 class Parity(NamedTuple):
@@ -75,7 +74,10 @@ def solve_parity(
     groups, group, years = len(pairs.expiries), pairs.group, pairs.expiries[pairs.group]
     knots = RATE_KNOTS[: np.searchsorted(RATE_KNOTS, pairs.expiries[-1]) + 1]
     basis = np.array([np.interp(pairs.expiries, knots, unit) for unit in np.eye(len(knots))]).T
-    steps = np.diff(np.eye(len(knots)), axis=0, prepend=0) / np.r_[RATE_PRIOR_SD, [RATE_DRIFT_SD] * (len(knots) - 1)][:, None]
+    steps = (
+        np.diff(np.eye(len(knots)), axis=0, prepend=0)
+        / np.r_[RATE_PRIOR_SD, [RATE_DRIFT_SD] * (len(knots) - 1)][:, None]
+    )
     zero = given or ZeroCurve(knots, np.zeros(len(knots)) if start is None else start.rate(knots))
     first_rate, noise, near = zero.rate(years), _noise(pairs), pairs.rank < NEAREST
     drift = np.zeros(len(group)) if gap_by_rate is None else gap_by_rate
@@ -83,7 +85,7 @@ def solve_parity(
     covariance = np.zeros((len(knots), len(knots)))
 
     def total(values: Floats) -> Floats:
-        return np.bincount(group, values, groups)
+        return np.bincount(group, values, groups).astype(float)
 
     for doubt in RATE_DOUBT:
         discount, distance = zero.discount(pairs.expiries), forwards[group] - pairs.strike

@@ -50,8 +50,8 @@ def _invert(quotes: Quotes, exercise: EarlyExercise | None) -> tuple[Floats, Lab
     (rows,) = np.nonzero(is_used(quotes.reason))
     unit = quotes.forward * quotes.discount
     prices = np.concatenate([(side / unit)[rows] for side in (quotes.bid, quotes.mid, quotes.ask)])
-    columns = (quotes.strike / quotes.forward, quotes.sign, quotes.expiry, quotes.american)
-    ratio, sign, expiry, early = (np.tile(column[rows], 3) for column in columns)
+    columns = (quotes.strike / quotes.forward, quotes.sign, quotes.expiry)
+    (ratio, sign, expiry), early = (np.tile(column[rows], 3) for column in columns), np.tile(quotes.american[rows], 3)
     deviation, status = implied_deviation(prices, ratio, sign)
     if exercise is not None:
         deviation[early], status[early] = exercise.pricer(expiry[early]).implied_deviation(
@@ -65,7 +65,11 @@ def _invert(quotes: Quotes, exercise: EarlyExercise | None) -> tuple[Floats, Lab
 def _with_vols(quotes: Quotes, exercise: EarlyExercise | None, tick: float) -> Quotes:
     (low, mid, high), (bid_status, mid_status, ask_status) = _invert(quotes, exercise)
     is_bare = np.isfinite(quotes.price)
-    mark(quotes.reason, np.isnan(low) & (bid_status != PriceStatus.TOO_HIGH) & (ask_status == PriceStatus.TOO_HIGH), Reason.TOO_WIDE)
+    mark(
+        quotes.reason,
+        np.isnan(low) & (bid_status != PriceStatus.TOO_HIGH) & (ask_status == PriceStatus.TOO_HIGH),
+        Reason.TOO_WIDE,
+    )
     for status, reason in _REASON_FOR.items():
         is_lost = np.isnan(low) & np.isnan(high) & ~(is_bare & np.isfinite(mid))
         worst = np.where(is_bare, mid_status, np.where(ask_status == PriceStatus.MISSING, bid_status, ask_status))

@@ -8,7 +8,7 @@ from volweave.arbitrage.quoted import Violations, find_violations
 from volweave.market.observations import Observations
 from volweave.market.vols import Market
 from volweave.numerics.arrays import Bools, Floats
-from volweave.quotes.reasons import Reason, is_used
+from volweave.quotes.reasons import STALE, Reason, is_used
 
 NAMED = 8  # quotes or trades of each kind that the account names
 POOR_SHARE, POOR_RMSE = 0.9, 0.01
@@ -58,7 +58,7 @@ def write_account(market: Market, kept: Observations, fitted: Floats, *, calenda
     """`fitted` is the surface's vol at each of the `kept` quotes."""
     reasons, counts = np.unique(market.quotes.reason, return_counts=True)
     tradable = find_violations(market.observations, tradable=True, calendar_order=calendar_order)
-    (outliers,) = np.nonzero(market.quotes.reason == Reason.OUTLIER)
+    (outliers,) = np.nonzero(np.isin(market.quotes.reason, STALE))
     return {
         "underlying": market.chain.underlying,
         "exercise": "american" if market.quotes.american.any() else "european",

@@ -8,13 +8,15 @@ from typing import Literal, get_args
 import numpy as np
 
 from volweave.arbitrage.projection import project
+from volweave.arbitrage.quoted import find_violations, irreconcilable
 from volweave.errors import InputError
 from volweave.market.observations import Observations
+from volweave.market.vols import Market
 from volweave.methods.account import write_account
 from volweave.methods.estimate import Estimate, Problem
 from volweave.methods.fitted import Fitted
-from volweave.numerics.arrays import Floats
-from volweave.quotes.reasons import Reason
+from volweave.numerics.arrays import Floats, Ints
+from volweave.quotes.reasons import Reason, is_used
 from volweave.spline.band import Band, band_points, band_times
 from volweave.spline.model import Predictor, VarianceModel, on_grid
 from volweave.spline.variance import VarianceSpline
@@ -22,6 +24,7 @@ from volweave.spline.variance import VarianceSpline
 Method = Literal["mtgp", "paper", "sabr", "gp", "ssvi", "spline", "nn"]
 METHODS: tuple[Method, ...] = get_args(Method)
 WIDEST_BAND = 3.0
+GRID_TOLERANCE = 8e-4
 STALE_BOUND_DEVIATIONS, STALE_BOUND_MISS = 4.5, 0.05  # a one-sided quote broken by both is an outlier
 
 
@@ -33,7 +36,7 @@ def estimator(method: str) -> Callable[[Problem], Estimate]:
     return getattr(import_module(f"volweave.methods.{module}"), f"fit_{method}")
 
 
-def _stale_bounds(quotes: Observations, estimate: Estimate, band: Band) -> np.ndarray:
+def _stale_bounds(quotes: Observations, estimate: Estimate, band: Band) -> Ints:
     bounds = quotes.take(np.isnan(quotes.vol) & np.isin(quotes.expiry, band.expiries))
     if not len(bounds):
         return bounds.rows
@@ -57,22 +60,43 @@ def _widened(band: Band, raw: Predictor, spline: VarianceSpline) -> Band:
     return replace(band, table=np.round(table * unit) / unit)
 
 
+def _set_aside(market: Market, rows: Ints, reason: Reason) -> Market:
+    """The observations stay as they were quoted; only the reasons change."""
+    reasons = market.quotes.reason.copy()
+    reasons[rows] = reason
+    return replace(market, quotes=replace(market.quotes, reason=reasons))
+
+
+def _in_use(market: Market) -> Observations:
+    return market.observations.take(is_used(market.quotes.reason[market.observations.rows]))
+
+
+def _with_tolerances(quotes: Observations) -> Observations:
+    """Vols with no spread and no arbitrage between them are a clean grid, which is to be matched and not smoothed."""
+    if quotes.half_spread.any() or len(find_violations(quotes, tradable=False, calendar_order=False).sold):
+        return quotes
+    return replace(quotes, low=quotes.vol - GRID_TOLERANCE, high=quotes.vol + GRID_TOLERANCE)
+
+
 def fit_surface(problem: Problem, method: str, *, arbitrage_free: bool, calendar_order: bool) -> Fitted:
-    market, estimate = problem.market, estimator(method)(problem)
-    raw, observed = Predictor(estimate.vol), market.observations
+    market = problem.market
+    if method == "mtgp":
+        market = _set_aside(market, irreconcilable(market.observations), Reason.ARBITRAGE)
+    estimate = estimator(method)(replace(problem, market=replace(market, observations=_in_use(market))))
+    market = _set_aside(_set_aside(market, estimate.outliers, Reason.OUTLIER), estimate.left_out, Reason.THINNED)
+    raw, band, projection = Predictor(estimate.vol), estimate.relative_sd, None
     model: VarianceModel = raw
-    band, outliers, projection = estimate.relative_sd, estimate.outliers, None
     if arbitrage_free:
-        table = _tabulated_band(estimate, observed.coverage.expiries if estimate.expiries is None else estimate.expiries)
-        outliers = np.append(outliers, _stale_bounds(observed, estimate, table))
-    kept = observed.take(~np.isin(observed.rows, np.append(outliers, estimate.left_out)))
-    if arbitrage_free:
-        model = project(raw.variance, table, estimate.clock, kept, calendar_order=calendar_order)
+        table = _tabulated_band(
+            estimate, market.observations.coverage.expiries if estimate.expiries is None else estimate.expiries
+        )
+        market = _set_aside(market, _stale_bounds(_in_use(market), estimate, table), Reason.OUTLIER)
+        model = project(
+            raw.variance, table, estimate.clock, _with_tolerances(_in_use(market)), calendar_order=calendar_order
+        )
         band = _widened(table, raw, model)
 
-    reason = market.quotes.reason.copy()
-    reason[outliers], reason[estimate.left_out] = Reason.OUTLIER, Reason.THINNED
-    market, quotes = replace(market, quotes=replace(market.quotes, reason=reason)), kept.with_vol
+    quotes = _in_use(market).with_vol
     fitted = np.sqrt(model.variance(quotes.k, quotes.expiry) / quotes.expiry)
     if arbitrage_free:
         moves = fitted - estimate.vol(quotes.k, quotes.expiry)
@@ -84,5 +108,5 @@ def fit_surface(problem: Problem, method: str, *, arbitrage_free: bool, calendar
         "model": estimate.details,
         "notes": [*market.notes, *estimate.notes],
     }
-    around = (market.curves, market.early_exercise, market.chain.timeline, kept.coverage)
+    around = (market.curves, market.early_exercise, market.chain.timeline, quotes.coverage)
     return Fitted(model, band, *around, calendar_order, account, market, estimate.source)

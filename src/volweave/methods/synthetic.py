@@ -28,7 +28,14 @@ class Synthetic:
     @property
     def details(self) -> dict[str, Any]:
         columns = dict(zip(NAMES, self.sabr.parameters.T.tolist(), strict=True))
-        return {"sabr": {"beta": self.sabr.beta, "expiry": self.sabr.expiries.tolist(), **columns, "on_bounds": self.sabr.on_bounds}}
+        return {
+            "sabr": {
+                "beta": self.sabr.beta,
+                "expiry": self.sabr.expiries.tolist(),
+                **columns,
+                "on_bounds": self.sabr.on_bounds,
+            }
+        }
 
 
 def audit(sabr: SlicedSabr, k: Floats, years: Floats) -> list[str]:
@@ -36,7 +43,10 @@ def audit(sabr: SlicedSabr, k: Floats, years: Floats) -> list[str]:
     negative = int((sabr.vol(k, years) <= LOWEST_PREDICTION).sum())
     butterflies = int((durrleman(k, *Predictor(sabr.vol).jet(k, years)[:3]) < 0).sum())
     return [
-        *(f"SABR's {name} is on a bound at {count} of {len(sabr.expiries)} expiries." for name, count in sabr.on_bounds.items()),
+        *(
+            f"SABR's {name} is on a bound at {count} of {len(sabr.expiries)} expiries."
+            for name, count in sabr.on_bounds.items()
+        ),
         *[f"Hagan's vol is negative at {negative} of {len(k)} grid points, and is floored there."] * bool(negative),
         *[f"Hagan's smile has butterfly arbitrage at {butterflies} of {len(k)} grid points."] * bool(butterflies),
     ]
@@ -49,5 +59,7 @@ def synthesise(market: Market, settings: PaperSettings, random: np.random.Genera
     strikes = np.unique(np.linspace(quoted.min(), quoted.max(), settings.grid[0]))
     expiries = np.unique(np.linspace(quotes.expiry[0], quotes.expiry[-1], settings.grid[1]))
     k, years = np.log(strikes / market.curves.forward(expiries)[:, None]), np.repeat(expiries, len(strikes))
-    vols = np.maximum(sabr.vol(k.ravel(), years), LOWEST_PREDICTION) + settings.source_noise * random.standard_normal(k.size)
+    vols = np.maximum(sabr.vol(k.ravel(), years), LOWEST_PREDICTION) + settings.source_noise * random.standard_normal(
+        k.size
+    )
     return Synthetic(sabr, expiries, strikes, k, vols.reshape(k.shape), audit(sabr, k.ravel(), years))

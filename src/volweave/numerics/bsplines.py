@@ -73,7 +73,7 @@ class Basis:
 
     def interpolate(self, values: Floats) -> Floats:
         """The coefficients of the splines through each row of values at the abscissae."""
-        return np.linalg.solve(self.design(self.abscissae), values.T).T
+        return np.linalg.solve(self.design(self.abscissae), values.T).T.astype(float, order="C")
 
     def cells(self, coefficients: Floats) -> Floats:
         """[spline, cell, power] for each row of coefficients."""

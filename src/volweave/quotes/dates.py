@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date, datetime
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -43,6 +44,7 @@ def _from_number(number: float) -> pd.Timestamp:
     return pd.Timestamp(int(number), tz="UTC")
 
 
+@lru_cache(maxsize=4096)
 def _from_text(text: str, order: DateOrder | None) -> pd.Timestamp:
     with suppress(ValueError):
         return _from_number(float(text))
@@ -65,10 +67,13 @@ def _from_words(text: str) -> pd.Timestamp:
 
     # dateutil reads "GMT-5" with the opposite sign, and "ET" is the New York wall clock.
     text = re.sub(r"\b(GMT|UTC)(?=[-+])|\bET$|@", " ", text)
-    one, other = (parser.parse(text, default=datetime(2000 + n, n, n), tzinfos=zone) for n in (1, 3))
-    if one != other:
+    # A part that is missing would be filled from the default, so a result that could be the default's is read again.
+    moment = parser.parse(text, default=datetime(1904, 1, 1), tzinfos=zone)
+    if moment.year == 1904 or (
+        1 in (moment.month, moment.day) and moment != parser.parse(text, default=datetime(1904, 3, 3), tzinfos=zone)
+    ):
         raise ValueError("the year, month or day is missing")
-    return pd.Timestamp(one)
+    return pd.Timestamp(moment)
 
 
 def parse_stamp(value: object, order: DateOrder | None = None) -> Stamp | None:

@@ -39,8 +39,10 @@ class Reason(IntEnum):
     OUTLIER = 17, "outlier: stale or mistyped, judged by its neighbours"
     THINNED = 18, "left out when the chain was thinned"
     TOO_WIDE = 19, "spread so wide that it admits any vol"
+    ARBITRAGE = 20, "stale: a tradable arbitrage against its neighbours"
 
 
+STALE = (Reason.OUTLIER, Reason.ARBITRAGE)  # judged wrong by other quotes
 REASON_TEXTS = np.array([reason.text for reason in Reason], dtype=object)
 
 

@@ -38,7 +38,9 @@ class Venue:
         if self.exchange is None:
             return np.zeros(days.shape, bool)
         years = np.unique(days.astype("M8[Y]")).astype(int) + 1970
-        return np.isin(days, np.array([day for year in years.tolist() for day in _holidays(self.exchange, year)], "M8[D]"))
+        return np.isin(
+            days, np.array([day for year in years.tolist() for day in _holidays(self.exchange, year)], "M8[D]")
+        )
 
     def is_open(self, days: Labels) -> Bools:
         return np.is_busday(days) & ~self.is_holiday(days)

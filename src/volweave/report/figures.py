@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 
 from volweave.methods.fitted import Fitted
 from volweave.numerics.arrays import Floats
-from volweave.quotes.reasons import Reason
+from volweave.quotes.reasons import STALE, Reason
 from volweave.report import tables
 from volweave.report.style import BAND, BLUE, GREEN, GREY, INK, ORANGE, RED, figure, with_menu
 from volweave.spline.closed_forms import log_density, mean_local_vol, moneyness_at_delta
@@ -16,7 +16,17 @@ from volweave.spline.model import on_grid
 Z95 = 1.96
 VOL_AXIS = {"title": "Implied vol", "ticksuffix": "%"}
 # Columns of the maps, from the far put wing to the far call wing, as call deltas.
-MAP_DELTAS = {"1P": 0.99, "5P": 0.95, "10P": 0.9, "25P": 0.75, "50": 0.5, "25C": 0.25, "10C": 0.1, "5C": 0.05, "1C": 0.01}
+MAP_DELTAS = {
+    "1P": 0.99,
+    "5P": 0.95,
+    "10P": 0.9,
+    "25P": 0.75,
+    "50": 0.5,
+    "25C": 0.25,
+    "10C": 0.1,
+    "5C": 0.05,
+    "1C": 0.01,
+}
 
 
 def _rounded(values: Floats) -> list[float | None]:
@@ -58,7 +68,7 @@ def _smile_view(fitted: Fitted, years: float) -> list[dict[str, Any]]:
     quoted, wings = np.ravel(fitted.coverage.at(at)), _at_deltas(fitted, np.array([0.97, 0.03]), at)[0]
     low, high = min(quoted[0], wings[0]), max(quoted[1], wings[1])
     core, pad = (wings[1] - wings[0]) / 3, 0.04 * (high - low)
-    k = core * np.sinh(np.linspace(*np.arcsinh(np.array([low - pad, high + pad]) / core), 110))
+    k = core * np.sinh(np.linspace(np.arcsinh((low - pad) / core), np.arcsinh((high + pad) / core), 110))
     times, forward = np.full(len(k), years), fitted.curves.forward(at)[0]
     strikes, vol, width = forward * np.exp(k), 100 * fitted.vol(k, times), np.exp(Z95 * fitted.band(k, times))
     source = _xy(strikes, 100 * fitted.source(k, times)) if fitted.source else _xy(k[:0], k[:0])
@@ -66,8 +76,10 @@ def _smile_view(fitted: Fitted, years: float) -> list[dict[str, Any]]:
     if fitted.market is None:
         return curves
     quotes = fitted.market.quotes
-    quotes = quotes.take((np.abs(quotes.expiry - years) < 1e-9) & (quotes.strike >= strikes[0]) & (quotes.strike <= strikes[-1]))
-    used, bounds, out = (quotes.take(quotes.reason == why) for why in (Reason.FITTED, Reason.UPPER_BOUND, Reason.OUTLIER))
+    quotes = quotes.take(
+        (np.abs(quotes.expiry - years) < 1e-9) & (quotes.strike >= strikes[0]) & (quotes.strike <= strikes[-1])
+    )
+    used, bounds, out = (quotes.take(np.isin(quotes.reason, why)) for why in (Reason.FITTED, Reason.UPPER_BOUND, STALE))
     bounds = bounds.take(100 * bounds.ask_vol < 1.3 * vol.max())
     miss = fitted.vol(np.log(used.strike / forward), used.expiry) - used.vol
     half = np.where(used.ask_vol > used.bid_vol, (used.ask_vol - used.bid_vol) / 2, np.nan)
@@ -99,14 +111,27 @@ def smiles(fitted: Fitted, *expiries: float) -> go.Figure:
     times = np.array(expiries) if expiries else fitted.coverage.expiries
     views = {label: _smile_view(fitted, years) for label, years in zip(_labels(fitted, times), times, strict=True)}
     styles: list[dict[str, Any]] = [
-        {"name": "95% band", "mode": "lines", "fill": "toself", "fillcolor": BAND, "line": {"width": 0}, "hoverinfo": "skip"},
+        {
+            "name": "95% band",
+            "mode": "lines",
+            "fill": "toself",
+            "fillcolor": BAND,
+            "line": {"width": 0},
+            "hoverinfo": "skip",
+        },
         {"name": "SABR source", "mode": "lines", "line": {"color": ORANGE, "dash": "dash", "width": 1.3}},
         {"name": "Fit", "mode": "lines", "line": {"color": BLUE, "width": 2}},
         {"name": "Bid-ask", "mode": "lines", "line": {"color": INK, "width": 1.3}},
         {"name": "Mid", "mode": "markers", "marker": {"color": INK, "size": 3.5}},
         {"name": "Ask only", "mode": "markers", "marker": {"color": GREY, "size": 7, "symbol": "triangle-down-open"}},
         {"name": "Set aside", "mode": "markers", "marker": {"color": RED, "size": 9, "symbol": "x"}},
-        {"name": "Residual", "mode": "markers", "marker": {"color": BLUE, "size": 4}, "yaxis": "y2", "showlegend": False},
+        {
+            "name": "Residual",
+            "mode": "markers",
+            "marker": {"color": BLUE, "size": 4},
+            "yaxis": "y2",
+            "showlegend": False,
+        },
     ]
     if fitted.market is None:
         return with_menu(views, styles[:3], xaxis={"title": "Strike"}, yaxis=VOL_AXIS)
@@ -117,14 +142,22 @@ def smiles(fitted: Fitted, *expiries: float) -> go.Figure:
 
 def density(fitted: Fitted, *expiries: float) -> go.Figure:
     times, views = np.array(expiries) if expiries else fitted.coverage.expiries, {}
-    for label, years, ends in zip(_labels(fitted, times), times, _at_deltas(fitted, np.array([0.995, 0.004]), times), strict=True):
+    for label, years, ends in zip(
+        _labels(fitted, times), times, _at_deltas(fitted, np.array([0.995, 0.004]), times), strict=True
+    ):
         k, at = np.log(np.linspace(np.exp(ends[0]), np.exp(ends[1]), 200)), np.full(200, years)
         strikes, s = fitted.curves.forward(at) * np.exp(k), np.sqrt(fitted.model.variance(0 * k, at))
         lognormal = np.exp(-((k / s + s / 2) ** 2) / 2) / (s * np.sqrt(2 * np.pi))
         views[label] = [_xy(strikes, values / strikes) for values in (lognormal, log_density(fitted.model, k, at))]
     styles: list[dict[str, Any]] = [
         {"name": "Lognormal at the ATM vol", "mode": "lines", "line": {"color": GREY, "dash": "dash", "width": 1.3}},
-        {"name": "Risk-neutral density", "mode": "lines", "line": {"color": BLUE}, "fill": "tozeroy", "fillcolor": BAND},
+        {
+            "name": "Risk-neutral density",
+            "mode": "lines",
+            "line": {"color": BLUE},
+            "fill": "tozeroy",
+            "fillcolor": BAND,
+        },
     ]
     yaxis = {"title": "Density, per unit of price", "exponentformat": "e", "rangemode": "tozero"}
     return with_menu(views, styles, xaxis={"title": "Underlying at expiry", "tickformat": ",~g"}, yaxis=yaxis)
@@ -137,17 +170,33 @@ def residuals(fitted: Fitted) -> go.Figure:
     quotes = quotes.assign(miss=(quotes.fitted_vol - quotes.vol) / half).dropna(subset="miss")
     times, slot = np.unique(quotes.expiry, return_inverse=True)
     labels, by_expiry = np.array(_labels(fitted, times)), quotes.groupby("expiry").miss
-    box = {name: by_expiry.quantile(q).tolist() for name, q in zip(("lowerfence", "q1", "median", "q3", "upperfence"), (0.05, 0.25, 0.5, 0.75, 0.95), strict=True)}
+    box = {
+        name: by_expiry.quantile(q).tolist()
+        for name, q in zip(
+            ("lowerfence", "q1", "median", "q3", "upperfence"), (0.05, 0.25, 0.5, 0.75, 0.95), strict=True
+        )
+    }
     is_out = (quotes.miss.abs() > 1).to_numpy() & has_spreads(fitted)
     traces = [
         go.Box(x=labels, **box, name="5th to 95th percentile", line={"color": BLUE, "width": 1.2}, fillcolor=BAND),
         go.Scatter(
-            x=labels[slot[is_out]], y=quotes.miss[is_out].clip(-4, 4).tolist(), text=quotes.strike[is_out].tolist(), mode="markers",
-            name="Outside bid-ask (clipped at 4)", marker={"color": RED, "size": 5}, hovertemplate="strike %{text}: %{y:.2f}",
+            x=labels[slot[is_out]],
+            y=quotes.miss[is_out].clip(-4, 4).tolist(),
+            text=quotes.strike[is_out].tolist(),
+            mode="markers",
+            name="Outside bid-ask (clipped at 4)",
+            marker={"color": RED, "size": 5},
+            hovertemplate="strike %{text}: %{y:.2f}",
         ),
-    ]  # fmt: skip
+    ]
     xaxis = {"type": "category", "nticks": 16}
-    return figure(traces, xaxis=xaxis, yaxis={"title": _residual_axis(fitted)}, shapes=_spread_shading(fitted, "y"), showlegend=True)
+    return figure(
+        traces,
+        xaxis=xaxis,
+        yaxis={"title": _residual_axis(fitted)},
+        shapes=_spread_shading(fitted, "y"),
+        showlegend=True,
+    )
 
 
 def term_structure(fitted: Fitted) -> go.Figure:
@@ -157,11 +206,39 @@ def term_structure(fitted: Fitted) -> go.Figure:
     atm, width = table.atm.to_numpy(), np.exp(Z95 * fitted.band(zero, times))
     hover = {"hovertemplate": "%{x:.3f}y: %{y:.2f}%"}
     traces = [
-        go.Scatter(_xy(np.r_[times, times[::-1]], np.r_[atm * width, (atm / width)[::-1]]), name="95% band", mode="lines", fill="toself", fillcolor=BAND, line={"width": 0}, hoverinfo="skip"),
+        go.Scatter(
+            _xy(np.r_[times, times[::-1]], np.r_[atm * width, (atm / width)[::-1]]),
+            name="95% band",
+            mode="lines",
+            fill="toself",
+            fillcolor=BAND,
+            line={"width": 0},
+            hoverinfo="skip",
+        ),
         go.Scatter(_xy(times, atm), name="At the forward", mode="lines", line={"color": BLUE}, **hover),
-        go.Scatter(_xy(quoted, atm[np.isin(times, quoted)]), name="Quoted expiry", mode="markers", marker={"color": INK, "size": 5}, **hover),
-        go.Scatter(_xy(times, table.risk_reversal.to_numpy()), name="25-delta risk reversal", mode="lines", line={"color": ORANGE}, yaxis="y2", **hover),
-        go.Scatter(_xy(times, table.butterfly.to_numpy()), name="25-delta butterfly", mode="lines", line={"color": GREEN}, yaxis="y2", **hover),
+        go.Scatter(
+            _xy(quoted, atm[np.isin(times, quoted)]),
+            name="Quoted expiry",
+            mode="markers",
+            marker={"color": INK, "size": 5},
+            **hover,
+        ),
+        go.Scatter(
+            _xy(times, table.risk_reversal.to_numpy()),
+            name="25-delta risk reversal",
+            mode="lines",
+            line={"color": ORANGE},
+            yaxis="y2",
+            **hover,
+        ),
+        go.Scatter(
+            _xy(times, table.butterfly.to_numpy()),
+            name="25-delta butterfly",
+            mode="lines",
+            line={"color": GREEN},
+            yaxis="y2",
+            **hover,
+        ),
     ]
     axes = {"yaxis": VOL_AXIS | {"domain": [0.42, 1]}, "yaxis2": {"title": "Vol points", "domain": [0, 0.36]}}
     return figure(traces, 500, xaxis=_time_axis(times) | {"anchor": "y2"}, **axes)
@@ -179,9 +256,15 @@ def _heat_map(places: Floats, times: Floats, values: Floats, axis: dict[str, Any
     finite = values[np.isfinite(values)]
     low, high = np.quantile(finite, (0, 0.97)) if len(finite) else (0, 1)
     heat = go.Heatmap(
-        x=_rounded(times), y=_rounded(places), z=[_rounded(row) for row in values.T], colorscale=scale, zmin=low, zmax=high,
-        colorbar={"title": {"text": title, "side": "right"}}, hovertemplate="%{x:.3f}y: %{z:.3g}<extra></extra>",
-    )  # fmt: skip
+        x=_rounded(times),
+        y=_rounded(places),
+        z=[_rounded(row) for row in values.T],
+        colorscale=scale,
+        zmin=low,
+        zmax=high,
+        colorbar={"title": {"text": title, "side": "right"}},
+        hovertemplate="%{x:.3f}y: %{z:.3g}<extra></extra>",
+    )
     return figure([heat], xaxis=_time_axis(times), yaxis=axis)
 
 
@@ -207,9 +290,16 @@ def surface(fitted: Fitted) -> go.Figure:
     places, k, axis = _map_grid(fitted, times)
     vols = [_rounded(row) for row in 100 * on_grid(fitted.vol, k, times)]
     sheet = go.Surface(
-        x=_rounded(places), y=_rounded(times), z=vols, colorscale="Viridis", showscale=False,
+        x=_rounded(places),
+        y=_rounded(times),
+        z=vols,
+        colorscale="Viridis",
+        showscale=False,
         hovertemplate="%{y:.3f}y: %{z:.2f}%<extra></extra>",
-    )  # fmt: skip
-    view = {"camera": {"eye": {"x": 1.25, "y": -1.55, "z": 0.65}, "center": {"z": -0.15}}, "aspectratio": {"x": 1.2, "y": 1.2, "z": 0.7}}
+    )
+    view = {
+        "camera": {"eye": {"x": 1.25, "y": -1.55, "z": 0.65}, "center": {"z": -0.15}},
+        "aspectratio": {"x": 1.2, "y": 1.2, "z": 0.7},
+    }
     scene = {"xaxis": axis, "yaxis": _time_axis(times), "zaxis": VOL_AXIS, **view}
     return figure([sheet], 560, scene=scene, margin={"l": 0, "r": 0, "t": 0, "b": 0})

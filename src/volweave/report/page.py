@@ -33,7 +33,9 @@ def _set_aside(fitted: Fitted) -> pd.DataFrame:
     quotes = quotes.groupby("reason").head(LISTED_A_REASON)
     vols = {f"{name} %": (100 * quotes[name]).round(2) for name in ("vol", "fitted_vol")}
     expiry = [fitted.timeline.label(years) if abs(years) < 100 else "" for years in quotes.expiry]
-    shown = quotes[["reason", "source", "row", "expiry", "strike", "kind", "bid", "ask", "price"]].assign(expiry=expiry, **vols)
+    shown = quotes[["reason", "source", "row", "expiry", "strike", "kind", "bid", "ask", "price"]].assign(
+        expiry=expiry, **vols
+    )
     return shown.drop(columns=["source"] * (quotes.source.nunique() == 1)).dropna(axis="columns", how="all")
 
 
@@ -44,15 +46,23 @@ def surface_page(fitted: Fitted) -> str:
         html.section("Smiles", "Drag to zoom; double-click to reset.", figures.smiles(fitted)),
     ]
     if fitted.market is not None:
-        parts.append(html.section("Residuals", "By expiry. Any green band is the bid-ask spread.", figures.residuals(fitted)))
+        parts.append(
+            html.section("Residuals", "By expiry. Any green band is the bid-ask spread.", figures.residuals(fitted))
+        )
     parts += [
         html.section("Surface", "Drag to turn it. P and C mark put and call deltas.", figures.surface(fitted)),
-        html.section("Term structure", "The risk reversal is the call's vol less the put's.", figures.term_structure(fitted)),
+        html.section(
+            "Term structure", "The risk reversal is the call's vol less the put's.", figures.term_structure(fitted)
+        ),
         html.section("Density", "The risk-neutral distribution of the underlying.", figures.density(fitted)),
-        html.section("Local vol", "Dupire's, averaged over about a week. A gap is where it does not exist.", figures.local_vol(fitted)),
+        html.section(
+            "Local vol",
+            "Dupire's, averaged over about a week. A gap is where it does not exist.",
+            figures.local_vol(fitted),
+        ),
         html.section("Where the surface is least sure", "Darker is less sure.", figures.uncertainty(fitted)),
     ]
     if fitted.market is not None and len(set_aside := _set_aside(fitted)):
-        caption = f"At most {LISTED_A_REASON} for each reason, and no twins of fitted quotes. `volweave fit --quotes` writes them all."
+        caption = f"At most {LISTED_A_REASON} a reason, and no twins. `volweave fit --quotes` writes them all."
         parts.append(html.section("Quotes set aside", caption, set_aside))
     return html.page(headline(fitted), parts)

@@ -52,12 +52,34 @@ def surfaces(grid: pd.DataFrame, quotes: pd.DataFrame) -> go.Figure:
     """One panel a method. Both tables have strike, expiry and vol."""
     methods = list(grid.method.unique())
     rows = -(-len(methods) // 3)
-    figure = make_subplots(rows, 3, specs=[[{"type": "scene"}] * 3] * rows, subplot_titles=methods, horizontal_spacing=0, vertical_spacing=0.04)
-    dots = go.Scatter3d(x=quotes.strike, y=quotes.expiry, z=quotes.vol, mode="markers", marker={"size": 1.3, "color": INK}, showlegend=False)
+    figure = make_subplots(
+        rows,
+        3,
+        specs=[[{"type": "scene"}] * 3] * rows,
+        subplot_titles=methods,
+        horizontal_spacing=0,
+        vertical_spacing=0.04,
+    )
+    dots = go.Scatter3d(
+        x=quotes.strike,
+        y=quotes.expiry,
+        z=quotes.vol,
+        mode="markers",
+        marker={"size": 1.3, "color": INK},
+        showlegend=False,
+    )
     for n, method in enumerate(methods):
         sheet = grid[grid.method == method].pivot(index="expiry", columns="strike", values="vol")
-        traces = [go.Surface(x=sheet.columns, y=sheet.index, z=sheet.to_numpy(), colorscale="Viridis", showscale=False), dots]
+        traces = [
+            go.Surface(x=sheet.columns, y=sheet.index, z=sheet.to_numpy(), colorscale="Viridis", showscale=False),
+            dots,
+        ]
         figure.add_traces(traces, rows=n // 3 + 1, cols=n % 3 + 1)
-    titles = {f"{axis}axis": {"title": name, "nticks": 4} for axis, name in zip("xyz", ("strike", "expiry", "vol"), strict=True)}
+    titles = {
+        f"{axis}axis": {"title": name, "nticks": 4}
+        for axis, name in zip("xyz", ("strike", "expiry", "vol"), strict=True)
+    }
     figure.update_scenes(**titles, camera={"eye": {"x": 1.7, "y": -1.7, "z": 0.9}}, aspectmode="cube")
-    return figure.update_layout(template=TEMPLATE, height=400 * rows, font={"size": 11}, margin={"l": 0, "r": 0, "t": 30, "b": 0})
+    return figure.update_layout(
+        template=TEMPLATE, height=400 * rows, font={"size": 11}, margin={"l": 0, "r": 0, "t": 30, "b": 0}
+    )

@@ -7,10 +7,23 @@ import plotly.graph_objects as go
 INK, BLUE, ORANGE, RED, GREY, GREEN = "#1c2733", "#1f62b5", "#e08a1e", "#c8372d", "#7d8996", "#2a8a57"
 BAND = "rgba(31, 98, 181, 0.16)"
 METHOD_COLOURS = {
-    "mtgp": BLUE, "paper": RED, "sabr": ORANGE, "gp": GREEN, "ssvi": "#8a5fbf", "spline": "#23a6b3", "nn": GREY, "truth": INK,
-}  # fmt: skip
+    "mtgp": BLUE,
+    "paper": RED,
+    "sabr": ORANGE,
+    "gp": GREEN,
+    "ssvi": "#8a5fbf",
+    "spline": "#23a6b3",
+    "nn": GREY,
+    "truth": INK,
+}
 
-_AXIS = {"gridcolor": "#e8ecf0", "zerolinecolor": "#b9c2cb", "linecolor": "#b9c2cb", "automargin": True, "title": {"standoff": 8}}
+_AXIS = {
+    "gridcolor": "#e8ecf0",
+    "zerolinecolor": "#b9c2cb",
+    "linecolor": "#b9c2cb",
+    "automargin": True,
+    "title": {"standoff": 8},
+}
 TEMPLATE = go.layout.Template(
     layout={
         "font": {"family": "system-ui, sans-serif", "size": 13, "color": INK},

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any, Self
 
 from volweave.methods.fitted import Fitted
-from volweave.quotes.reasons import Reason
+from volweave.quotes.reasons import STALE, Reason
 
 FEW_USABLE = 0.2  # of the quotes
 
@@ -83,7 +83,10 @@ def _model(account: dict[str, Any]) -> list[str]:
     model, parts = account["model"], [account["method"]]
     if "sabr" in model:
         parts.append(f"SABR's beta fixed at {model['sabr']['beta']:g}")
-    parts += [f"weight on {name.replace('sabr', 'SABR')} {weight:.2f}" for name, weight in model.get("transfer_weights", {}).items()]
+    parts += [
+        f"weight on {name.replace('sabr', 'SABR')} {weight:.2f}"
+        for name, weight in model.get("transfer_weights", {}).items()
+    ]
     if "task_covariance" in model:
         parts.append(f"task correlation {model['task_correlation'][0][1]:.2f}")
     if "closed_day_weight" in model:
@@ -94,7 +97,7 @@ def _model(account: dict[str, Any]) -> list[str]:
 
 def sections(fitted: Fitted) -> dict[str, list[str]]:
     account = fitted.account
-    quoted, outliers = account["quoted_arbitrage"], account["reasons"].get(Reason.OUTLIER.text, 0)
+    quoted, outliers = account["quoted_arbitrage"], sum(account["reasons"].get(reason.text, 0) for reason in STALE)
     unrepaired = "This method answers from its own predictor, unrepaired. Pass arbitrage_free=True to project it."
     in_quotes = [f"Arbitrages in the quotes themselves: {quoted['count']:,}. The largest:"] * bool(quoted["count"])
     more = f"; and {outliers - len(account['outliers'])} more" * (outliers > len(account["outliers"]))

@@ -92,7 +92,9 @@ class _Slots(NamedTuple):
     @classmethod
     def of(cls, source: PooledSabr, years: Floats) -> "_Slots":
         parts = source.parts
-        return cls(years, source.time_basis(years), np.interp(years, parts.times, parts.trading), parts.weighed_at(years))
+        return cls(
+            years, source.time_basis(years), np.interp(years, parts.times, parts.trading), parts.weighed_at(years)
+        )
 
 
 def _evaluate(parameters: Floats, k: Floats, slot: Ints, slots: _Slots) -> SourcePoints:
@@ -107,7 +109,9 @@ def _evaluate(parameters: Floats, k: Floats, slot: Ints, slots: _Slots) -> Sourc
     by_level = 1 - lift.by_log_z
     by_parameters = np.column_stack([by_level, lift.by_rho * (RHO_LIMIT - rho * rho / RHO_LIMIT), lift.by_log_z])
     log_vol = log_level + np.log(lift.value) + (correction := wing_correction(u, rho, deviation))
-    return SourcePoints(log_vol, log_level, u, by_parameters, (by_level / (2 * reading))[:, None] * weighed[slot], reading, correction)
+    return SourcePoints(
+        log_vol, log_level, u, by_parameters, (by_level / (2 * reading))[:, None] * weighed[slot], reading, correction
+    )
 
 
 def fit_pooled(quotes: Observations, parts: ClockParts) -> PooledSabr:
@@ -133,7 +137,9 @@ def fit_pooled(quotes: Observations, parts: ClockParts) -> PooledSabr:
         miss = points.log_vol - log_vol
         weight = share / (variance + miss * miss / 9)
         value = 4.5 * share * np.log1p(miss * miss / (9 * variance)).sum() + offset @ offset / 2
-        return Quadratic(value, (weight * miss) @ jacobian + offset / sd, jacobian.T * weight @ jacobian + np.diag(sd**-2))
+        return Quadratic(
+            value, (weight * miss) @ jacobian + offset / sd, jacobian.T * weight @ jacobian + np.diag(sd**-2)
+        )
 
     parameters = centre
     for tolerance in (0.1, 1e-3):

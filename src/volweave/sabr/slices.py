@@ -43,9 +43,15 @@ def _fit_slice(quotes: Observations, beta: float, bounds: Floats) -> Floats:
         miss = hagan_vol(quotes.k, years, alpha, beta, rho, nu) - quotes.vol
         return float(miss @ miss)
 
-    guess = np.array([np.interp(0, quotes.k, quotes.vol), -0.5 if quotes.vol[0] >= quotes.vol[-1] else 0.3, 0.6 / years**0.5])
+    guess = np.array(
+        [np.interp(0, quotes.k, quotes.vol), -0.5 if quotes.vol[0] >= quotes.vol[-1] else 0.3, 0.6 / years**0.5]
+    )
     start = np.arcsin(np.clip(2 * (guess - low) / (high - low) - 1, -0.9999, 0.95))
-    options = {"xatol": 1e-6, "fatol": 1e-14, "initial_simplex": start + np.vstack([np.zeros(3), np.diag([0.02, 0.2, 0.05])])}
+    options = {
+        "xatol": 1e-6,
+        "fatol": 1e-14,
+        "initial_simplex": start + np.vstack([np.zeros(3), np.diag([0.02, 0.2, 0.05])]),
+    }
     return within_bounds(minimize(squared_error, start, method="Nelder-Mead", options=options).x)
 
 

@@ -43,7 +43,9 @@ def _greeks(
         out[0, i] = value[i] / spot * (shares - moves * density[i] * skew)
         out[1, i] = value[i] / (spot * spot) * density[i] * bend / s
         out[2, i] = vega
-        out[3, i] = value[i] * (rate[i] * price - carry[i] * shares - density[i] * (by_time[i] / (2 * s) - carry[i] * skew))
+        out[3, i] = value[i] * (
+            rate[i] * price - carry[i] * shares - density[i] * (by_time[i] / (2 * s) - carry[i] * skew)
+        )
         out[4, i] = -vega / (spot * s) * d2 * (1 + moves * d1 * skew)
         out[5, i] = vega * d1 * d2 * root / s
         out[6, i] = value[i] * (rate[i] * price - carry[i] * shares - density[i] * s / (2 * years[i]))

@@ -29,7 +29,9 @@ def durrleman(k: Floats, w: Floats, by_k: Floats, by_kk: Floats) -> Floats:
 
 
 @inlined
-def _jet(k: float, position: float, knots: Floats, buckets: Buckets, cells: Floats) -> tuple[float, float, float, float]:
+def _jet(
+    k: float, position: float, knots: Floats, buckets: Buckets, cells: Floats
+) -> tuple[float, float, float, float]:
     """`position` counts nodes, from zero at time zero; the last derivative is with respect to it."""
     node = min(int(position), len(cells) - 1) if position > 0 else 0
     cell = locate(k, knots, buckets)
@@ -78,7 +80,7 @@ class VarianceSpline:
 
     @cached_property
     def _node_readings(self) -> Floats:
-        return np.interp(np.r_[0, self.times, self.clock_times[-1]], self.clock_times, self.clock_readings)
+        return np.interp(np.array([0, *self.times, self.clock_times[-1]]), self.clock_times, self.clock_readings)
 
     @cached_property
     def _position(self) -> Piecewise:
@@ -109,4 +111,6 @@ class VarianceSpline:
     def scalar_vol(self, log_forward: Piecewise) -> Callable[[float, float], float]:
         """The vol at one ln(strike) and time, without the cost of arrays."""
         position = self._position
-        return partial(_one_vol, log_forward.table, log_forward.buckets, position.table, position.buckets, *self._tables)
+        return partial(
+            _one_vol, log_forward.table, log_forward.buckets, position.table, position.buckets, *self._tables
+        )

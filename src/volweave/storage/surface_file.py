@@ -1,4 +1,4 @@
-"""The saved surface: versioned JSON of curves, knots, coefficients and a band table. docs/reference.md has the format."""
+"""The saved surface: versioned JSON of curves, knots, coefficients and a band table."""
 
 import json
 import os
@@ -42,7 +42,9 @@ def _compact(body: dict[str, Any]) -> str:
 def dumps(fitted: Fitted) -> str:
     if not isinstance(fitted.model, VarianceSpline):
         method = fitted.account["method"]
-        raise InputError(f"This {method!r} surface is unrepaired, so it cannot be saved. Fit it with arbitrage_free=True.")
+        raise InputError(
+            f"This {method!r} surface is unrepaired, so it cannot be saved. Fit it with arbitrage_free=True."
+        )
     names = ("model", "band", "curves", "early_exercise", "timeline", "coverage", "calendar_order", "account")
     body = _compact({name: _plain(getattr(fitted, name)) for name in names})
     return f'{{"format":"{FORMAT}","version":{VERSION},"crc32":{zlib.crc32(body.encode())},"surface":{body}}}\n'
@@ -81,11 +83,21 @@ def _rebuild(saved: dict[str, Any]) -> Fitted:
     if timeline["venue_name"] not in VENUES or not 0 < times[0] <= times[-1] < HORIZON:
         raise ValueError("the venue or a node's time is unknown")
     return Fitted(
-        VarianceSpline(basis, times, coefficients, float(model["tail_rate"]), clock, _array(model["clock_readings"], clock.shape)),
-        Band(expiries, _array(band["deviations"], expiries.shape), _array(band["table"], (2 * len(expiries) - 1, COLUMNS))),
+        VarianceSpline(
+            basis, times, coefficients, float(model["tail_rate"]), clock, _array(model["clock_readings"], clock.shape)
+        ),
+        Band(
+            expiries,
+            _array(band["deviations"], expiries.shape),
+            _array(band["table"], (2 * len(expiries) - 1, COLUMNS)),
+        ),
         _curves(saved["curves"]),
-        EarlyExercise(_curves(exercise["curves"]), ex_dates, _array(exercise["dividends"], ex_dates.shape), exercise["on_futures"]),
-        Timeline(as_of and np.datetime64(as_of, "ms"), timeline["venue_name"], np.array(timeline["settlements"], "M8[ms]")),
+        EarlyExercise(
+            _curves(exercise["curves"]), ex_dates, _array(exercise["dividends"], ex_dates.shape), exercise["on_futures"]
+        ),
+        Timeline(
+            as_of and np.datetime64(as_of, "ms"), timeline["venue_name"], np.array(timeline["settlements"], "M8[ms]")
+        ),
         Coverage(quoted, *(_array(saved["coverage"][side], quoted.shape) for side in ("lowest", "highest"))),
         bool(saved["calendar_order"]),
         dict(saved["account"]),
@@ -107,9 +119,13 @@ def load(path: str | os.PathLike[str], *, to_check: bool = False) -> Fitted:
             raise ValueError(f"it has over {LARGEST_FILE:,} bytes")
         document = json.loads(file.read_text(encoding="utf-8-sig"))
         if not isinstance(document, dict) or document.get("format") != FORMAT:
-            raise InputError(f"{file.name} is not a volweave surface. Make one with `volweave fit FILE -o surface.json`.")
+            raise InputError(
+                f"{file.name} is not a volweave surface. Make one with `volweave fit FILE -o surface.json`."
+            )
         if document["version"] > VERSION:
-            raise InputError(f"{file.name} has format version {document['version']}, newer than {VERSION}. Upgrade volweave.")
+            raise InputError(
+                f"{file.name} has format version {document['version']}, newer than {VERSION}. Upgrade volweave."
+            )
         fitted = _rebuild(document["surface"])
         with np.errstate(all="ignore"):
             is_clean = bool(fitted.check)

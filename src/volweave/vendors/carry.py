@@ -22,7 +22,7 @@ OLDEST_CURVE = np.timedelta64(7, "D")
 def _zero_curve(parts: list[Table], timeline: Timeline) -> dict[float, float]:
     """IvyDB's layout: date, days and the rate in percent. The latest curve of the past week applies."""
     curves: dict[np.datetime64, dict[float, float]] = {}
-    today = np.datetime64(0 if timeline.as_of is None else timeline.as_of, "D")
+    today = np.datetime64(0, "D") if timeline.as_of is None else timeline.as_of.astype("M8[D]")
     for table in parts:
         column = {normalise(name): Column(table, at) for at, name in enumerate(table.header)}
         mark = decimal_mark([column["rate"]])

@@ -14,7 +14,9 @@ from volweave.numerics.arrays import Floats, Labels
 from volweave.quotes.dates import DateOrder, Stamp, parse_stamp
 from volweave.vendors.sources import Table
 
-_BLANKS = frozenset({"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "na", "n/a", "#n/a", "nan", "nat", "null", "none"})
+_BLANKS = frozenset(
+    {"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "na", "n/a", "#n/a", "nan", "nat", "null", "none"}
+)
 _DECORATION = re.compile(r"[\s'\N{RIGHT SINGLE QUOTATION MARK}$€£₹]|(?<=\d)[CPcps]$")  # 19.50C, or 0.03s for settled
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}%?")
 _WELL_FORMED = {
@@ -28,7 +30,7 @@ class Column:
 
     def __init__(self, table: Table, position: int) -> None:
         self.table, self.position = table, position
-        self.cells = table.cells.iloc[:, position]
+        self.cells = table.cells[position]
         self.is_numeric = self.cells.dtype.kind in "fiu"
 
     @cached_property

@@ -88,7 +88,9 @@ def is_american(records: Records, underlying: str, options: ReadOptions, notes: 
     if style is None and records.in_prices:
         is_equity = underlying[:1].isalpha() and (records.layout.us_listed or records.layout.venue == "us")
         style = "european" if underlying in INDEX_ROOTS else "american" if is_equity else None
-        style = "american" if records.layout.exercise == "american" else "european" if records.layout.exercise else style
+        style = (
+            "american" if records.layout.exercise == "american" else "european" if records.layout.exercise else style
+        )
         notes.extend([f"Exercise is {str(style).title()}, by the market's convention."] * bool(style))
     return None if style is None else np.full(len(records), style == "american")
 

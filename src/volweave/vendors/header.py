@@ -7,7 +7,9 @@ from volweave.errors import InputError
 from volweave.vendors.layouts import QUOTED_FIELDS, SPELLINGS, Layout, normalise
 
 _SIDE_WORDS = {1.0: ("call", "calls", "c", "ce"), -1.0: ("put", "puts", "p", "pe")}
-_SIDED_NAMES = {f"{side}_{name}": (sign, name) for side, sign in (("call", 1.0), ("put", -1.0)) for name in QUOTED_FIELDS}
+_SIDED_NAMES = {
+    f"{side}_{name}": (sign, name) for side, sign in (("call", 1.0), ("put", -1.0)) for name in QUOTED_FIELDS
+}
 
 
 class Side(NamedTuple):
@@ -51,7 +53,9 @@ def sides(header: Sequence[str], layout: Layout, renames: Mapping[str, str], pla
 
     def find(wanted: Mapping[str, list[str]], span: range) -> dict[str, int]:
         first = {names[at]: at for at in reversed(span)}
-        return {name: first[found[0]] for name, listed in wanted.items() if (found := [s for s in listed if s in first])}
+        return {
+            name: first[found[0]] for name, listed in wanted.items() if (found := [s for s in listed if s in first])
+        }
 
     everywhere, quoted = range(len(names)), {name: spellings[name] for name in QUOTED_FIELDS}
     shared = find(spellings, everywhere) | {name: at for name, at in chosen.items() if name in SPELLINGS}

@@ -155,7 +155,9 @@ def assemble(records: Records, options: ReadOptions, curve_tables: list[Table]) 
         underlying=underlying or None,
         spot=None if spot is None else float(spot),
         carry=read_carry(options, curve_tables, timeline),
-        on_futures=records.layout.on_futures or underlying in ONE_FUTURE_PER_EXPIRY if on_futures is None else on_futures,
+        on_futures=records.layout.on_futures or underlying in ONE_FUTURE_PER_EXPIRY
+        if on_futures is None
+        else on_futures,
         exercise_is_known=american is not None or not records.in_prices or records.layout.name == OWN.name,
         notes=tuple(notes),
     )

@@ -19,7 +19,9 @@ from volweave.vendors.symbols import Terms, read_symbols
 from volweave.vendors.times import read_times, title_stamp
 
 NUMBERS = ("strike", "bid", "ask", "price", "last", "bid_vol", "vol", "ask_vol", "forward", "discount", "spot")
-_KINDS = dict.fromkeys(["c", "call", "calls", "ce", "1", "+1"], 1.0) | dict.fromkeys(["p", "put", "puts", "pe", "-1"], -1.0)
+_KINDS = dict.fromkeys(["c", "call", "calls", "ce", "1", "+1"], 1.0) | dict.fromkeys(
+    ["p", "put", "puts", "pe", "-1"], -1.0
+)
 _STYLES = dict.fromkeys(["a", "am", "amer", "american"], 1.0) | dict.fromkeys(["e", "eu", "euro", "european"], 0.0)
 _FLAGS = {"1": 1.0, "true": 1.0, "0": 0.0, "false": 0.0}
 _STANDARD_SIZES = ("", "0", "1", "100", "100.0", "regular")
@@ -152,7 +154,7 @@ def _read_side(table: Table, layout: Layout, side: Side, options: ReadOptions, s
         for name in ("sign", "strike"):
             fields[name] = np.where(np.isnan(fields[name]), getattr(terms, name), fields[name])
         implied = {"us_listed": True} if terms.is_occ else {"venue": "crypto", "exercise": "european"}
-        layout = replace(layout, premium_in_coin=not terms.is_occ, **implied)  # type: ignore[arg-type]
+        layout = replace(layout, premium_in_coin=not terms.is_occ, **implied)
     fields |= _names(columns, terms, stated.get("underlying", ""), size)
     fields |= {"source": np.full(size, table.name, object), "row": table.rows}
     as_of = title_stamp(stated["as_of"], table.name) if "as_of" in stated and not options.get("as_of") else None

@@ -45,7 +45,10 @@ class Table:
 def _of_frame(frame: pd.DataFrame, name: str, first_row: int = 0) -> Table:
     index, levels = frame.index, [level for level in frame.index.names if level and level not in frame.columns]
     frame = frame.assign(**{str(level): index.get_level_values(level) for level in levels}) if levels else frame
-    return Table(name, [str(label) for label in frame.columns], frame, first_row + np.arange(len(frame)), is_typed=True)
+    by_position = frame.set_axis(range(frame.shape[1]), axis="columns")
+    return Table(
+        name, [str(label) for label in frame.columns], by_position, first_row + np.arange(len(frame)), is_typed=True
+    )
 
 
 def _no_header(name: str, first_line: str) -> InputError:
@@ -61,7 +64,9 @@ def _of_text(stream: IO[bytes], name: str, is_header: IsHeader) -> Iterator[Tabl
     for number, line in enumerate(lines):
         header, separator = max(((next(csv.reader([line], delimiter=s)), s) for s in ",;\t|"), key=lambda p: len(p[0]))
         if is_header(header):
-            title = tuple(tuple(cells) for above in lines[:number] for cells in csv.reader([above], delimiter=separator))
+            title = tuple(
+                tuple(cells) for above in lines[:number] for cells in csv.reader([above], delimiter=separator)
+            )
             break
     else:
         raise _no_header(name, next(filter(None, lines), ""))
@@ -108,11 +113,10 @@ def _records(node: Any, context: dict[str, Any], depth: int = 0) -> Iterator[pd.
     elif isinstance(node, dict) and depth < 4:
         nested = [value for value in node.values() if isinstance(value, dict | list)]
         plain = {key: value for key, value in node.items() if not isinstance(value, dict | list)}
-        if nested and not plain and all(np.ndim(value) == 1 or isinstance(value, dict) for value in nested):
-            columns = [list(value.values()) if isinstance(value, dict) else value for value in nested]
-            if not any(isinstance(cell, dict | list) for column in columns for cell in column):
-                yield pd.DataFrame(node)
-                return
+        cells = (cell for value in nested for cell in (value.values() if isinstance(value, dict) else value))
+        if nested and not plain and not any(isinstance(cell, dict | list) for cell in cells):
+            yield pd.DataFrame(node)  # one entry a column
+            return
         for value in nested:
             yield from _records(value, context | plain, depth + 1)
 

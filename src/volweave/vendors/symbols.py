@@ -44,7 +44,9 @@ def read_symbols(cells: pd.Series) -> Terms | None:
     days = pd.to_datetime(dates, format="%y%m%d" if is_occ else "%d%b%y", errors="coerce").to_numpy("M8[ms]")
     # Only the full eight digits fix the scale: vendors that shorten them disagree on it.
     values = [
-        (int(text) / 1000 if len(text) == 8 and text.isdigit() else np.nan) if is_occ else text.replace("D", ".") or "nan"
+        (int(text) / 1000 if len(text) == 8 and text.isdigit() else np.nan)
+        if is_occ
+        else text.replace("D", ".") or "nan"
         for text in strikes
     ]
     signs = np.array([{"C": 1.0, "P": -1.0}.get(text, np.nan) for text in kinds])

@@ -52,7 +52,9 @@ def _as_years(column: Column, mark: str | None) -> Floats | None:
         return None
     years = column.numbers(mark)
     known = years[np.isfinite(years)]
-    if len(known) and (known.max() > limits.YEARS or ((known % 1 == 0).all() and known.min() > 5 and known.max() != 10)):
+    if len(known) and (
+        known.max() > limits.YEARS or ((known % 1 == 0).all() and known.min() > 5 and known.max() != 10)
+    ):
         raise InputError(
             f"{column.table.place(int(np.nanargmax(years)), column.position)} holds {known.max():g}, which looks like "
             f"days. Give years (up to {limits.YEARS:g}) in a column named 'years', or days in one named 'days'."
@@ -112,7 +114,9 @@ def read_times(
     if years is None and "expiry" not in dated and terms is None:
         given = options.get("expiry") or named_expiry
         if given is None:
-            raise InputError(f"{table.name} states no expiry in {table.header}. Pass expiry=, or name it with columns=.")
+            raise InputError(
+                f"{table.name} states no expiry in {table.header}. Pass expiry=, or name it with columns=."
+            )
         if isinstance(given, int | float):
             years = np.full(len(everywhere), float(given))
         else:

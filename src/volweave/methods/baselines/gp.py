@@ -28,7 +28,9 @@ def fit_gp(problem: Problem) -> Estimate:
         fit = evidence(signal * both[0] * both[1] + noise * np.eye(len(y)), y)
         by = fit.by_covariance
         slopes = [Matern(2.5, np.exp(parameters[i])).by_log_length(x[i], x[i]) * both[1 - i] for i in range(2)]
-        return fit.value, np.array([*(signal * np.vdot(by, part) for part in (*slopes, both[0] * both[1])), noise * by.trace()])
+        return fit.value, np.array(
+            [*(signal * np.vdot(by, part) for part in (*slopes, both[0] * both[1])), noise * by.trace()]
+        )
 
     best = minimize(objective, START, jac=True, method="L-BFGS-B", bounds=BOUNDS).x
     signal, noise = np.exp(best[2:])

@@ -23,7 +23,12 @@ def fit_nn(problem: Problem) -> Estimate:
     mean = quotes.vol.mean()
     scale = max(quotes.vol.std(), 0.02 * mean)
     network = MLPRegressor(
-        hidden_layer_sizes=LAYERS, activation="tanh", solver="lbfgs", tol=1e-9, warm_start=True, random_state=settings.seed
+        hidden_layer_sizes=LAYERS,
+        activation="tanh",
+        solver="lbfgs",
+        tol=1e-9,
+        warm_start=True,
+        random_state=settings.seed,
     )
     grid = source.k.ravel(), np.repeat(source.expiries, len(source.strikes)), source.vols.ravel()
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the step limits are the regulariser

@@ -24,7 +24,9 @@ def fit_ssvi(problem: Problem) -> Estimate:
 
     levels = [np.interp(0, one.k, one.vol) for one in quotes.slices()]
     bounds = np.append(LOW, np.full(len(levels), 1e-4)), np.append(HIGH, np.full(len(levels), np.inf))
-    best = least_squares(lambda p: vol(p, quotes.k, quotes.expiry) - quotes.vol, np.append(START, levels), bounds=bounds, max_nfev=60).x
+    best = least_squares(
+        lambda p: vol(p, quotes.k, quotes.expiry) - quotes.vol, np.append(START, levels), bounds=bounds, max_nfev=60
+    ).x
 
     def fitted(k: Floats, years: Floats) -> Floats:
         return vol(best, k, years)

@@ -89,11 +89,11 @@ class Field:
             "parameters": Term(self.columns(PARAMETERS), independent(0.074, 0.041, 0.033), Matern(1.5, 10.0), v),
             # Forward variance is rough, as unlisted events add to it at random.
             "events": Term(self.columns(ADDED_VARIANCE), independent(0.0032), Brownian(), clock),
-            "wings": Term(self.columns(WINGS), independent(0.085,0.085,0.25), Constant(), v),
+            "wings": Term(self.columns(WINGS), independent(0.085, 0.085, 0.25), Constant(), v),
         }
         if clock_sd:
             terms["clock"] = Term(self.columns(CLOCK), independent(*clock_sd), Constant(), v)
         if self.earlier is not None:
-            terms["move"] = Term(self.columns(MOVE), independent(0.45,0.036,0.013,0.003), Matern(1.5, 35.0), v)
-            terms["drift"] = Term(splines, self._across(0.016,0.18,0.2), Matern(1.5, 0.3), v)
+            terms["move"] = Term(self.columns(MOVE), independent(0.45, 0.036, 0.013, 0.003), Matern(1.5, 35.0), v)
+            terms["drift"] = Term(splines, self._across(0.016, 0.18, 0.2), Matern(1.5, 0.3), v)
         return terms

@@ -122,7 +122,9 @@ class Objective:
             slope = (penalty.gradient[0] @ pair[0] - EMBEDDING_SIZE) / (1 + np.exp(doubt - MOST_DOUBTS[i]))
             value -= np.logaddexp(-doubt, -MOST_DOUBTS[i])
             gradient = np.append(gradient, slope)
-            curvature = np.append(curvature, max(slope / log_distance, 0.1) if abs(log_distance) > 1e-3 else EMBEDDING_SIZE)
+            curvature = np.append(
+                curvature, max(slope / log_distance, 0.1) if abs(log_distance) > 1e-3 else EMBEDDING_SIZE
+            )
         return value, gradient, curvature
 
     def __call__(self, parameters: Floats) -> Quadratic:

@@ -26,7 +26,9 @@ def _details(posterior: Posterior, problem: Problem, expiries: Floats) -> dict[s
     details = {
         "transfer_weights": dict(zip(("sabr", "prior"), best.weights.tolist(), strict=False)),
         "task_correlation": best.tasks.correlation.tolist(),
-        "amplitudes": dict(zip((*posterior.field.terms, "spread", "floor"), np.sqrt(best.variances).tolist(), strict=True)),
+        "amplitudes": dict(
+            zip((*posterior.field.terms, "spread", "floor"), np.sqrt(best.variances).tolist(), strict=True)
+        ),
         "sabr": {"beta": 1.0, "expiry": expiries.tolist()} | {name: values.tolist() for name, values in sabr.items()},
     }
     if source.parts.has_closed_days:
@@ -36,7 +38,9 @@ def _details(posterior: Posterior, problem: Problem, expiries: Floats) -> dict[s
         after = expiries[np.searchsorted(expiries, events - 1e-9)]
         rates = posterior.vol(np.zeros(len(events)), after) ** 2 * after / posterior.clock(after)
         moves = np.sqrt(rates * weights[-len(events) :])
-        details["events"] = [{"when": timeline.label(t), "move": move} for t, move in zip(events, moves.tolist(), strict=True)]
+        details["events"] = [
+            {"when": timeline.label(t), "move": move} for t, move in zip(events, moves.tolist(), strict=True)
+        ]
     return details
 
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from volweave.gp.outliers import Block, contradicted
-from volweave.gp.separable import Term, posterior_mean
+from volweave.gp.separable import Term, covariances_between, posterior_mean
 from volweave.gp.smoother import smooth
 from volweave.market.clock import Clock
 from volweave.market.observations import Observations
@@ -31,7 +31,7 @@ class Posterior:
     field: Field
     hyperparameters: Hyperparameters
     terms: list[Term]
-    times: Floats  # the expiries and the midpoints between them
+    times: Floats
     loads: Floats
     covariances: Floats
 
@@ -42,11 +42,16 @@ class Posterior:
         return np.exp(points.level + self.hyperparameters.weights @ points.sources + departure)
 
     def relative_sd(self, k: Floats, years: Floats) -> Floats:
-        """Of ln vol, at the nearest of `self.times`."""
-        slot = np.interp(years, self.times, np.arange(len(self.times))).round().astype(int)
-        design, variance = self.field.points(k, self.times, slot).design, np.empty(len(k))
+        """Of ln vol, at the nearest of `self.times` or of their midpoints."""
+        times, covariances = (
+            band_times(self.times),
+            (self.covariances, covariances_between(self.terms, self.times, self.covariances)),
+        )
+        slot = np.interp(years, times, np.arange(len(times))).round().astype(int)
+        design, variance = self.field.points(k, times, slot).design, np.empty(len(k))
         for start, end in pairwise(np.flatnonzero(np.diff(slot, prepend=-1, append=-1))):
-            variance[start:end] = np.vecdot(design[start:end] @ self.covariances[slot[start]], design[start:end])
+            expiry, is_between = divmod(slot[start], 2)
+            variance[start:end] = np.vecdot(design[start:end] @ covariances[is_between][expiry], design[start:end])
         return np.sqrt(np.maximum(variance, LEAST_NOISE**2))
 
     @property
@@ -106,10 +111,9 @@ def _explain(objective: Objective, suspects: Bools) -> tuple[Hyperparameters, Bo
 
 
 def fit_posterior(
-    quotes: Observations, expiries: Floats, source: PooledSabr, earlier: Pointwise | None
+    quotes: Observations, times: Floats, source: PooledSabr, earlier: Pointwise | None
 ) -> tuple[Posterior, Bools]:
     """The posterior at these expiries, which include the quoted ones, and which quotes it set aside."""
-    times = band_times(expiries)
     slot, spread = np.searchsorted(times, quotes.expiry), quotes.half_spread / quotes.vol
     counts, is_exact = np.bincount(slot, minlength=len(times)), not spread.any()
     field = Field.covering(source, earlier, source.at(quotes.k, times, slot).u, is_exact=is_exact)
@@ -117,7 +121,10 @@ def fit_posterior(
     targets, slack = np.log(quotes.vol) - level, np.log1p(spread) + (LEAST_BARE_MISS if is_exact else LEAST_MISS)
 
     sample = _sample(counts[counts > 0])
-    grams = [term.gram(design[sample], *np.unique(quotes.expiry[sample], return_inverse=True)) for term in field.terms.values()]
+    grams = [
+        term.gram(design[sample], *np.unique(quotes.expiry[sample], return_inverse=True))
+        for term in field.terms.values()
+    ]
     grams += [np.diag((SPREAD_NOISE * spread[sample]) ** 2), NOISE_FLOOR**2 * np.eye(len(sample))]
     parts = [*(PARTS[name] for name in field.terms), PARTS["spread"], BARE_FLOOR if is_exact else PARTS["floor"]]
     objective = Objective(parts, np.array(grams), targets[sample], sources[:, sample])

@@ -49,4 +49,6 @@ class PaperObjective:
         units = np.log(np.mean(self.data.target**2)) * (np.arange(7) > 1)
         start = np.append(START + units, 0.2 * random.standard_normal(2 * embedding_size))
         bounds = np.vstack([LOG_BOUNDS + units[:, None], [[-3, 3]] * (2 * embedding_size)])
-        return minimize(self, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 200, "ftol": 1e-8}).x
+        return minimize(
+            self, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 200, "ftol": 1e-8}
+        ).x
