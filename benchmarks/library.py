@@ -55,7 +55,7 @@ def thin(file: Path) -> Iterator[Row]:
 
 def queries(file: Path) -> Iterator[Row]:
     surface, random = vw.fit(file), np.random.default_rng(0)
-    expiry = random.uniform(*surface.expiries[[0, -1]], MILLION)
+    expiry = random.uniform(surface.expiries[0], surface.expiries[-1], MILLION)
     strike = surface.spot * np.exp(0.2 * np.sqrt(expiry) * random.standard_normal(MILLION))
     lookup = peers.quantlib_lookup(
         lambda k, t: surface.vol(strike=k, expiry=t), np.linspace(strike.min(), strike.max(), 200), surface.expiries

@@ -110,7 +110,8 @@ def test_ivydb_with_its_zero_curve(tmp_path):
 def test_optionsdx_with_brackets(tmp_path):
     path = tmp_path / "xyz_eod_202603.txt"
     path.write_text(
-        "[QUOTE_READTIME], [QUOTE_DATE], [UNDERLYING_LAST], [EXPIRE_DATE], [C_BID], [C_ASK], [STRIKE], [P_BID], [P_ASK]\n"
+        "[QUOTE_READTIME], [QUOTE_DATE], [UNDERLYING_LAST], [EXPIRE_DATE], "
+        "[C_BID], [C_ASK], [STRIKE], [P_BID], [P_ASK]\n"
         + "".join(f"2026-03-0{day} 16:00, 2026-03-0{day}, 99, 2026-04-17, {day}, 8, 100, 2, 3\n" for day in (5, 6))
     )
     with pytest.raises(vw.InputError, match=r"2 valuation times: 2026-03-05, 2026-03-06.*as_of="):

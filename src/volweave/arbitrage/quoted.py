@@ -72,8 +72,8 @@ def find_violations(quotes: Observations, *, tradable: bool, calendar_order: boo
 def irreconcilable(quotes: Observations) -> Ints:
     """The rows of few quotes without which no expiry has a tradable arbitrage. No surface could be inside them all.
 
-    From each expiry, the quote that is a leg of the most profit goes first. Where there are few quotes or no spreads,
-    none can be blamed.
+    From each expiry, the quote that is a leg of the most profit goes first, and in a tie the one sold.
+    Where there are few quotes or no spreads, none can be blamed.
     """
     quotes = quotes.take(quotes.low < quotes.high)
     _, slot, counts = np.unique(quotes.expiry, return_inverse=True, return_counts=True)
@@ -82,7 +82,7 @@ def irreconcilable(quotes: Observations) -> Ints:
         trades = find_violations(quotes, tradable=True, calendar_order=False)
         legs, profits = (
             np.r_[trades.sold, trades.bought_below, trades.bought_above],
-            np.r_[2 * trades.profit, trades.profit, trades.profit],
+            np.r_[1.01 * trades.profit, trades.profit, trades.profit],
         )
         blame = np.bincount(legs + 1, profits, quotes.rows.max() + 2)[quotes.rows + 1]
         order = np.lexsort((blame, quotes.expiry))

@@ -102,8 +102,9 @@ def _split_all(client: Client, files: list[Path], options: ReadOptions, folder: 
             part = future.result()
         except Exception as error:  # such as a file that kills every worker that reads it
             part = Split([], [], [(file, explain(error)) for file in bundle])
-        for whole, more in zip(found, part, strict=True):
-            whole.extend(more)  # type: ignore[arg-type]
+        found.pieces.extend(part.pieces)
+        found.curve_files.extend(part.curve_files)
+        found.failures.extend(part.failures)
         future.release()
     return found
 

@@ -70,7 +70,7 @@ def reproduce(
         table = results[results.measure == "rmse"].pivot_table("value", ["expiry", "regime"], "method", sort=False)
         print(
             "RMSE, in units of 1e-3",
-            table.sort_index(level=0, sort_remaining=False)[list(COLUMNS)].round(2).to_string(),
+            table.sort_index(level=0, sort_remaining=False)[list(COLUMNS)].round(3).to_string(),
             sep="\n",
         )
     say(f"Wrote {output / 'index.html'}")

@@ -146,7 +146,7 @@ def _judge(surface: Surface, shown: Observations, held_out: Observations) -> dic
     miss, has_spread = 100 * (predicted - held_out.vol), np.isfinite(held_out.low + held_out.high)
     expiries, (lowest, highest) = shown.coverage.expiries, (shown.coverage.lowest, shown.coverage.highest)
     spans = [
-        np.linspace(*surface.strike(log_moneyness=[low, high], expiry=t), 100)
+        surface.forward(t) * np.linspace(np.exp(low), np.exp(high), 100)
         for t, low, high in zip(expiries, lowest, highest, strict=True)
     ]
     spreads = pd.concat(

@@ -37,9 +37,9 @@ GUIDE = {
 
 def _side_by_side(results: pd.DataFrame, measure: str) -> pd.DataFrame:
     rows = results[results.measure == measure]
-    cells = rows.value.map("{:.2f}".format) + rows.published.map(" ({:.2f})".format, na_action="ignore").fillna(
-        ""
-    ).astype("str")
+    cells = rows.value.map(("{:.3f}" if measure in ("rmse", "mae") else "{:.2f}").format) + rows.published.map(
+        " ({:.2f})".format, na_action="ignore"
+    ).fillna("").astype("str")
     wide = rows.assign(cell=cells).pivot(index="regime", columns="method", values="cell")
     return wide.loc[rows.regime.unique(), list(COLUMNS)].rename_axis(index=measure.upper(), columns=None).reset_index()
 
@@ -71,7 +71,6 @@ def _figures(data: dict[str, pd.DataFrame], regime: str) -> list[str]:
                 "parameter",
                 markers=True,
                 columns=2,
-                color_discrete_sequence=[studies.BLUE],
             ),
         ),
         *(

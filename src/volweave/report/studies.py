@@ -22,7 +22,7 @@ def lines(table: pd.DataFrame, x: str, y: str, panel: str, *, colour: str = "met
     options = {
         "color": colour if colour in table else None,
         "color_discrete_map": METHOD_COLOURS | {"quotes": INK},
-        "color_discrete_sequence": px.colors.sample_colorscale("Viridis", 9),
+        "color_discrete_sequence": px.colors.sample_colorscale("Viridis", 9) if colour in table else [BLUE],
         "height": 110 + 270 * -(-table[panel].nunique() // columns),
         "facet_col_wrap": columns,
         "facet_col_spacing": 0.07,

@@ -85,8 +85,6 @@ class Field:
             "misfit": Term(splines, self._across(0.09, 0.58, 0.2), Matern(2.5, 2.9), v),
             "detail": Term(splines, self._across(0.013, 0.37, 0.48), Matern(1.5, 0.65), v, fading),
             "expiry": Term(splines, self._across(0.0016, 0.18, 0.27), White(), np.asarray),
-            # The source was fitted to the same quotes, so its parameters are still uncertain.
-            "parameters": Term(self.columns(PARAMETERS), independent(0.074, 0.041, 0.033), Matern(1.5, 10.0), v),
             # Forward variance is rough, as unlisted events add to it at random.
             "events": Term(self.columns(ADDED_VARIANCE), independent(0.0032), Brownian(), clock),
             "wings": Term(self.columns(WINGS), independent(0.085, 0.085, 0.25), Constant(), v),

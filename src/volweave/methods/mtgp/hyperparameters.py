@@ -30,7 +30,6 @@ PARTS = {
     "misfit": Part(misfit=1, novelty=1),
     "detail": Part(own_sd=0.5, novelty=1),
     "expiry": Part(own_sd=0.4),
-    "parameters": Part(own_sd=0.55, novelty=1),
     "events": Part(own_sd=1.1, novelty=1),
     "wings": Part(common=0, novelty=0.5),
     "clock": Part(common=0),
