@@ -183,13 +183,25 @@ def test_intraday_snapshots_carry_their_time(scheduler, tmp_path):
     ]
 
 
+def test_files_with_no_underlying_are_never_merged(scheduler, tmp_path):
+    for name in ("BRK.A.csv", "BRK.B.csv", "x/chain.csv", "y/chain.csv"):
+        (path := tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
+        listed_chain(4, 6).drop(columns="underlying").to_csv(path)
+    summary = vw.fit_batch(tmp_path / "in", tmp_path / "out", scheduler=scheduler)
+    assert dict(zip(summary.name, summary.status, strict=True)) == {
+        "BRK.A": "fitted",
+        "BRK.B": "fitted",
+        "CHAIN": "failed",
+    }
+
+
 def test_a_chain_that_spans_parts_of_a_long_file_is_rejoined(tmp_path, monkeypatch):
     table = panel(["A", "B"]).sample(frac=1, random_state=0)
     table.to_csv(tmp_path / "panel.csv", index=False)
     monkeypatch.setattr(sources, "PART_ROWS", 50)
     pieces = [piece for piece in split([tmp_path / "panel.csv"], {}, tmp_path).pieces if piece[:2] == ("B", DAYS[2])]
-    count, (records,) = snapshots(pieces)
-    assert (count, len(pieces) > 3) == (1, True)
+    (records,) = snapshots(pieces)
+    assert len(pieces) > 3
     np.testing.assert_array_equal(records["ask"], table.query("underlying == 'B' and as_of == @DAYS[2]").ask)
 
 

@@ -116,3 +116,7 @@ def test_an_american_price_is_never_under_exercise_or_the_european(example):
     assert (
         example.price(**at, exercise="american") >= np.maximum(example.price(**at), at["strike"] - 5000) - 0.5
     ).all()
+
+
+def test_a_large_unstated_dividend_is_pointed_out():
+    assert "Pass dividends=" in vw.fit(american_chain(0.05, 0.0, {35: 4.0})).summary()

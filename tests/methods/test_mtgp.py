@@ -206,3 +206,41 @@ def test_tight_spreads_are_honoured_with_bands_to_match():
     quotes = vw.fit(with_spread(base(), 0.0002)).quotes
     assert quotes.inside.all()
     assert quotes.fitted_std.between(0.00002, 0.0006).all()
+
+
+def flat_smiles(times, levels):
+    x = np.linspace(-2.5, 2.5, 15)
+    smiles = [vols(t, 100 * np.exp(x * vol * np.sqrt(t)), vol) for t, vol in zip(times, levels, strict=True)]
+    table = pd.concat(smiles, ignore_index=True)
+    return with_spread(table, 0.01 * table.vol)
+
+
+@pytest.mark.parametrize(
+    ("times", "levels"),
+    [
+        ([0.0095, 0.0362, 1.5363], [0.0332, 0.1297, 0.6025]),
+        ([0.1243, 0.2176, 1.8177, 1.9802], [0.234, 0.188, 0.198, 0.526]),
+        ([0.0057, 0.0379, 1.4332], [0.15, 0.458, 0.104]),
+        ([0.25, 0.5, 1, 2], [0.1, 4, 4, 4]),
+    ],
+)
+def test_a_wild_but_clean_term_structure_is_followed(times, levels):
+    quotes = vw.fit(flat_smiles(times, levels)).quotes
+    assert quotes.used.all()
+    assert quotes.inside.mean() > 0.95
+
+
+@pytest.mark.parametrize("wrong", [0.02, 0.9])
+def test_an_expiry_out_of_calendar_order_is_set_aside(wrong):
+    surface = vw.fit(flat_smiles([0.25, 0.5, 1, 2], [0.2, wrong, 0.2, 0.2]))
+    assert "Every quote is set aside at 0.5y" in surface.summary()
+    np.testing.assert_allclose(surface.vol(strike=100, expiry=[0.25, 0.5, 1]), 0.2, atol=0.005)
+
+
+def test_a_very_high_vol_stays_level_after_the_last_expiry():
+    assert vw.fit(flat_smiles([0.1, 5], [3, 3])).vol(strike=100, expiry=10) == pytest.approx(3, rel=0.05)
+
+
+def test_a_prior_from_the_future_is_refused(example):
+    with pytest.raises(vw.InputError, match="after these quotes"):
+        vw.fit(base(), as_of="2026-01-05", prior=example)

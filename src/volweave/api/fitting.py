@@ -1,7 +1,7 @@
 """Quotes in, surface out."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Unpack
 
@@ -40,22 +40,32 @@ def _earlier(prior: Surface | str | os.PathLike[str] | None, chain: Chain) -> Ea
     fitted = fitted_of(prior if isinstance(prior, Surface) else load(prior))
     then, now = fitted.timeline.as_of, chain.timeline.as_of
     age = 0.0 if then is None or now is None else float((now - then) / YEAR)
+    if age < -1 / 365:
+        raise InputError(
+            f"prior is dated {then}, after these quotes ({now}). Give an earlier surface, or check as_of=."
+        )
     return EarlierSurface(fitted.model, fitted.coverage.expiries, min(max(age, 0.0), OLDEST_PRIOR))
 
 
-def _events(events: Iterable[Moment | float] | Moment | float | None, market: Market) -> tuple[Floats, Market]:
-    """The events that some quote can price. The market gains a note on any others."""
+def _events(events: Iterable[Moment | float] | Moment | float | None, market: Market) -> tuple[Floats, list[str]]:
+    """The events that some quote can price, and notes on any that look misplaced."""
+    if isinstance(events, Mapping):
+        raise InputError(f"events is {events!r:.80}. Give only a list of dates or years; their sizes are implied.")
+    timeline, expiries = market.chain.timeline, market.observations.coverage.expiries
     given = [] if events is None else list(events) if np.iterable(events) and not isinstance(events, str) else [events]
-    years = np.unique([float(market.chain.timeline.years(event, "events")) for event in given])
+    years = np.unique(timeline.years(given, "events")) if given else np.empty(0)
     if not np.isfinite(years).all() or len(years) > MOST_EVENTS:
         raise InputError(f"events is {given!r:.80}. Give at most {MOST_EVENTS} dates or years.")
-    is_priced = (years > 0) & (years <= market.observations.coverage.expiries[-1] + 1e-9)
-    if not is_priced.all():
-        labels = ", ".join(map(market.chain.timeline.label, years[~is_priced]))
-        market = replace(
-            market, notes=(*market.notes, f"Events are ignored if past or after the last expiry: {labels}.")
-        )
-    return years[is_priced], market
+    is_priced = (years > 0) & (years <= expiries[-1] + 1e-9)
+    faults = {
+        "Events are ignored if past or after the last expiry": ~is_priced,
+        "An event on an expiry date counts before that expiry": np.isin(years.round(9), expiries.round(9)),
+    }
+    return years[is_priced], [
+        f"{fault}: {', '.join(map(timeline.label, years[which]))}. For one after the close, give the next day."
+        for fault, which in faults.items()
+        if which.any()
+    ]
 
 
 def fit(
@@ -90,9 +100,10 @@ def fit(
         raise InputError("The default method is always free of arbitrage. Drop arbitrage_free=False.")
     chain = as_chain(source, options)
     with one_thread():
-        event_years, market = _events(events, imply_market(chain))
+        market, earlier = imply_market(chain), _earlier(prior, chain)
+        event_years, notes = _events(events, market)
         fitted = fit_surface(
-            Problem(market, event_years, _earlier(prior, chain), settings),
+            Problem(replace(market, notes=(*market.notes, *notes)), event_years, earlier, settings),
             method,
             arbitrage_free=method == "mtgp" or bool(arbitrage_free),
             calendar_order=not chain.on_futures if calendar_order is None else bool(calendar_order),

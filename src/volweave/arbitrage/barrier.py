@@ -9,7 +9,7 @@ from volweave.arbitrage.rows import NormalEquations, Rows
 from volweave.numerics.arrays import Floats
 
 FINAL_BARRIER = 0.02  # the cost is in posterior variances, so this leaves a bias far below one deviation
-MOST_STEPS = 100
+MOST_STEPS = 400
 TO_BOUNDARY = 0.9
 
 

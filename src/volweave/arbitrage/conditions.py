@@ -56,6 +56,11 @@ def _durrleman(
             gradient[r, a] = by_w * weights[p, 0, a] + by_slope * weights[p, 1, a] + weights[p, 2, a] / 2
 
 
+def typical_rises(theta: Floats, readings: Floats) -> Floats:
+    """The variance that each period would add at the lowest at-the-money vol of its own node or a later one."""
+    return np.minimum.accumulate((theta / readings)[::-1])[::-1] * np.diff(readings, prepend=0)
+
+
 def _within(basis: Basis, cell: Ints, y: Floats) -> Floats:
     """The k a share y of the way across each cell, or out along a wing."""
     widths = np.r_[basis.knots[0], np.diff(basis.knots), basis.knots[-1]]
@@ -81,8 +86,7 @@ class Conditions:
         weights = np.vstack([np.eye(4)[np.arange(size) - first[:size]], [1, -1, 0, 0], [0, 0, -1, 1]])
         is_rise = (nodes > 0) & calendar_order
         linear = rows_at(nodes - is_rise, first, weights, np.where(is_rise, -1.0, 1.0), is_rise.astype(float))
-        rates = theta / readings
-        lowest = np.minimum.accumulate(rates[::-1])[::-1] * np.diff(readings, prepend=0) if calendar_order else theta
+        lowest = typical_rises(theta, readings) if calendar_order else theta
         floor = np.outer(FORWARD_VARIANCE_FLOOR * lowest, np.arange(size + 2) < size).ravel()
 
         empty, cells = np.empty(0, np.intp), np.arange(len(basis.knots) + 1)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from volweave.arbitrage.barrier import descend
-from volweave.arbitrage.conditions import Conditions
+from volweave.arbitrage.conditions import FORWARD_VARIANCE_FLOOR, Conditions, typical_rises
 from volweave.arbitrage.proof import prove
 from volweave.arbitrage.target import Target, build_cost, build_target
 from volweave.formulas.ssvi import largest_eta, ssvi_variance
@@ -23,11 +23,8 @@ def _starts(target: Target, readings: Floats, calendar_order: bool) -> Iterator[
     """SSVI with the target's skew, then ever flatter smiles. The last is feasible whatever the target."""
     k, theta = target.basis.abscissae, target.theta[:, None]
     if calendar_order:
-        least = 0.2 * np.median(target.theta / readings) * readings[:, None]
-        theta = np.maximum.accumulate(np.maximum(theta, 1.5 * least) - least) + least
-        theta = np.maximum(
-            theta, np.maximum.accumulate(0.1 * target.theta[::-1] / readings[::-1])[-1] * readings[:, None]
-        )
+        least = np.cumsum(5 * FORWARD_VARIANCE_FLOOR * typical_rises(target.theta, readings))[:, None]
+        theta = np.maximum.accumulate(np.maximum(theta - least, 0)) + least
     middle = len(theta) // 2
     left, right = np.interp(np.sqrt(theta[middle, 0]) * np.array([-1, 1]), k, target.variances[middle])
     rho = float(np.clip(1.2 * (right - left) / (right + left), -0.7, 0.7))
@@ -46,7 +43,7 @@ def project(
     conditions = Conditions.of(target.basis, target.theta, readings, calendar_order=calendar_order)
 
     def spline_of(coefficients: Floats) -> VarianceSpline:
-        rate = coefficients[-1, np.abs(target.basis.abscissae).argmin()] / readings[-1]
+        rate = coefficients[-2, np.abs(target.basis.abscissae).argmin()] / readings[-2]
         return VarianceSpline(target.basis, target.times, coefficients, float(rate), clock.times, clock.readings)
 
     def is_feasible(coefficients: Floats) -> bool:

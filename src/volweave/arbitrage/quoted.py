@@ -10,9 +10,10 @@ import numpy as np
 
 from volweave.formulas.black import black
 from volweave.market.observations import Observations
-from volweave.numerics.arrays import Floats, Ints
+from volweave.numerics.arrays import Floats, Ints, group_median
 
 TOLERANCE = 1e-8  # of the forward
+GROSS_FALL = 0.6  # of total variance, from one expiry to the next
 FEWEST_TO_JUDGE, MOST_REMOVALS = 8, 40  # quotes of an expiry
 
 
@@ -90,3 +91,22 @@ def irreconcilable(quotes: Observations) -> Ints:
         found.append(quotes.rows[worst])
         quotes = quotes.take(np.isin(quotes.expiry, quotes.expiry[worst]) & ~np.isin(quotes.rows, found[-1]))
     return np.concatenate(found)
+
+
+def misplaced_expiries(quotes: Observations) -> Ints:
+    """The rows of whole expiries that are grossly out of calendar order. Of two that clash, the odder goes."""
+    kept = quotes
+    while len(expiries := kept.coverage.expiries) >= 3:
+        slot = np.searchsorted(expiries, kept.with_vol.expiry)
+        level = np.log(group_median(kept.with_vol.vol, slot, len(expiries)))
+        if not (falls := np.diff(2 * level + np.log(expiries)) < np.log(GROSS_FALL)).any():
+            break
+        trades = find_violations(kept, tradable=True, calendar_order=True)
+        is_sold = np.isin(kept.with_vol.rows, trades.sold[trades.is_calendar])
+        (clashes,) = np.nonzero(falls & (np.bincount(slot, is_sold) > np.bincount(slot) / 2)[:-1])
+        if not len(clashes):
+            break
+        pair = clashes[0] + np.arange(2)
+        usual = np.median(np.append(level[: pair[0]][-2:], level[pair[1] + 1 :][:2]))
+        kept = kept.take(kept.expiry != expiries[pair[np.abs(level[pair] - usual).argmax()]])
+    return np.setdiff1d(quotes.rows, kept.rows)

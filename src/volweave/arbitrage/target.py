@@ -74,7 +74,14 @@ def build_target(
     # The last node repeats the last smile in units of its deviation, and is free to be smoother.
     k[-1] /= np.sqrt(TAIL)
     variances = on_grid(variance, k, np.append(times, times[-1]))
-    variances[-1] *= TAIL
+    # At a high total variance that would break Lee's bound, so it gives way to flat forward variance.
+    last = band.deviations[-1] ** 2
+    variances[-1] = (TAIL * variances[-1] + last * (variances[-2] + (TAIL - 1) * last)) / (1 + last)
+    if calendar_order:  # a node between expiries stays between them, however the mean swings
+        after = np.searchsorted(band.expiries, times)
+        quoted, is_added = variances[np.searchsorted(times, band.expiries)], ~np.isin(times, band.expiries)
+        ends = np.sort([quoted[after - 1], quoted[after]], axis=0)
+        variances[:-1] = np.where(is_added[:, None], variances[:-1].clip(*ends), variances[:-1])
     times = np.append(times, np.interp(TAIL * clock(times[-1:]), clock.readings, clock.times))
 
     continue_wings(basis.abscissae, variances, *quotes.coverage.at(times), calendar_order=calendar_order)

@@ -21,6 +21,7 @@ from volweave.batch.outputs import Row, standard_grid
 from volweave.batch.splitting import Piece, explain, options_for, snapshots
 from volweave.errors import InputError
 from volweave.quotes.chain import Chain
+from volweave.quotes.venues import VENUES
 from volweave.storage.atomic import make_folder, write_text
 from volweave.storage.surface_file import dumps
 from volweave.vendors.conventions import valuation_time
@@ -119,12 +120,12 @@ def _snapshot(records: Records, job: Job, row: Row, earlier: Earlier | None) -> 
 
 
 def _dated(day: list[Piece], job: Job) -> Iterator[tuple[Records, str]]:
-    """Each snapshot with its file's name, which has the time if the day has several."""
-    count, found = snapshots(day)
+    """Each snapshot with its file's name, which has the time unless that is the close."""
     seen: dict[str, int] = {}
-    for records in found:
+    for records in snapshots(day):
         as_of = valuation_time(records, day[0].name, options_for(records, job.options), [])
-        when = day[0].day if count == 1 or as_of is None else str(as_of.astype("M8[s]")).replace(":", "")
+        is_close = as_of is not None and as_of - as_of.astype("M8[D]") == VENUES[records.venue_name].closes
+        when = day[0].day if is_close or as_of is None else str(as_of.astype("M8[s]")).replace(":", "")
         seen[when] = seen.get(when, 0) + 1  # two downloads over one weekend share Friday's close
         yield records, when + f"_{seen[when]}" * (seen[when] > 1)
 

@@ -14,7 +14,7 @@ import pandas as pd
 from volweave.batch.fitting import Earlier, Job, failed_row, fit_days
 from volweave.batch.folder import GRID, SUMMARY, Folder
 from volweave.batch.outputs import Row, summary_table, write_tables
-from volweave.batch.splitting import Piece, Split, explain, split
+from volweave.batch.splitting import SUFFIXES, Piece, Split, explain, split
 from volweave.errors import InputError, needs_extra
 from volweave.storage.atomic import PARTIAL_SUFFIX, make_folder
 from volweave.storage.surface_file import is_surface_file
@@ -31,7 +31,6 @@ Day = list[Piece]
 StrPath = str | os.PathLike[str]
 Progress = Callable[[int, int], None]  # of the days done, and of their total
 
-SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".json", ".jsonl", ".ndjson", ".xlsx", ".parquet", ".gz", ".zip"}
 FILES_A_TASK, DAYS_A_TASK, QUOTES_A_TASK = 64, 24, 40_000
 
 

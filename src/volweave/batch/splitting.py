@@ -20,6 +20,7 @@ from volweave.vendors.snapshots import SAME_SNAPSHOT, by_day, by_stamp, by_time,
 from volweave.vendors.sources import Table
 
 UNDATED = "undated"
+SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".json", ".jsonl", ".ndjson", ".xlsx", ".parquet", ".gz", ".zip"}
 
 
 class Piece(NamedTuple):
@@ -30,6 +31,7 @@ class Piece(NamedTuple):
     rows: int
     file: str
     offset: int
+    named_after: str  # the input file, if it gave the name
 
 
 class Split(NamedTuple):
@@ -51,8 +53,12 @@ def explain(error: Exception) -> str:
     return str(error) if isinstance(error, InputError) else f"Unexpected {type(error).__name__}: {error}"
 
 
+def _stem(path: Path) -> str:
+    return _stem(path.with_suffix("")) if path.suffix.lower() in SUFFIXES else path.name
+
+
 def _pieces(path: Path, options: ReadOptions, curves: list[Table], spool: Path) -> Iterator[Piece]:
-    unnamed = (options.get("underlying") or path.name.partition(".")[0]).upper()
+    unnamed = (options.get("underlying") or _stem(path)).upper()
     with spool.open("ab") as file:
         for part in stream_records(path, {**options, "as_of": None}, curves, limit=math.inf):
             for named in by_underlying(replace(part, index=None)):
@@ -61,7 +67,14 @@ def _pieces(path: Path, options: ReadOptions, curves: list[Table], spool: Path) 
                     as_of = valuation_time(piece, name, options_for(piece, options), [])
                     day, stamps = UNDATED if as_of is None else str(as_of.astype("M8[D]")), piece["as_of"].view("i8")
                     yield Piece(
-                        name or unnamed, day, int(stamps.min()), int(stamps.max()), len(piece), str(spool), file.tell()
+                        name or unnamed,
+                        day,
+                        int(stamps.min()),
+                        int(stamps.max()),
+                        len(piece),
+                        str(spool),
+                        file.tell(),
+                        "" if name or options.get("underlying") else str(path),
                     )
                     pickle.dump(piece, file)
 
@@ -92,11 +105,15 @@ def _load(pieces: list[Piece]) -> Records:
     return join(parts)
 
 
-def snapshots(day: list[Piece]) -> tuple[int, Iterator[Records]]:
-    """How many snapshots one name's day holds, and each in turn. A large day is read a stamp at a time."""
+def snapshots(day: list[Piece]) -> Iterator[Records]:
+    """Each snapshot of one name's day. A large day is read a stamp at a time."""
+    if len(files := sorted({piece.named_after for piece in day})) > 1:
+        raise InputError(
+            f"{files[-1]} names no underlying, and its file name matches other quotes of that day. "
+            "Add an underlying column, or rename it."
+        )
     if sum(piece.rows for piece in day) <= limits.QUOTES:
-        found = list(by_time(_load(day)))
-        return len(found), iter(found)
+        return by_time(_load(day))
     groups: list[list[Piece]] = []
     for piece in sorted(day, key=lambda piece: piece.first):
         if not groups or np.timedelta64(piece.first - groups[-1][-1].last, "ms") > SAME_SNAPSHOT:
@@ -105,4 +122,4 @@ def snapshots(day: list[Piece]) -> tuple[int, Iterator[Records]]:
     limits.refuse_over(
         max(sum(piece.rows for piece in group) for group in groups), limits.QUOTES, "quotes in one chain", day[0].name
     )
-    return len(groups), map(_load, groups)
+    return map(_load, groups)

@@ -1,6 +1,6 @@
 """The variance clock: trading hours count for more than nights and weekends, and an event adds a step."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -46,6 +46,16 @@ class ClockParts:
 
     def weighed_at(self, years: Floats) -> Floats:
         return np.reshape([np.interp(years, self.times, part) for part in self.weighed], (-1, len(years))).T
+
+    def stretched(self, weights: Floats, expiries: Floats, factors: Floats) -> "ClockParts":
+        """With each period's pace changed, to scale the readings at the expiries by these factors but still rise."""
+        readings = self.clock(weights)(expiries)
+        paces = np.maximum(np.diff(readings * factors, prepend=0) / np.diff(readings, prepend=0), 0.02 * factors)
+        times = np.union1d(self.times, expiries)
+        pace = np.append(paces, factors[-1])[np.searchsorted(expiries, times[:-1], side="right")]
+        parts = np.array([np.interp(times, self.times, part) for part in (self.trading, *self.weighed)])
+        parts[:, 1:] = np.cumsum(pace * np.diff(parts), axis=1)
+        return replace(self, times=times, trading=parts[0], weighed=parts[1:])
 
     def without_events(self) -> Clock:
         return self.clock(self.typical * (np.arange(len(self.typical)) < self.has_closed_days))

@@ -17,6 +17,7 @@ STALE_SPOT = 0.003  # how far the forwards may trace back from the stated spot, 
 UNSURE_RATE = 0.015
 EUROPEAN_AGREEMENT = 0.98  # of pairs within their spreads, for early exercise to be immaterial
 AMERICAN_PAIRS = 16  # of each expiry, nearest the money
+LARGE_DIVIDEND = 0.004  # of the spot
 RATE_BUMP = 0.004
 NO_RATES = ZeroCurve(np.array([1.0]), np.array([0.0]))
 
@@ -124,6 +125,19 @@ def _from_spot(chain: Chain, expiries: Floats, given: ZeroCurve | None, notes: l
     return carry_forward(chain.spot, chain.carry, given or NO_RATES, expiries)
 
 
+def _unstated_dividends(chain: Chain, curves: Curves, expiries: Floats) -> list[str]:
+    """Early exercise depends on a dividend's ex-date, which the forwards place only between two expiries."""
+    times = np.append(0.0, expiries)
+    drops = -np.diff(np.log(curves.forward(times) * curves.discount(times)))
+    lumps = drops - np.median(drops / np.diff(times)) * np.diff(times)
+    is_lump = (lumps > LARGE_DIVIDEND) & (times[1:] < 1)
+    return [
+        f"The forward drops {drops[at]:.1%} before {chain.timeline.label(expiries[at])}, as for a cash dividend. "
+        "It is spread over that period, which overstates calls' vols. Pass dividends= with its ex-date."
+        for at in np.flatnonzero(is_lump)[: int(not len(chain.carry.dividends))]
+    ]
+
+
 def imply_curves(chain: Chain, notes: list[str]) -> Curves:
     """Stated forwards come first, then put-call parity, then the spot with its carry."""
     listed = np.unique(chain.table.expiry[is_used(chain.table.reason)])
@@ -153,6 +167,8 @@ def imply_curves(chain: Chain, notes: list[str]) -> Curves:
         notes.append(
             f"The spot {chain.spot:g} is stale: the forwards trace back to {np.exp(curves.log_forward[0]):.6g}."
         )
+    if chain.table.american.any() and not chain.on_futures:
+        notes += _unstated_dividends(chain, curves, expiries)
     if chain.table.american.any() and not (chain.spot or chain.on_futures):
         if expiries[0] > 0.25 and len(expiries) == 1:
             raise InputError(f"{chain.table.source[0]} has American options of one expiry and no spot. Pass spot=.")

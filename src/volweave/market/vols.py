@@ -94,10 +94,10 @@ def _mark_twins(quotes: Quotes, k: Floats) -> None:
 def _mark_remote(quotes: Quotes, k: Floats) -> None:
     is_live = is_used(quotes.reason)
     reach = np.sort(np.abs(k[is_live]))
-    deviation = np.nanmedian(np.append((quotes.vol * np.sqrt(np.abs(quotes.expiry)))[is_live], 0))
-    gaps = np.flatnonzero(np.diff(reach) > REMOTE_GAP * max(1, deviation))
-    edge = reach[gaps[0]] if len(gaps) else np.inf
-    mark(quotes.reason, np.abs(k) > min(edge, WIDEST_MONEYNESS * max(1, deviation)), Reason.REMOTE)
+    deviation = np.nanmedian(np.append(quotes.vol[is_live], 0)) * np.sqrt(np.abs(quotes.expiry))
+    (gaps,) = np.nonzero(np.diff(reach) > REMOTE_GAP)
+    edge = min(reach[gaps[0]] if len(gaps) else np.inf, WIDEST_MONEYNESS)
+    mark(quotes.reason, np.abs(k) > np.maximum(edge, deviation * (5 + deviation / 2)), Reason.REMOTE)
 
 
 def _half_spreads(quotes: Quotes, k: Floats, tick: float) -> Floats:

@@ -8,7 +8,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from volweave.arbitrage.projection import project
-from volweave.arbitrage.quoted import find_violations, irreconcilable
+from volweave.arbitrage.quoted import find_violations, irreconcilable, misplaced_expiries
 from volweave.errors import InputError
 from volweave.market.observations import Observations
 from volweave.market.vols import Market
@@ -82,13 +82,15 @@ def fit_surface(problem: Problem, method: str, *, arbitrage_free: bool, calendar
     market = problem.market
     if method == "mtgp":
         market = _set_aside(market, irreconcilable(market.observations), Reason.ARBITRAGE)
+    if method == "mtgp" and calendar_order:
+        market = _set_aside(market, misplaced_expiries(_in_use(market)), Reason.ARBITRAGE)
     estimate = estimator(method)(replace(problem, market=replace(market, observations=_in_use(market))))
     market = _set_aside(_set_aside(market, estimate.outliers, Reason.OUTLIER), estimate.left_out, Reason.THINNED)
     raw, band, projection = Predictor(estimate.vol), estimate.relative_sd, None
     model: VarianceModel = raw
     if arbitrage_free:
         table = _tabulated_band(
-            estimate, market.observations.coverage.expiries if estimate.expiries is None else estimate.expiries
+            estimate, _in_use(market).coverage.expiries if estimate.expiries is None else estimate.expiries
         )
         market = _set_aside(market, _stale_bounds(_in_use(market), estimate, table), Reason.OUTLIER)
         model = project(
@@ -101,12 +103,15 @@ def fit_surface(problem: Problem, method: str, *, arbitrage_free: bool, calendar
     if arbitrage_free:
         moves = fitted - estimate.vol(quotes.k, quotes.expiry)
         projection = {"largest_move": float(np.abs(moves).max()), "rms_move": float(np.sqrt(np.mean(moves**2)))}
+    lost = ", ".join(
+        map(market.chain.timeline.label, np.setdiff1d(market.observations.coverage.expiries, quotes.expiry))
+    )
     account = {
         "method": method,
         **write_account(market, quotes, fitted, calendar_order=calendar_order),
         "projection": projection,
         "model": estimate.details,
-        "notes": [*market.notes, *estimate.notes],
+        "notes": [*market.notes, *estimate.notes, *[f"Every quote is set aside at {lost}."] * bool(lost)],
     }
     around = (market.curves, market.early_exercise, market.chain.timeline, quotes.coverage)
     return Fitted(model, band, *around, calendar_order, account, market, estimate.source)

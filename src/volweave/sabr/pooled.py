@@ -14,7 +14,7 @@ import numpy as np
 from volweave.formulas.hagan import smile
 from volweave.market.clock import Clock, ClockParts
 from volweave.market.observations import Observations
-from volweave.numerics.arrays import Floats, Ints
+from volweave.numerics.arrays import Floats, Ints, group_median
 from volweave.numerics.newton import Quadratic, minimise
 
 # Priors for the level, slope and bend of ln alpha, atanh rho and ln xi. docs/method.md says how they were set.
@@ -27,6 +27,8 @@ MOST_QUOTES = 600
 WING_SCALE = 3.9  # standard deviations at which u turns from linear to logarithmic
 TIME_FLOOR = 0.015  # years; log time is taken of the clock plus this
 RHO_LIMIT = 0.995
+KINKS = (0.25, 0.02, 0.02)  # steps in ln vol between expiries that start the clock's stretching, and that continue it
+FEWEST_TO_AGREE = 3  # quotes of one expiry
 
 
 class SourcePoints(NamedTuple):
@@ -114,7 +116,7 @@ def _evaluate(parameters: Floats, k: Floats, slot: Ints, slots: _Slots) -> Sourc
     )
 
 
-def fit_pooled(quotes: Observations, parts: ClockParts) -> PooledSabr:
+def _calibrate(quotes: Observations, parts: ClockParts) -> PooledSabr:
     """Iteratively reweighted Gauss-Newton under a Cauchy loss, so that bad quotes cannot steer the source."""
     span = quotes.expiry[[0, -1]]
     quotes = quotes.take(np.linspace(0, len(quotes) - 1, min(len(quotes), MOST_QUOTES)).round().astype(int))
@@ -146,3 +148,22 @@ def fit_pooled(quotes: Observations, parts: ClockParts) -> PooledSabr:
         variance = variance_at(parameters)
         parameters, _ = minimise(model, parameters, tolerance=tolerance, steps=15, reach=0.7)
     return replace(source, parameters=parameters)
+
+
+def fit_pooled(quotes: Observations, parts: ClockParts) -> PooledSabr:
+    """Where whole expiries agree on a level far from any smooth term structure, the clock is stretched to meet them."""
+    source = _calibrate(quotes, parts)
+    times, slot, counts = np.unique(quotes.expiry, return_inverse=True, return_counts=True)
+    is_judged = counts >= FEWEST_TO_AGREE
+    for kink in KINKS:
+        miss = np.log(quotes.vol) - source.at(quotes.k, times, slot).log_vol
+        if np.ptp(miss) < kink:
+            break
+        level = group_median(miss, slot, len(times))
+        scatter = group_median(np.abs(miss - level[slot]), slot, len(times))
+        if not (np.abs(np.diff(level[is_judged])) > kink + scatter[is_judged][1:]).any():
+            break
+        source = _calibrate(
+            quotes, source.parts.stretched(source.clock_weights, times[is_judged], np.exp(2 * level[is_judged]))
+        )
+    return source

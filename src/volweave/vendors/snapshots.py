@@ -12,7 +12,7 @@ from volweave.vendors.options import ReadOptions
 from volweave.vendors.records import Records
 from volweave.vendors.times import given_stamp
 
-SAME_SNAPSHOT = np.timedelta64(5, "s")
+SAME_SNAPSHOT, FAR_APART = np.timedelta64(5, "s"), np.timedelta64(14, "m")
 
 
 def _filled(values: Labels, is_missing: Labels) -> Labels:
@@ -43,10 +43,15 @@ def by_stamp(day: Records) -> Iterator[Records]:
 
 
 def by_time(day: Records) -> Iterator[Records]:
-    """A day's stamps are separate snapshots only if contracts recur: a slow download stamps each row anew."""
-    if len(pd.unique(day["as_of"])) > 1:
+    """A day's stamps are separate snapshots if contracts recur, or if a few stand far apart.
+
+    Otherwise they are one: a slow download stamps each row anew.
+    ."""
+    stamps = np.unique(day["as_of"])
+    if len(stamps) > 1:
         keys = ("root", "strike", "sign", "years" if np.isnat(day["settlement"]).all() else "settlement")
-        if pd.DataFrame({name: day[name] for name in keys}).duplicated().mean() > 0.2:
+        are_apart = np.diff(stamps).min() > FAR_APART and len(day) >= 5 * len(stamps)
+        if are_apart or pd.DataFrame({name: day[name] for name in keys}).duplicated().mean() > 0.2:
             return by_stamp(day)
     return iter([day])
 

@@ -30,14 +30,19 @@ class Points(NamedTuple):
     design: Floats
 
 
+class Earlier(NamedTuple):
+    log_vol: Pointwise  # of an earlier surface, rolled to today
+    staleness: float  # the variance of its drift since, over one night's
+
+
 @dataclass(frozen=True, eq=False)
 class Field:
     source: PooledSabr
-    earlier: Pointwise | None  # ln vol of an earlier surface, rolled to today
+    earlier: Earlier | None
     basis: Basis
 
     @classmethod
-    def covering(cls, source: PooledSabr, earlier: Pointwise | None, u: Floats, *, is_exact: bool) -> "Field":
+    def covering(cls, source: PooledSabr, earlier: Earlier | None, u: Floats, *, is_exact: bool) -> "Field":
         step = FINE_SPACING if is_exact else SPACING
         below, above = np.ceil(np.clip([0.1 - u.min(), 0.1 + u.max()], LEAST_REACH, MOST_REACH) / step)
         return cls(source, earlier, Basis(step * np.arange(-below, above + 1)))
@@ -56,7 +61,7 @@ class Field:
         extras[:, WINGS] = np.column_stack([wing * (at.u < 0), wing * (at.u > 0), at.correction])
         extras[:, CLOCK] = at.by_clock
         if self.earlier is not None:
-            sources.append(self.earlier(k, times[slot]))
+            sources.append(self.earlier.log_vol(k, times[slot]))
             # A day's move is mostly one factor, which lifts low vols and short expiries the most.
             shortness = (QUARTER - self.source.log_time(times))[slot]
             extras[:, MOVE.start] = np.exp(1.5 * (self.source.parameters[0] - sources[1]) + 0.45 * shortness)
@@ -92,6 +97,7 @@ class Field:
         if clock_sd:
             terms["clock"] = Term(self.columns(CLOCK), independent(*clock_sd), Constant(), v)
         if self.earlier is not None:
-            terms["move"] = Term(self.columns(MOVE), independent(0.45, 0.036, 0.013, 0.003), Matern(1.5, 35.0), v)
-            terms["drift"] = Term(splines, self._across(0.016, 0.18, 0.2), Matern(1.5, 0.3), v)
+            move = Term(self.columns(MOVE), independent(0.45, 0.036, 0.013, 0.003), Matern(1.5, 35.0), v)
+            drift = Term(splines, self._across(0.016, 0.18, 0.2), Matern(1.5, 0.3), v)
+            terms |= {"move": move.scaled(self.earlier.staleness), "drift": drift.scaled(self.earlier.staleness)}
         return terms

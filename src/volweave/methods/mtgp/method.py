@@ -21,7 +21,7 @@ RHO_NEAR_BOUND = 0.97
 
 def _details(posterior: Posterior, problem: Problem, expiries: Floats) -> dict[str, Any]:
     source, best, timeline = posterior.field.source, posterior.hyperparameters, problem.market.chain.timeline
-    weights, events = posterior.clock_weights, problem.events
+    weights, events = posterior.clock_weights, source.parts.events
     sabr = source.term_structure(expiries)
     details = {
         "transfer_weights": dict(zip(("sabr", "prior"), best.weights.tolist(), strict=False)),
@@ -35,7 +35,7 @@ def _details(posterior: Posterior, problem: Problem, expiries: Floats) -> dict[s
         details["closed_day_weight"] = float(weights[0])
     if len(events):
         # The variance rate is read at the first expiry after each event, which is what prices it.
-        after = expiries[np.searchsorted(expiries, events - 1e-9)]
+        after = expiries[np.searchsorted(expiries[:-1], events - 1e-9)]
         rates = posterior.vol(np.zeros(len(events)), after) ** 2 * after / posterior.clock(after)
         moves = np.sqrt(rates * weights[-len(events) :])
         details["events"] = [
@@ -49,7 +49,12 @@ def fit_mtgp(problem: Problem) -> Estimate:
     expiries, prior = quotes.coverage.expiries, None
     if problem.prior is not None:
         expiries, prior = with_earlier_expiries(problem.prior, expiries), rolled_forward(problem.prior, quotes)
-    source = fit_pooled(quotes, clock_parts(problem.market.chain.timeline, expiries, problem.events, HORIZON))
+    source = fit_pooled(
+        quotes,
+        clock_parts(
+            problem.market.chain.timeline, expiries, problem.events[problem.events <= expiries[-1] + 1e-9], HORIZON
+        ),
+    )
     posterior, is_out = fit_posterior(quotes, expiries, source, prior)
     details = _details(posterior, problem, quotes.coverage.expiries)
     is_on_bound = np.abs(details["sabr"]["rho"]).max() > RHO_NEAR_BOUND

@@ -10,12 +10,11 @@ from volweave.gp.separable import Term, covariances_between, posterior_mean
 from volweave.gp.smoother import smooth
 from volweave.market.clock import Clock
 from volweave.market.observations import Observations
-from volweave.methods.mtgp.field import CLOCK, Field
+from volweave.methods.mtgp.field import CLOCK, Earlier, Field
 from volweave.methods.mtgp.hyperparameters import BARE_FLOOR, LEAST_NOISE, PARTS, Hyperparameters, Objective
 from volweave.numerics.arrays import Bools, Floats, Ints, runs
 from volweave.sabr.pooled import PooledSabr
 from volweave.spline.band import band_times
-from volweave.spline.model import Pointwise
 
 SPREAD_NOISE = 0.15  # of the half-spread
 NOISE_FLOOR = 1.5e-4  # of ln vol
@@ -111,7 +110,7 @@ def _explain(objective: Objective, suspects: Bools) -> tuple[Hyperparameters, Bo
 
 
 def fit_posterior(
-    quotes: Observations, times: Floats, source: PooledSabr, earlier: Pointwise | None
+    quotes: Observations, times: Floats, source: PooledSabr, earlier: Earlier | None
 ) -> tuple[Posterior, Bools]:
     """The posterior at these expiries, which include the quoted ones, and which quotes it set aside."""
     slot, spread = np.searchsorted(times, quotes.expiry), quotes.half_spread / quotes.vol

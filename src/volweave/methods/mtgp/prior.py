@@ -4,15 +4,15 @@ import numpy as np
 
 from volweave.market.observations import Observations
 from volweave.methods.estimate import EarlierSurface
+from volweave.methods.mtgp.field import Earlier
 from volweave.numerics.arrays import Floats
-from volweave.spline.model import Pointwise
 
 SAME_EXPIRY = 0.6 / 365
 FLATTENING = 0.06  # a smile widens by a little more than its level rises
 
 
-def rolled_forward(earlier: EarlierSurface, quotes: Observations) -> Pointwise:
-    """ln vol. Each expiry keeps its date and loses the variance spent since; its smile keeps its shape in deviations
+def rolled_forward(earlier: EarlierSurface, quotes: Observations) -> Earlier:
+    """Each expiry keeps its date and loses the variance spent since; its smile keeps its shape in deviations
     from the forward; and the whole is moved to today's level."""
     variance, age = earlier.model.variance, earlier.age
     spent = variance(np.zeros(1), np.full(1, age))[0] if age > 0 else 0.0
@@ -25,7 +25,7 @@ def rolled_forward(earlier: EarlierSurface, quotes: Observations) -> Pointwise:
     shift = 0.0
     for _ in range(4):
         shift += float(np.median(np.log(quotes.vol) - log_vol(quotes.k, quotes.expiry, shift)))
-    return lambda k, years: log_vol(k, years, shift)
+    return Earlier(lambda k, years: log_vol(k, years, shift), float(np.clip(252 * age, 1, 60)) ** 0.7)
 
 
 def with_earlier_expiries(earlier: EarlierSurface, quoted: Floats) -> Floats:
