@@ -125,6 +125,11 @@ HEAD = "as_of,expiry,strike,vol,forward\n"
         ("expiry,strike,bid,ask\n1,100,7,8", "calls from puts"),
         ("expiry,strike,kind,bid,ask\n1,100,x,7,8", "write call or put"),
         ("expiry,bid,ask,strike,bid,ask,kind\n1,7,8,100,7,8,c", "two columns named"),
+        (HEAD + "2024-01-02,240315,100,0.2,100", "'240315': not a date"),
+        (HEAD + ",1,90%,0.2,100", "a percentage"),
+        ("ttm,strike,vol\n7,100,0.2\n31,100,0.2", "looks like days"),
+        ("expiry,strike,Vol\n1,90,1\n1,100,3\n1,110,2", "as a volume would be"),
+        ("expiry;strike;vol\n1;4.500;20%", "decimal='.'"),
         (HEAD, "no rows"),
         ("", "no header"),
     ],
@@ -183,3 +188,27 @@ def test_damage_gives_a_result_or_an_input_error(content, edits):
         content = content[:at] + junk + content[at + cut :]
     with suppress(vw.InputError):
         assert vw.fit(io.BytesIO(content)).check_arbitrage().proved
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("expiry,strike,Vol,IV\n1,100,3,0.046", {}),
+        ("expiry,strike,IV (%)\n1,100,4.6", {}),
+        ("expiry,strike,vol\n1,100,4.6%", {"vol_unit": "percent"}),
+    ],
+)
+def test_vols_are_told_from_volumes_and_scaled_once(text, options):
+    assert vw.read_chain(io.StringIO(text), **options).quotes.vol[0] == pytest.approx(0.046)
+
+
+@pytest.mark.parametrize(
+    ("text", "hours"),
+    [
+        ("date,time,expiry,strike,vol\n2026-03-05,10:00,2026-03-06,100,0.2", 30),
+        ("as_of,expiry,strike,vol\n2026-03-05 16:00,2026-03-06 16:00-05:00,100,0.2", 24),
+        ("timestamp,instrument_name,mark_iv\n2026-03-06T00:00:00Z,BTC-6MAR26-70000-C,0.5", 8),
+    ],
+)
+def test_times_of_day_count(text, hours):
+    assert vw.read_chain(io.StringIO(text)).quotes.expiry[0] * 8760 == pytest.approx(hours)

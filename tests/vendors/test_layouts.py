@@ -107,6 +107,17 @@ def test_ivydb_with_its_zero_curve(tmp_path):
         np.testing.assert_allclose(chain.carry.rates, [0.01, 0.02])
 
 
+def test_ivydb_without_symbols_still_tells_its_series_apart():
+    rows = "".join(
+        f"1,20260306,20260320,C,5000000,60,61,{tail}\n"
+        for tail in ("SPX,,0,100", "SPX,w,0,100", "SPX,w,0,10", "SPX,w,1,100")
+    )
+    header = "secid,date,exdate,cp_flag,strike_price,best_bid,best_offer,ticker,expiry_indicator,ss_flag,contract_size"
+    quotes = read(f"{header}\n{rows}").quotes
+    assert list(quotes.settlement.dt.hour[:2]) == [9, 16]
+    assert list(quotes.used) == [True, True, False, False]
+
+
 def test_optionsdx_with_brackets(tmp_path):
     path = tmp_path / "xyz_eod_202603.txt"
     path.write_text(

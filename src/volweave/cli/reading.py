@@ -1,6 +1,5 @@
 """The options that every command which reads quotes shares."""
 
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
@@ -60,7 +59,7 @@ def read_options(
     options = dict(locals())
     del options["dividend"], options["column"]
     options["expiry"] = expiry and years_or_date(expiry)
-    options["rate"] = rate if rate is None else Path(rate) if isinstance(years_or_date(rate), str) else float(rate)
+    options["rate"] = rate and years_or_date(rate)
     options["columns"] = _pairs("--column", column, "'Px Bid=bid'")
     options["dividends"] = {
         years_or_date(when): amount for when, amount in _pairs("--dividend", dividend, "2024-05-10=0.25").items()

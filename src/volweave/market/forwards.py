@@ -46,7 +46,8 @@ def _curves(chain: Chain, expiries: Floats, forwards: Floats, zero: ZeroCurve, *
     for at in np.flatnonzero(~(forwards > 0))[:1]:
         raise InputError(
             f"The forward for {chain.timeline.label(expiries[at])} comes out as {forwards[at]:g}. "
-            "Check that calls and puts are not swapped, and that prices, dividends and strikes share a unit."
+            "Check that calls and puts are not swapped, and that prices, dividends and strikes share a unit. "
+            "(IvyDB's strike_price is read in thousandths.)"
         )
     spot = forwards[0] if chain.on_futures else implied_spot(expiries, forwards, chain.carry, zero)
     if chain.spot and trust_spot and not _spot_is_stale(chain, spot, expiries[0]):

@@ -119,6 +119,8 @@ def _nothing_usable(quotes: Quotes) -> InputError:
         remedy = "There are no live quotes. Download it in trading hours, or pass use_last=True to fit last trades."
     elif np.nanmax(np.fmax(np.fmax(quotes.ask, quotes.price), 0)) < 2 and np.nanmax(np.fmax(quotes.strike, 0)) > 50:
         remedy += " If premiums are in coin, pass premium='coin'."
+    elif Reason.TOO_HIGH in has_only:
+        remedy += " If a crypto venue's premiums are in dollars, pass premium='cash'."
     return InputError(f"{quotes.source[0]} has no usable two-sided quote: {tally(quotes.reason)}. {remedy}")
 
 

@@ -11,6 +11,7 @@ from volweave.numerics.arrays import Bools, Floats
 from volweave.quotes.reasons import STALE, Reason, is_used
 
 NAMED = 8  # quotes or trades of each kind that the account names
+CONTRADICTED = (*STALE, Reason.TOO_LOW, Reason.TOO_HIGH, Reason.IMPLAUSIBLE, Reason.REMOTE)
 POOR_SHARE, POOR_RMSE = 0.9, 0.01
 
 
@@ -46,12 +47,17 @@ def describe_trades(market: Market, trades: Violations, most: int | None = None)
     return described
 
 
-def _quality(quotes: Observations, fitted: Floats) -> dict[str, Any]:
+def _quality(quotes: Observations, fitted: Floats, rejected: int) -> dict[str, Any]:
     has_spread, miss = np.isfinite(quotes.low + quotes.high), fitted - quotes.vol
     inside = float(is_inside(fitted, quotes.low, quotes.high)[has_spread].mean()) if has_spread.any() else None
     rmse = float(np.sqrt(np.mean(miss**2)))
     is_poor = rmse > POOR_RMSE if inside is None or not (quotes.high > quotes.low).any() else inside < POOR_SHARE
-    return {"inside_bid_ask": inside, "rmse": rmse, "largest_miss": float(np.abs(miss).max()), "is_poor": is_poor}
+    return {
+        "inside_bid_ask": inside,
+        "rmse": rmse,
+        "largest_miss": float(np.abs(miss).max()),
+        "is_poor": is_poor or rejected > len(quotes),
+    }
 
 
 def write_account(market: Market, kept: Observations, fitted: Floats, *, calendar_order: bool) -> dict[str, Any]:
@@ -66,6 +72,6 @@ def write_account(market: Market, kept: Observations, fitted: Floats, *, calenda
         "used": int(is_used(market.quotes.reason).sum()),
         "reasons": {Reason(code).text: count for code, count in zip(reasons.tolist(), counts.tolist(), strict=True)},
         "outliers": [name_quote(market, row) for row in outliers[:NAMED]],
-        **_quality(kept, fitted),
+        **_quality(kept, fitted, int(np.isin(market.quotes.reason, CONTRADICTED).sum())),
         "quoted_arbitrage": {"count": len(tradable.sold), "largest": describe_trades(market, tradable, 3)},
     }

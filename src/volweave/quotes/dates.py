@@ -28,13 +28,19 @@ class Stamp(NamedTuple):
     moment: pd.Timestamp
     is_bare: bool
 
+    def local(self, venue: Venue) -> tuple[np.datetime64, bool]:
+        """The wall-clock time, and whether it is only a date. A zoned midnight is a time if the market never closes."""
+        is_bare = self.is_bare and not (venue.never_closes and self.moment.tzinfo)
+        return venue.wall_time(self.moment.tz_localize(None) if is_bare else self.moment), is_bare
+
     def at(self, venue: Venue) -> np.datetime64:
         """The wall-clock time at the venue; its close for a bare date."""
-        return venue.wall_time(self.moment) + venue.closes * self.is_bare
+        moment, is_bare = self.local(venue)
+        return moment + venue.closes * is_bare
 
 
 def _from_number(number: float) -> pd.Timestamp:
-    if 20_000 < number < 90_000:  # a spreadsheet's day count
+    if 30_000 < number < 90_000:  # a spreadsheet's day count
         return (pd.Timestamp("1899-12-30") + pd.Timedelta(days=number)).round("s")
     if number < 3e8:
         return pd.Timestamp(datetime.strptime(f"{number:.0f}", "%Y%m%d") if number > 1e7 else "not a date")
@@ -46,7 +52,7 @@ def _from_number(number: float) -> pd.Timestamp:
 
 @lru_cache(maxsize=4096)
 def _from_text(text: str, order: DateOrder | None) -> pd.Timestamp:
-    with suppress(ValueError):
+    if re.fullmatch(r"[\d.e+]+", text) and text.count(".") < 2:
         return _from_number(float(text))
     text = _GLUED_TIME.sub(r"\1 ", text)
     if short := _SHORT_DATE.fullmatch(text):
@@ -88,7 +94,7 @@ def parse_stamp(value: object, order: DateOrder | None = None) -> Stamp | None:
         is_midnight = moment == moment.normalize()
     except (ValueError, ArithmeticError):
         return None
-    return Stamp(moment.tz_localize(None) if is_midnight else moment, is_midnight)
+    return Stamp(moment, is_midnight)
 
 
 def possible_orders(values: Iterable[object]) -> list[DateOrder]:
@@ -98,6 +104,12 @@ def possible_orders(values: Iterable[object]) -> list[DateOrder]:
     orders: tuple[DateOrder, ...] = ("mdy", "dmy", "ymd") if year_may_lead else ("mdy", "dmy")
     readings = {tuple(parse_stamp(match[0], order) for match in short): order for order in reversed(orders)}
     return [order for reading, order in reversed(readings.items()) if None not in reading]
+
+
+def tenor_years(value: object) -> float | None:
+    """The years in a tenor such as 3M."""
+    tenor = re.fullmatch(r"(\d+(?:\.\d+)?) ?([dwmy])", str(value).strip().lower())
+    return float(tenor[1]) * {"d": 1 / 365, "w": 7 / 365, "m": 1 / 12, "y": 1.0}[tenor[2]] if tenor else None
 
 
 def parse_foreign_stamp(text: str) -> Stamp | None:

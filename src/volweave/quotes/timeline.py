@@ -7,7 +7,7 @@ import pandas as pd
 
 from volweave.errors import InputError
 from volweave.numerics.arrays import Floats, Labels
-from volweave.quotes.dates import parse_stamp, possible_orders
+from volweave.quotes.dates import parse_stamp, possible_orders, tenor_years
 from volweave.quotes.venues import VENUES, YEAR, Venue
 
 
@@ -38,10 +38,14 @@ class Timeline:
     def _years_to(self, value: object, name: str) -> float:
         if isinstance(value, int | float | np.number):
             return float(value)
+        if (years := tenor_years(value)) is not None:
+            return years
         orders = possible_orders([value])
         stamp = parse_stamp(value, orders[0]) if len(orders) == 1 else None
         if stamp is None:
-            raise InputError(f"{name} is {value!r}. Give years as a number, or a date such as '2024-06-21'.")
+            raise InputError(
+                f"{name} is {str(value)!r}. Give years as a number, a tenor such as 3M, or a date such as '2024-06-21'."
+            )
         if self.as_of is None:
             raise InputError(f"{name} is the date {value}, but the chain has no valuation date. Give years, or as_of=.")
         moment = stamp.at(self.venue)

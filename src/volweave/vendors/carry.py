@@ -1,9 +1,11 @@
 """The user's rates and dividends, including OptionMetrics' zero-curve file."""
 
 import os
+import re
 from collections.abc import Mapping
 
 import numpy as np
+import pandas as pd
 
 from volweave.errors import InputError
 from volweave.numerics.arrays import Floats
@@ -41,15 +43,23 @@ def _zero_curve(parts: list[Table], timeline: Timeline) -> dict[float, float]:
 
 def _schedule(name: str, given: object, timeline: Timeline) -> tuple[Floats, Floats]:
     """The future entries of a {time: value} mapping, in time order."""
-    if not hasattr(given, "items"):
-        raise InputError(f"{name} is {given!r}. Give a mapping from dates or years to values, such as {{0.5: 0.04}}.")
+    if not isinstance(given, Mapping | pd.Series) or isinstance(getattr(given, "index", None), pd.RangeIndex):
+        raise InputError(
+            f"{name} is {given!r:.60}. Give a mapping from dates or years to values, such as {{0.5: 0.04}}."
+        )
     entries = sorted((float(timeline.years(when, name)), finite_number(name, value)) for when, value in given.items())
     times, values = np.reshape([entry for entry in entries if entry[0] > 0], (-1, 2)).T
+    if len(times) and (times % 1 == 0).all() and times[0] >= 7:
+        raise InputError(
+            f"{name} starts at {times[0]:g}, which looks like days. Give years, dates or tenors such as '7D'."
+        )
     return times, values
 
 
 def read_carry(options: ReadOptions, curve_tables: list[Table], timeline: Timeline) -> Carry:
     rate = options.get("rate")
+    if isinstance(rate, str) and re.fullmatch(r"[-+\d. ]+%?", rate):
+        raise InputError(f"rate is {rate!r}. Give a number, as a decimal such as 0.04.")
     if isinstance(rate, str | os.PathLike):
         curve_tables, rate = list(tables(rate, is_zero_curve)), None
     curve: object = {} if rate is None else rate if isinstance(rate, Mapping) or hasattr(rate, "items") else {1.0: rate}

@@ -78,8 +78,8 @@ class Column:
 
     def _number(self, value: object, mark: str | None) -> float:
         text = _plain(value)
-        if mark is None and "," in text and _EITHER_WAY.fullmatch(text):
-            self.refuse(value, "the comma could mark decimals or thousands. Pass decimal='.' or decimal=','.")
+        if mark is None and ("," in text or self.table.separator == ";") and _EITHER_WAY.fullmatch(text):
+            self.refuse(value, "that could mark decimals or thousands. Pass decimal='.' or decimal=','.")
         number = read_number(text, (mark or ".") if isinstance(value, str) else ".")
         return self.refuse(value, "not a number. Correct it, or leave it empty.") if number is None else number
 

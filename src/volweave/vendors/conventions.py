@@ -47,7 +47,7 @@ def valuation_time(records: Records, underlying: str, options: ReadOptions, note
             return moment
     if np.isnat(stamp):
         return None
-    if is_bare or stamp == stamp.astype("M8[D]"):
+    if is_bare:
         return stamp.astype("M8[D]") + venue.closes.astype("m8[ms]")
     if records.layout.stamp_is_download_time:
         live = _last_live(records, stamp, underlying, venue).astype("M8[ms]")
@@ -71,7 +71,7 @@ def settlement_times(records: Records, underlying: str, notes: list[str]) -> Lab
     if records.venue_name == "us" and underlying in INDEX_ROOTS:
         root, roots = pd.factorize(records["root"])
         at_open = np.array([name in INDEX_ROOTS and INDEX_ROOTS[name].settles_at_open for name in roots])[root]
-        if not any(roots) and INDEX_ROOTS[underlying].settles_at_open and np.isnan(records["settles_at_open"]).all():
+        if not any(roots) and INDEX_ROOTS[underlying].settles_at_open and np.isnan(records["settles_at_open"]).any():
             third_friday = np.busday_offset(days.astype("M8[M]"), 2, roll="forward", weekmask="Fri")
             at_open = ((days == third_friday) | (underlying == "VIX"))[codes]
             notes.append(f"No root is given, so monthly {underlying} expiries are taken to settle at the open.")

@@ -60,7 +60,7 @@ def sides(header: Sequence[str], layout: Layout, renames: Mapping[str, str], pla
     everywhere, quoted = range(len(names)), {name: spellings[name] for name in QUOTED_FIELDS}
     shared = find(spellings, everywhere) | {name: at for name, at in chosen.items() if name in SPELLINGS}
     terms = {name: at for name, at in shared.items() if name not in QUOTED_FIELDS}
-    if layout.calls_left_of_strike:
+    if layout.calls_left_of_strike and "strike" in shared:
         left, right = everywhere[: shared["strike"]], everywhere[shared["strike"] :]
         return [Side(1.0, terms | find(quoted, left)), Side(-1.0, terms | find(quoted, right))]
     both = []
@@ -73,7 +73,11 @@ def sides(header: Sequence[str], layout: Layout, renames: Mapping[str, str], pla
         own = find(tagged, everywhere)
         own |= {name: chosen[key] for key, (side, name) in _SIDED_NAMES.items() if key in chosen and side == sign}
         both += [Side(sign, terms | own)] * bool(own.keys() - {"symbol"})
-    if both and not shared.keys() & {"kind", "bid", "ask", "vol", "bid_vol"}:
+    if (
+        both
+        and not shared.keys() & {"bid", "ask"}
+        and (len(both) == 2 or not shared.keys() & {"kind", "vol", "bid_vol"})
+    ):
         return both
     for name, at in shared.items():
         if name not in chosen and names.count(names[at]) > 1:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from volweave.quotes.dates import DateOrder
 
@@ -11,8 +11,9 @@ _SPELLINGS = {
     "symbol": "optionsymbol contractsymbol occsymbol osisymbol instrumentname optionticker contractname contractid "
     "optionroot option contract instrument osi occ symbol ticker",
     "underlying": "underlyingsymbol underlyingticker underlying ticker symbol actsymbol root",
-    "as_of": "asof quotedatetime quotetimestamp asofdate quotedate valuationdate pricingdate tradedate datadate "
-    "datepulled snapshottime snapshotdate timestamp datetime date",
+    "as_of": "asof quotedatetime quotetimestamp snapshottime timestamp datetime asofdate quotedate valuationdate "
+    "pricingdate datadate datepulled snapshotdate date tradedate",
+    "time": "quotetime timeofday time",
     "expiry": "expiry expirydatetime expiration expirydate expirationdate expiredate expdate exdate expirydt expires "
     "maturitydate maturity exp tenor",
     "years": "years t tau ttm tte texp timetomaturity timetoexpiry yearstoexpiry",
@@ -24,14 +25,15 @@ _SPELLINGS = {
     "price": "price optionprice mid midprice settle settlement settlementprice settleprice settlepr mark markprice "
     "premium",
     "last": "last lastprice lastsale lasttradeprice ltp close",
-    "vol": "vol iv impliedvol impliedvolatility implvolatility midvol midiv ivmid markiv volatility sigma",
+    "vol": "iv impliedvol impliedvolatility implvolatility midvol midiv ivmid markiv volatility sigma vol",
     "bid_vol": "bidvol bidiv ivbid volbid",
     "ask_vol": "askvol askiv ivask volask",
     "forward": "forward fwd forwardprice futuresprice futureprice f",
     "discount": "discount discountfactor df",
     "spot": "spot spotprice underlyingprice underlyinglast underlyingclose stockprice undprice indexprice",
     "exercise": "exercise exercisestyle style",
-    "settles_at_open": "amsettlement",
+    "settles_at_open": "amsettlement expiryindicator",
+    "special_settlement": "ssflag",
     "contract_size": "contractsize",
 }
 SPELLINGS = {name: spellings.split() for name, spellings in _SPELLINGS.items()}
@@ -59,6 +61,23 @@ class Layout:
     file_name: str = ""  # a pattern over the file's name, with the groups `underlying` and `expiry`
 
 
+DERIBIT = Layout(
+    "Deribit",
+    "instrumentname markprice",
+    {
+        "as_of": "timestamp creationtimestamp",
+        "bid": "bidprice bestbidprice",
+        "ask": "askprice bestaskprice",
+        "forward": "underlyingprice futuresprice underlying",
+        "spot": "indexprice estimateddeliveryprice",
+        "underlying": "",
+        "kind": "",
+        "price": "price",
+    },
+    venue="crypto",
+    exercise="european",
+    premium_in_coin=True,
+)
 LAYOUTS = (
     Layout(
         "Cboe quote table",
@@ -67,7 +86,7 @@ LAYOUTS = (
         calls_left_of_strike=True,
         us_listed=True,
         stamp_is_download_time=True,
-        title=r"\|(?:last: *)?(?P<spot>\d[\d.,]*) *\|[^\n]*\s+(?:date: *)?(?P<as_of>[^\n]+?) *\| *bid",
+        title=r"\| *(?:last: *)?(?P<spot>\d[\d.,]*) *\|[^\n]*\s+(?:date: *)?(?P<as_of>[^\n]+?) *\| *bid",
     ),
     Layout(
         "Cboe JSON",
@@ -80,7 +99,7 @@ LAYOUTS = (
     Layout(
         "OptionMetrics IvyDB",
         "exdate cpflag strikeprice",
-        {"underlying": "ticker secid", "forward": "", "contract_size": "ssflag contractsize"},
+        {"underlying": "ticker secid", "forward": ""},
         us_listed=True,
         strike_divisor=1000,
     ),
@@ -89,7 +108,7 @@ LAYOUTS = (
         "quotedate expiredate cbid pbid",
         {"as_of": "quotereadtime quotedate"},
         venue="us",
-        file_name=r"(?:^|/)(?!data|chain|quote|panel|opt|file|test)(?P<underlying>[a-z]{1,5})_(?:eod|\d)[^/]*$",
+        file_name=r"(?:^|/)(?!data|chain|quote|panel|opt|file|test)(?P<underlying>[a-z]{1,5})_(?:eod|\d{4}-?\d\d)[^/]*$",
     ),
     Layout(
         "iVolatility",
@@ -100,22 +119,8 @@ LAYOUTS = (
     ),
     Layout("historicaloptiondata", "optionroot quotedate underlyinglast", us_listed=True, date_order="mdy"),
     Layout("yfinance", "impliedvolatility openinterest contracttype ticker", us_listed=True),
-    Layout(
-        "Deribit",
-        "instrumentname markprice",
-        {
-            "as_of": "creationtimestamp timestamp",
-            "bid": "bidprice bestbidprice",
-            "ask": "askprice bestaskprice",
-            "forward": "underlyingprice futuresprice underlying",
-            "spot": "indexprice estimateddeliveryprice",
-            "underlying": "",
-            "price": "",
-        },
-        venue="crypto",
-        exercise="european",
-        premium_in_coin=True,
-    ),
+    DERIBIT,
+    replace(DERIBIT, signature="instrumentname markiv"),
     Layout(
         "NSE option chain",
         "chnginoi ltp strike",
@@ -127,7 +132,7 @@ LAYOUTS = (
     Layout(
         "Barchart futures options",
         "strike premium openint time",
-        {"price": ""},
+        {"price": "", "time": ""},
         venue="nymex",
         exercise="american",
         on_futures=True,
@@ -145,7 +150,7 @@ COMMON = Layout("common column names")
 
 def normalise(column: str) -> str:
     """Lower case, letters and digits only."""
-    return re.sub(r"[\W_]", "", column.lower())
+    return re.sub(r"[\W_]", "", str(column).lower())
 
 
 def recognise(header: Sequence[str]) -> Layout:

@@ -56,6 +56,11 @@ def check_options(options: ReadOptions) -> None:
         if name not in _HINTS:
             raise TypeError(f"Unknown option {name!r}. The reader's options are: {', '.join(_HINTS)}.")
         first = get_args(_HINTS[name])[0]
+        is_names = isinstance(value, Mapping) and all(isinstance(item, str) for pair in value.items() for item in pair)
+        if value is not None and not {"underlying": isinstance(value, str), "columns": is_names}.get(name, True):
+            raise InputError(
+                f"{name} is {value!r:.80}. Give text, as in underlying='SPX' or columns={{'Geld': 'bid'}}."
+            )
         if value is not None and get_origin(first) is Literal and value not in get_args(first):
             raise InputError(f"{name} is {value!r}. Choose from: {', '.join(map(repr, get_args(first)))}.")
         if value is not None and name in ("spot", "forward") and finite_number(name, value) <= 0:

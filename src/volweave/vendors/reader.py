@@ -1,6 +1,7 @@
 """The one reader: any source into a `Chain`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Unpack
 
@@ -42,7 +43,9 @@ def read_chain(source: object, **options: Unpack[ReadOptions]) -> Chain:
         limits.refuse_over(rows, limits.ROWS, "quotes", part["source"][0])
     if not parts:
         raise InputError("The input has no rows of quotes. Check that the download or export finished.")
-    return assemble(select(join(parts), options), options, curve_tables)
+    records = select(join(parts), options)
+    note = f"The options pick {len(records):,} of the input's {rows:,} quotes."
+    return assemble(replace(records, notes=records.notes + (note,) * (len(records) < rows)), options, curve_tables)
 
 
 def stream_records(
@@ -66,7 +69,12 @@ def _vols(records: Records, options: ReadOptions) -> dict[str, Floats]:
             f"The median vol in {records['source'][0]} is {np.median(stated):g}, which may be in percent. "
             "Pass vol_unit='percent' or vol_unit='decimal'."
         )
-    return {name: values / (100 if options.get("vol_unit") == "percent" else 1) for name, values in vols.items()}
+    if options.get("vol_unit") is None and len(np.unique(stated)) > 2 and (stated % 1 == 0).all():
+        raise InputError(
+            f"Every vol in {records['source'][0]} is a whole number, as a volume would be. "
+            "Name the right column with columns=, or pass vol_unit='percent'."
+        )
+    return vols
 
 
 def _coin_forwards(records: Records, expiry: Floats) -> Floats:
@@ -120,6 +128,7 @@ def assemble(records: Records, options: ReadOptions, curve_tables: list[Table]) 
     underlying = (options.get("underlying") or underlying_of(records)).upper().lstrip("^$_")
     as_of = conventions.valuation_time(records, underlying, options, notes)
     settlement, expiry = conventions.settlement_times(records, underlying, notes), records["years"]
+    notes += ["Times with no zone are taken as UTC."] * (records.venue_name == "utc")
     if as_of is not None:
         expiry = np.where(np.isnat(settlement), expiry, (settlement - as_of) / YEAR)
     elif np.isnan(expiry).all() and not np.isnat(settlement).all():

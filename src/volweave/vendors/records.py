@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -23,8 +24,16 @@ _KINDS = dict.fromkeys(["c", "call", "calls", "ce", "1", "+1"], 1.0) | dict.from
     ["p", "put", "puts", "pe", "-1"], -1.0
 )
 _STYLES = dict.fromkeys(["a", "am", "amer", "american"], 1.0) | dict.fromkeys(["e", "eu", "euro", "european"], 0.0)
-_FLAGS = {"1": 1.0, "true": 1.0, "0": 0.0, "false": 0.0}
-_STANDARD_SIZES = ("", "0", "1", "100", "100.0", "regular")
+_FLAGS = {
+    "1": 1.0,
+    "true": 1.0,
+    "0": 0.0,
+    "false": 0.0,
+    "w": 0.0,
+    "d": 0.0,
+    "m": 0.0,
+}  # IvyDB marks weeklies, dailies and month ends
+_STANDARD = {"contract_size": ("1", "100", "regular", "-99"), "special_settlement": ("0",)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +100,10 @@ def _stated_around(table: Table, layout: Layout) -> dict[str, str]:
     return {name: text for match in matches if match for name, text in match.groupdict().items()}
 
 
+def _is_unusual(usual: tuple[str, ...], value: object) -> bool:
+    return str(value).lower().removesuffix(".0") not in usual
+
+
 def _names(columns: dict[str, Column], terms: Terms | None, stated: str, size: int) -> dict[str, Labels]:
     """Each quote's root and underlying, and whether its contract is adjusted."""
     root = np.full(size, "", object) if terms is None else terms.root
@@ -98,13 +111,13 @@ def _names(columns: dict[str, Column], terms: Terms | None, stated: str, size: i
     if terms is None and "underlying" in columns:
         names = columns["underlying"].labels()
     codes, distinct = pd.factorize(names)
-    tickers = [name.upper().lstrip("^$_").removesuffix(".X") for name in distinct]
+    tickers = [name.upper().lstrip("^$_").removesuffix(".X").removesuffix(".0") for name in distinct]
     is_adjusted = [terms is not None and terms.is_occ and ticker[-1:].isdigit() for ticker in tickers]
     tickers = [ticker[:-1] if odd else ticker for ticker, odd in zip(tickers, is_adjusted, strict=True)]
     tickers = [INDEX_ROOTS[ticker].underlying if ticker in INDEX_ROOTS else ticker for ticker in tickers]
     adjusted = np.array(is_adjusted, bool)[codes]
-    if "contract_size" in columns:
-        adjusted |= columns["contract_size"].map(lambda size: str(size).lower() not in _STANDARD_SIZES, False, bool)
+    for name in columns.keys() & {"contract_size", "special_settlement"}:
+        adjusted |= columns[name].map(partial(_is_unusual, _STANDARD[name]), False, bool)
     return {"root": root, "underlying": np.array(tickers, object)[codes], "adjusted": adjusted}
 
 
@@ -124,6 +137,16 @@ def _has_prices(table: Table, fields: set[str], has_kind: bool, options: ReadOpt
     raise InputError(f"{table.name} has the columns {table.header}, with {remedy}.")
 
 
+def _unit(name: str, column: Column, options: ReadOptions) -> float:
+    """100 for vols in percent, unless their cells carry the sign and are decimals already."""
+    if column.is_numeric or not (signed := [value for value in column.values[:5] if str(value).endswith("%")]):
+        is_titled_so = "%" in column.table.header[column.position] and options.get("vol_unit") is None
+        return 100.0 if name.endswith("vol") and (options.get("vol_unit") == "percent" or is_titled_so) else 1.0
+    return (
+        1.0 if name.endswith("vol") else column.refuse(signed[0], "a percentage. Give it in the underlying's currency.")
+    )
+
+
 def _read_side(table: Table, layout: Layout, side: Side, options: ReadOptions, stated: dict[str, str]) -> Records:
     columns = {name: Column(table, position) for name, position in side.positions.items()}
     size, missing = len(table.rows), np.full(len(table.rows), np.nan)
@@ -140,6 +163,8 @@ def _read_side(table: Table, layout: Layout, side: Side, options: ReadOptions, s
     mark = options.get("decimal") or decimal_mark(columns[n] for n in (*numeric, "years", "expiry") if n in columns)
     fields: dict[str, Any] = dict.fromkeys(NUMBERS, missing) | {n: c.numbers(mark) for n, c in numeric.items()}
     fields["strike"] = fields["strike"] / layout.strike_divisor
+    for name, column in numeric.items():
+        fields[name] = fields[name] / _unit(name, column, options)
     if "spot" in stated:
         spot = read_number(stated["spot"], mark or ".") or read_number(stated["spot"], ".")
         fields["spot"] = np.full(size, spot or np.nan)
@@ -151,13 +176,13 @@ def _read_side(table: Table, layout: Layout, side: Side, options: ReadOptions, s
     fields["american"] = chosen("exercise", _STYLES, "write european or american.")
     fields["settles_at_open"] = chosen("settles_at_open", _FLAGS, "write 1 or 0.")
     if terms is not None:
-        for name in ("sign", "strike"):
-            fields[name] = np.where(np.isnan(fields[name]), getattr(terms, name), fields[name])
+        fields["sign"] = np.where(np.isnan(terms.sign), fields["sign"], terms.sign)
+        fields["strike"] = np.where(np.isnan(fields["strike"]), terms.strike, fields["strike"])
         implied = {"us_listed": True} if terms.is_occ else {"venue": "crypto", "exercise": "european"}
         layout = replace(layout, premium_in_coin=not terms.is_occ, **implied)
     fields |= _names(columns, terms, stated.get("underlying", ""), size)
     fields |= {"source": np.full(size, table.name, object), "row": table.rows}
-    as_of = title_stamp(stated["as_of"], table.name) if "as_of" in stated and not options.get("as_of") else None
+    as_of = title_stamp(stated["as_of"], table.name, options) if "as_of" in stated else None
     times, venue_name = read_times(table, columns, layout, terms, mark, options, as_of, stated.get("expiry"))
     return Records(fields | times, layout, venue_name, in_prices, table.cells.index if table.is_typed else None)
 

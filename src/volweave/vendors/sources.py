@@ -35,6 +35,7 @@ class Table:
     cells: pd.DataFrame
     rows: np.ndarray  # each row's line in the file, or its position in a frame
     title: tuple[tuple[str, ...], ...] = ()  # the lines above the header
+    separator: str = ","
     is_typed: bool = False  # not laid out for the eye, so every row is a record
 
     def place(self, position: int, column: int) -> str:
@@ -86,7 +87,7 @@ def _of_text(stream: IO[bytes], name: str, is_header: IsHeader) -> Iterator[Tabl
                 f"{name}, line {line_number} has more than the header's {width} fields. "
                 f"Put quotes around values that contain {separator!r}."
             )
-        yield Table(name, header, part, part.index.to_numpy() + number + 2, title)
+        yield Table(name, header, part, part.index.to_numpy() + number + 2, title, separator)
 
 
 def _of_workbook(stream: IO[bytes], name: str, is_header: IsHeader) -> Iterator[Table]:
@@ -123,7 +124,7 @@ def _records(node: Any, context: dict[str, Any], depth: int = 0) -> Iterator[pd.
 
 def _of_json(stream: IO[bytes], name: str, is_header: IsHeader) -> Iterator[Table]:
     text = stream.read().decode("utf-8-sig", "replace")
-    is_lines = name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
+    is_lines = "}\n{" in text.replace("\r", "")
     document = [json.loads(line) for line in text.splitlines() if line.strip()] if is_lines else json.loads(text)
     tables = [_of_frame(frame, name, 1) for frame in _records(document, {}) if is_header(list(frame.columns))]
     if not tables:
@@ -209,7 +210,9 @@ def tables(source: object, is_header: IsHeader, limit: float | None = None) -> I
     elif hasattr(source, "to_pandas"):  # Polars and Arrow
         yield _of_frame(source.to_pandas(), "the table")
     elif hasattr(source, "calls") and hasattr(source, "puts"):  # yfinance's option_chain()
-        yield from (_of_frame(frame, "the table") for frame in (source.calls, source.puts))
+        yield from tables([frame for frame in (source.calls, source.puts) if frame is not None], is_header)
+    elif isinstance(source, list) and source and all(isinstance(item, dict) for item in source):
+        yield _of_frame(pd.DataFrame(source), "the table")
     elif isinstance(source, list | tuple):
         for item in source:
             yield from tables(item, is_header, limit)

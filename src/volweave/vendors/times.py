@@ -1,31 +1,29 @@
 """A table's valuation times and expiries, as the file states them."""
 
-import re
+from datetime import timedelta
 
 import numpy as np
 import pandas as pd
 
 from volweave.errors import InputError
 from volweave.numerics.arrays import Bools, Floats, Labels
-from volweave.quotes.dates import DateOrder, Stamp, parse_foreign_stamp, parse_stamp, possible_orders
+from volweave.quotes.dates import DateOrder, Stamp, parse_foreign_stamp, parse_stamp, possible_orders, tenor_years
 from volweave.quotes.venues import VENUES, Venue
 from volweave.vendors import limits
 from volweave.vendors.cells import Column, is_blank, read_number
-from volweave.vendors.layouts import Layout
+from volweave.vendors.layouts import Layout, normalise
 from volweave.vendors.options import ReadOptions
 from volweave.vendors.sources import Table
 from volweave.vendors.symbols import Terms
 
-_TENOR = re.compile(r"(\d+(?:\.\d+)?) ?([dwmy])", re.IGNORECASE)
-_TENOR_YEARS = {"d": 1 / 365, "w": 7 / 365, "m": 1 / 12, "y": 1.0}
 _Stamps = tuple[np.ndarray, list[Stamp | None]]
 
 
-def title_stamp(text: str, place: str) -> Stamp:
+def title_stamp(text: str, place: str, options: ReadOptions) -> Stamp | None:
     text = text.replace("|", ",")  # a date with a comma, where the quotes around it were lost
-    stamp = parse_stamp(text) or parse_foreign_stamp(text)
-    if stamp is None:
-        raise InputError(f"{place} is dated {text!r} in its title, which is no date. Pass as_of=.")
+    stamp = parse_stamp(text) or parse_foreign_stamp(text.replace(". m.", "m").replace(".\N{NO-BREAK SPACE}m.", "m"))
+    if stamp is None and options.get("as_of") is None:
+        raise InputError(f"{place} is dated {text!r} in its title, which is no date that can be read. Pass as_of=.")
     return stamp
 
 
@@ -40,20 +38,22 @@ def given_stamp(name: str, value: object, order: DateOrder | None) -> Stamp:
 def _as_years(column: Column, mark: str | None) -> Floats | None:
     """An expiry column's years, or None if it holds dates."""
     first = next((str(value).strip() for value in column.values if not is_blank(value)), "0")
-    if _TENOR.fullmatch(first):
-
-        def read(value: object) -> float:
-            tenor = _TENOR.fullmatch(str(value).strip()) or column.refuse(value, "not a tenor such as 3M. Correct it.")
-            return float(tenor[1]) * _TENOR_YEARS[tenor[2].lower()]
-
-        return column.map(read, np.nan, float)
+    if tenor_years(first) is not None:
+        remedy = "not a tenor such as 3M. Correct it."
+        return column.map(lambda value: tenor_years(value) or column.refuse(value, remedy), np.nan, float)
     number = read_number(first, "." if column.is_numeric else mark or ".")
     if number is None or number > 20_000:
         return None
-    years = column.numbers(mark)
+    return _years(column, mark)
+
+
+def _years(column: Column, mark: str | None) -> Floats:
+    years, is_named_so = column.numbers(mark), normalise(column.table.header[column.position]) == "years"
     known = years[np.isfinite(years)]
-    if len(known) and (
-        known.max() > limits.YEARS or ((known % 1 == 0).all() and known.min() > 5 and known.max() != 10)
+    if (
+        len(known)
+        and not is_named_so
+        and (known.max() > limits.YEARS or ((known % 1 == 0).all() and known.min() > 5 and known.max() != 10))
     ):
         raise InputError(
             f"{column.table.place(int(np.nanargmax(years)), column.position)} holds {known.max():g}, which looks like "
@@ -83,12 +83,28 @@ def _wall_times(stamps: _Stamps, venue: Venue, as_utc: bool = False) -> tuple[La
     """Wall-clock times, at midnight for bare dates, and which are bare."""
     codes, distinct = stamps
 
-    def local(stamp: Stamp) -> np.datetime64:
-        is_utc = as_utc and stamp.moment.tzinfo is None and not stamp.is_bare
-        return venue.wall_time(stamp.moment.tz_localize("UTC") if is_utc else stamp.moment)
+    def local(stamp: Stamp | None) -> tuple[np.datetime64, bool]:
+        if stamp and as_utc and stamp.moment.tzinfo is None:
+            return venue.wall_time(stamp.moment.tz_localize("UTC")), False
+        return stamp.local(venue) if stamp else (np.datetime64("NaT", "ms"), False)
 
-    moments = np.array([local(stamp) if stamp else "NaT" for stamp in distinct], "M8[ms]")
-    return moments[codes], np.array([bool(stamp and stamp.is_bare) for stamp in distinct])[codes]
+    moments, is_bare = zip(*map(local, distinct), strict=True)
+    return np.array(moments, "M8[ms]")[codes], np.array(is_bare)[codes]
+
+
+def _time_of_day(column: Column) -> Labels:
+    def read(value: object) -> np.timedelta64:
+        stamp = parse_stamp(f"2000-01-03 {value}" if ":" in str(value) else "")
+        moment = (stamp or column.refuse(value, "not a time of day. Write it as 15:45, or drop the column.")).moment
+        return (moment - moment.normalize()).to_timedelta64()
+
+    return column.map(read, np.timedelta64("NaT", "ms"), "m8[ms]")
+
+
+def _venue_name(layout: Layout, expiries: list[Stamp | None]) -> str:
+    offsets = {stamp.moment.utcoffset() for stamp in expiries if stamp and not stamp.is_bare}
+    is_new_york = offsets <= {None, timedelta(hours=-5), timedelta(hours=-4)}
+    return layout.venue or ("us" if is_new_york or layout.us_listed else "utc")
 
 
 def read_times(
@@ -108,24 +124,32 @@ def read_times(
     order = options.get("date_order") or _date_order(list(dated.values()), layout, terms)
     as_of = dated["as_of"].stamps(order) if "as_of" in dated else (everywhere, [title_as_of])
     expiry: _Stamps = dated["expiry"].stamps(order) if "expiry" in dated else (everywhere, [None])
-    for name, per_year in (("years", 1), ("days", 365)):
-        if years is None and name in columns:
-            years = columns[name].numbers(mark) / per_year
+    if years is None and "years" in columns and not ("expiry" in dated and any(as_of[1])):
+        years = _years(columns["years"], mark)
+    if years is None and "days" in columns:
+        years = columns["days"].numbers(mark) / 365
     if years is None and "expiry" not in dated and terms is None:
         given = options.get("expiry") or named_expiry
         if given is None:
             raise InputError(
                 f"{table.name} states no expiry in {table.header}. Pass expiry=, or name it with columns=."
             )
-        if isinstance(given, int | float):
-            years = np.full(len(everywhere), float(given))
+        # A larger whole number is days or a date.
+        is_years = isinstance(given, int | float | np.number) and (given <= 5 or given % 1 > 0)
+        if is_years or tenor_years(given):
+            years = np.full(len(everywhere), tenor_years(given) or given, float)
         else:
             expiry = (everywhere, [given_stamp("expiry", given, options.get("date_order"))])
+    elif options.get("expiry") is not None:
+        raise InputError(f"{table.name} states its own expiries, so expiry= does not apply. Drop it.")
 
-    is_zoned = any(stamp and stamp.moment.tzinfo for stamp in expiry[1])
-    venue_name = layout.venue or ("utc" if is_zoned and not layout.us_listed else "us")
+    venue_name = _venue_name(layout, expiry[1])
     venue = VENUES[venue_name]
     as_of_times, as_of_is_bare = _wall_times(as_of, venue, layout.stamp_is_utc)
+    if "time" in columns and as_of_is_bare.any():
+        time = _time_of_day(columns["time"])
+        is_timed = as_of_is_bare & ~np.isnat(time)
+        as_of_times, as_of_is_bare = np.where(is_timed, as_of_times + time, as_of_times), as_of_is_bare & ~is_timed
     settlement, is_bare = _wall_times(expiry, venue)
     if terms is not None:
         is_bare, settlement = is_bare | np.isnat(settlement), np.where(np.isnat(settlement), terms.day, settlement)
