@@ -6,12 +6,20 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import dask
 from distributed import Client, LocalCluster
 
 from volweave import __version__
 from volweave.errors import InputError
 
 CONNECT_TIMEOUT = 15  # seconds
+# By default a worker hands freed memory straight back and profiles itself, which slows small fits by half.
+LOCAL_SETTINGS = {
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**27,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**25,
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.system-monitor.gil.enabled": False,
+}
 
 
 def _report(path: Path) -> tuple[str, bool]:
@@ -36,6 +44,7 @@ def connect(scheduler: str | None, workers: int | None, most_useful: int, marker
     with ExitStack() as stack:
         if scheduler is None:
             cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+            stack.enter_context(dask.config.set(LOCAL_SETTINGS))
             cluster = LocalCluster(
                 n_workers=workers or min(cores, most_useful),
                 threads_per_worker=1,

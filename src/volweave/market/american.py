@@ -30,8 +30,7 @@ def _premiums(ratio: Floats, deviation: Floats, sign: Floats, path: Floats, step
     """
     reach = int(WIDTH * math.sqrt(steps / MOVE_CHANCE)) + 1
     size = 2 * reach + 1
-    x, american, european = np.empty(size), np.empty(size), np.empty(size)
-    held, held_european = np.empty(size), np.empty(size)
+    x, grid = np.empty(size), np.empty((4, size))  # American and European values, at alternate steps
     for i in range(len(ratio)):
         strike, side = ratio[i], sign[i]
         spacing = deviation[i] / math.sqrt(steps * MOVE_CHANCE)
@@ -42,22 +41,23 @@ def _premiums(ratio: Floats, deviation: Floats, sign: Floats, path: Floats, step
             # Round the payoff's kink over one cell, so that the result is smooth in the strike.
             moneyness, cell = side * (x[m] - strike), strike * spacing / 2
             payoff = max(moneyness, 0.0) if abs(moneyness) >= cell else (moneyness + cell) ** 2 / (4 * cell)
-            american[m] = european[m] = payoff
+            grid[0, m] = grid[1, m] = grid[2, m] = grid[3, m] = payoff
         for n in range(len(path) - 1, -1, -1):
             move = MOVE_CHANCE * path[n, 0]
             up = move / (1 + growth)
             down, stay = move - up, 1 - move
             gain = side * path[n, 1] * path[n, 2]
             cost = side * path[n, 1] * (strike - (path[n, 3] if side > 0 else path[n, 4]))
-            for m in range(size - 2):
-                held[m] = down * american[m] + stay * american[m + 1] + up * american[m + 2]
-                held_european[m] = down * european[m] + stay * european[m + 1] + up * european[m + 2]
-            for m in range(size - 2):
-                american[m + 1] = max(held[m], gain * x[m + 1] - cost)
-                european[m + 1] = held_european[m]
-            american[0] = max(american[0], gain * x[0] - cost)
-            american[size - 1] = max(american[size - 1], gain * x[size - 1] - cost)
-        values[i] += american[reach] - european[reach]
+            now, skipped = n % 2, max(reach - 1 - n, 0)  # early on, the outer nodes cannot be reached
+            american, european, stock = grid[1 - now, skipped:], grid[3 - now, skipped:], x[skipped + 1 :]
+            new_american, new_european = grid[now, skipped + 1 :], grid[2 + now, skipped + 1 :]
+            for m in range(size - 2 - 2 * skipped):
+                held = down * american[m] + stay * american[m + 1] + up * american[m + 2]
+                new_american[m] = max(held, gain * stock[m] - cost)
+                new_european[m] = down * european[m] + stay * european[m + 1] + up * european[m + 2]
+            grid[now, 0] = max(grid[now, 0], gain * x[0] - cost)
+            grid[now, size - 1] = max(grid[now, size - 1], gain * x[size - 1] - cost)
+        values[i] += grid[0, reach] - grid[2, reach]
 
 
 @dataclass(frozen=True, eq=False)

@@ -144,7 +144,7 @@ def _calibrate(quotes: Observations, parts: ClockParts) -> PooledSabr:
         )
 
     parameters = centre
-    for tolerance in (0.1, 1e-3):
+    for tolerance in (1.0, 5e-3):
         variance = variance_at(parameters)
         parameters, _ = minimise(model, parameters, tolerance=tolerance, steps=15, reach=0.7)
     return replace(source, parameters=parameters)
