@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from volweave.numerics.arrays import Bools, Floats
 from volweave.quotes.chain import Quotes
@@ -24,7 +25,10 @@ def strike_key(strike: Floats) -> Floats:
 
 def _duplicates(quotes: Quotes, live: Bools, low: Floats, mid: Floats, high: Floats) -> Bools:
     """Repeats of a contract that are no tighter than another and add nothing. A rival as tight is kept."""
+    # Only quotes that share a cheap fingerprint can be repeats, and they are rare.
     (rows,) = np.nonzero(live)
+    fingerprint = strike_key(quotes.strike[rows]) + 1e12 * quotes.expiry[rows] + 0.3 * np.nan_to_num(quotes.sign[rows])
+    rows = rows[pd.Index(fingerprint).duplicated(keep=False)]
     width = np.nan_to_num(high - low, nan=np.inf)[rows]
     level = np.nan_to_num(np.fmax(mid, np.fmax(low, high)))[rows]
     keys = (strike_key(quotes.strike[rows]), np.nan_to_num(quotes.sign[rows]), quotes.expiry[rows])

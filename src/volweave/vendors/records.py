@@ -81,9 +81,11 @@ def _without_furniture(table: Table, positions: set[int]) -> tuple[Table, tuple[
     """Leave out empty rows, repeats of the header, and one-cell rows such as a footer."""
     if table.is_typed:
         return table, ()
-    cells = table.cells.iloc[:, sorted(positions)].to_numpy()
-    filled = (cells != "").sum(axis=1)
-    is_repeat = cells[:, -1] == table.header[max(positions)].strip()
+    last, filled = table.cells[max(positions)].to_numpy(), np.zeros(len(table.rows), int)
+    for position in positions:
+        unsure = filled < 2
+        filled[unsure] += table.cells[position].to_numpy()[unsure] != ""
+    is_repeat = last == table.header[max(positions)].strip()
     keep = (filled > 1) & ~is_repeat
     if keep.all():
         return table, ()

@@ -79,7 +79,7 @@ def _of_text(stream: IO[bytes], name: str, is_header: IsHeader) -> Iterator[Tabl
     width = len(header)
     # Spare columns catch a row that an unquoted separator has shifted.
     options = {"dtype": object, "na_filter": False, "skip_blank_lines": False, "skipinitialspace": separator != "\t"}
-    for part in pd.read_csv(text, sep=separator, names=range(width + 3), chunksize=PART_ROWS, **options):
+    for part in pd.read_csv(text, sep=separator, names=range(width + 2), chunksize=PART_ROWS, **options):
         shifted = (part.iloc[:, width:].to_numpy() != "").any(axis=1) | (not isinstance(part.index, pd.RangeIndex))
         if shifted.any():
             line_number = number + 2 + (part.index[shifted.argmax()] if isinstance(part.index, pd.RangeIndex) else 0)

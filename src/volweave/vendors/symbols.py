@@ -10,8 +10,9 @@ import pyarrow.compute as pc
 
 from volweave.numerics.arrays import Floats, Labels
 
-_OCC = r"^(?:O:|\.|-)?(?P<root>[A-Z][A-Z0-9./]{0,6}?) *(?P<date>\d{6})(?P<kind>[CP])(?P<strike>\d+(?:\.\d+)?)$"
-_DERIBIT = r"^(?P<root>[A-Z0-9_]+)-(?P<date>\d{1,2}[A-Z]{3}\d\d)-(?P<strike>\d+(?:D\d+)?)-(?P<kind>[CP])$"
+_OCC = re.compile(r"(?:O:|\.|-)?(?P<root>[A-Z][A-Z0-9./]{0,6}?) *(?P<date>\d{6})(?P<kind>[CP])")  # then the strike
+_DERIBIT = re.compile(r"(?P<root>[A-Z0-9_]+)-(?P<date>\d{1,2}[A-Z]{3}\d\d)-(?P<strike>\d+(?:D\d+)?)-(?P<kind>[CP])")
+_DIGITS = "0123456789."
 
 
 class Terms(NamedTuple):
@@ -24,30 +25,32 @@ class Terms(NamedTuple):
     is_occ: bool
 
 
-def _distinct(texts: pa.Array) -> tuple[np.ndarray, list[str]]:
-    encoded = texts.dictionary_encode()
-    return encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
+def _occ_strikes(texts: pa.Array, series: pa.Array) -> Floats:
+    """Only the full eight digits fix the scale: vendors that shorten them disagree on it."""
+    tails = pc.binary_slice(texts.cast(pa.large_binary()), -8).cast(pa.large_string(), safe=False)
+    is_full = pc.equal(pc.subtract(pc.binary_length(texts), pc.binary_length(series)), 8)
+    digits = pc.if_else(pc.and_(is_full, pc.ascii_is_decimal(tails)), tails, None)
+    return digits.cast(pa.float64()).to_numpy(zero_copy_only=False) / 1000
 
 
 def read_symbols(cells: pd.Series) -> Terms | None:
     """None if the column holds something else, such as tickers."""
-    sample = [str(cell).strip().upper() for cell in cells.iloc[:: len(cells) // 50 + 1]]
-    pattern = next((p for p in (_OCC, _DERIBIT) if any(re.match(p, text) for text in sample)), None)
+    sample = [str(cell).strip().upper().rstrip(_DIGITS) for cell in cells.iloc[:: len(cells) // 50 + 1]]
+    pattern = next((p for p in (_OCC, _DERIBIT) if any(map(p.fullmatch, sample))), None)
     if pattern is None:
         return None
     texts = pa.chunked_array(pa.array(cells.astype("str").fillna(""))).combine_chunks()
-    parts = pc.extract_regex(pc.ascii_upper(pc.ascii_trim_whitespace(texts)), pattern)
-    (root, roots), (date, dates), (kind, kinds), (strike, strikes) = (
-        _distinct(pc.struct_field(parts, name).fill_null("")) for name in ("root", "date", "kind", "strike")
-    )
-    is_occ = pattern == _OCC
-    days = pd.to_datetime(dates, format="%y%m%d" if is_occ else "%d%b%y", errors="coerce").to_numpy("M8[ms]")
-    # Only the full eight digits fix the scale: vendors that shorten them disagree on it.
-    values = [
-        (int(text) / 1000 if len(text) == 8 and text.isdigit() else np.nan)
-        if is_occ
-        else text.replace("D", ".") or "nan"
-        for text in strikes
-    ]
-    signs = np.array([{"C": 1.0, "P": -1.0}.get(text, np.nan) for text in kinds])
-    return Terms(np.array(roots, object)[root], days[date], signs[kind], np.array(values, float)[strike], is_occ)
+    texts = pc.ascii_upper(pc.ascii_trim_whitespace(texts))
+    series = pc.ascii_rtrim(texts, _DIGITS)  # without their strikes, OCC symbols are few
+    encoded = series.dictionary_encode()
+    codes, matches = encoded.indices.to_numpy(), map(pattern.fullmatch, encoded.dictionary.to_pylist())
+    parts = [match.groupdict() if match else dict.fromkeys(pattern.groupindex, "") for match in matches]
+    is_occ = pattern is _OCC
+    days = pd.to_datetime([part["date"] for part in parts], format="%y%m%d" if is_occ else "%d%b%y", errors="coerce")
+    signs = np.array([{"C": 1.0, "P": -1.0}.get(part["kind"], np.nan) for part in parts])
+    if is_occ:
+        strikes = _occ_strikes(texts, series)
+    else:
+        strikes = np.array([part["strike"].replace("D", ".") or "nan" for part in parts], float)[codes]
+    roots = np.array([part["root"] for part in parts], object)
+    return Terms(roots[codes], days.to_numpy("M8[ms]")[codes], signs[codes], strikes, is_occ)
