@@ -24,6 +24,7 @@ class Violations(NamedTuple):
     sold: Ints
     bought_below: Ints
     bought_above: Ints
+    share_above: Floats  # of the one option bought in all
     profit: Floats  # over the discounted forward
 
 
@@ -65,7 +66,7 @@ def find_violations(quotes: Observations, *, tradable: bool, calendar_order: boo
         share = np.where(has_above, ratio - x[below], 0) / np.where(has_above, x[above] - x[below], 1)
         profit = bid - (ask[below] + share * (ask[above] - ask[below]))
         hit = (profit > TOLERANCE) & (slot + ahead < len(expiries))
-        legs = (quotes.rows, rows[below], np.where(has_above, rows[above], -1), profit)
+        legs = (quotes.rows, rows[below], np.where(has_above, rows[above], -1), share, profit)
         found.append([np.full(hit.sum(), bool(ahead)), *(leg[hit] for leg in legs)])
     return Violations(*map(np.concatenate, zip(*found, strict=True)))
 
@@ -73,7 +74,7 @@ def find_violations(quotes: Observations, *, tradable: bool, calendar_order: boo
 def irreconcilable(quotes: Observations) -> Ints:
     """The rows of few quotes without which no expiry has a tradable arbitrage. No surface could be inside them all.
 
-    From each expiry, the quote that is a leg of the most profit goes first, and in a tie the one sold.
+    From each expiry, the quote with the most profit behind its position goes first, and in a tie the one sold.
     Where there are few quotes or no spreads, none can be blamed.
     """
     quotes = quotes.take(quotes.low < quotes.high)
@@ -81,9 +82,10 @@ def irreconcilable(quotes: Observations) -> Ints:
     quotes, found = quotes.take(counts[slot] >= FEWEST_TO_JUDGE), [quotes.rows[:0]]
     while len(quotes) and len(found) <= MOST_REMOVALS:
         trades = find_violations(quotes, tradable=True, calendar_order=False)
-        legs, profits = (
-            np.r_[trades.sold, trades.bought_below, trades.bought_above],
-            np.r_[1.01 * trades.profit, trades.profit, trades.profit],
+        legs = np.r_[trades.sold, trades.bought_below, trades.bought_above]
+        profits = (
+            np.tile(trades.profit, 3)
+            * np.r_[np.full(len(trades.sold), 1.01), 1 - trades.share_above, trades.share_above]
         )
         blame = np.bincount(legs + 1, profits, quotes.rows.max() + 2)[quotes.rows + 1]
         order = np.lexsort((blame, quotes.expiry))

@@ -134,6 +134,10 @@ def failed_row(day: list[Piece], error: Exception) -> Row:
     return {"name": day[0].name, "date": day[0].day, "status": "failed", "error": explain(error)}
 
 
+def warm_up() -> None:
+    """Sending this to a worker makes it import all that a fit needs."""
+
+
 def fit_days(days: list[list[Piece]], job: Job, earlier: Earlier | None) -> tuple[list[Row], Earlier | None]:
     rows = []
     for day in days:

@@ -11,7 +11,7 @@ from typing import TypeVar, Unpack
 
 import pandas as pd
 
-from volweave.batch.fitting import Earlier, Job, failed_row, fit_days
+from volweave.batch.fitting import Earlier, Job, failed_row, fit_days, warm_up
 from volweave.batch.folder import GRID, SUMMARY, Folder
 from volweave.batch.outputs import Row, summary_table, write_tables
 from volweave.batch.splitting import SUFFIXES, Piece, Split, explain, split
@@ -22,7 +22,7 @@ from volweave.vendors.options import ReadOptions, check_options
 
 with needs_extra("batch"):
     import locket
-    from distributed import Client, as_completed
+    from distributed import Client, as_completed, fire_and_forget
 
     from volweave.batch.cluster import connect
 
@@ -182,6 +182,8 @@ def fit_batch(
         (marker := folder.spool / secrets.token_hex(8)).touch()
         with connect(scheduler, workers, most_useful, marker) as client:
             slots = max(sum(client.nthreads().values()), 1)
+            for worker in client.nthreads():  # so that idle workers load their libraries while the others split
+                fire_and_forget(client.submit(warm_up, workers=[worker], allow_other_workers=True, pure=False))
             pieces, curve_files, failures = _split_all(client, files, options, folder, slots)
             by_day = defaultdict(list)
             for piece in pieces:

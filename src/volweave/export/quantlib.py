@@ -13,7 +13,8 @@ from volweave.spline.variance import VarianceSpline
 DAY_COUNT = ql.Actual365Fixed()
 SHORTEST_REACH, LONGEST_REACH = 3.0, 70.0  # years; otherwise the tables reach twice the last expiry
 BLACK_STRIKE_STEP, LOCAL_STRIKE_STEP = 0.008, 0.025  # in asinh(ln(K/S) / core)
-CAP_ZONE, CAP = (3.4, 4.0), 2.9  # in deviations, and in vols, of the 10-delta option on that side
+CAP_ZONE = (3.4, 4.0)  # in deviations of the 10-delta option on that side
+CAPS = ((0.15, 0.25, 0.35, 0.6), (3.4, 2.85, 2.4, 1.8))  # that option's vol, and the cap as a multiple of it
 RAMP = 0.45 / 365  # years on either side of a jump in local vol
 
 
@@ -72,7 +73,7 @@ def _capped(fitted: Fitted, vols: Floats, k: Floats, times: Floats) -> Floats:
     put_vol, call_vol = on_grid(fitted.vol, wings, times).T[:, :, None]
     wing_vol = np.where(k < 0, put_vol, call_vol)
     share = np.interp(np.abs(k) / (wing_vol * np.sqrt(times[:, None])), CAP_ZONE, (0, 1))
-    return vols + share * (np.minimum(vols, CAP * wing_vol) - vols)
+    return vols + share * (np.minimum(vols, np.interp(wing_vol, *CAPS) * wing_vol) - vols)
 
 
 def _local_vols(fitted: Fitted, today: ql.Date, breaks: Floats, cap_wings: bool) -> ql.LocalVolTermStructureHandle:
