@@ -37,9 +37,9 @@ GUIDE = {
 
 def _side_by_side(results: pd.DataFrame, measure: str) -> pd.DataFrame:
     rows = results[results.measure == measure]
-    cells = rows.value.map(("{:.3f}" if measure in ("rmse", "mae") else "{:.2f}").format) + rows.published.map(
-        " ({:.2f})".format, na_action="ignore"
-    ).fillna("").astype("str")
+    digits = 3 if measure in ("rmse", "mae") else 2
+    pairs = zip(rows.value, rows.published, strict=True)
+    cells = [f"{ours:.{digits}f}" + f" ({theirs:.2f})" * pd.notna(theirs) for ours, theirs in pairs]
     wide = rows.assign(cell=cells).pivot(index="regime", columns="method", values="cell")
     return wide.loc[rows.regime.unique(), list(COLUMNS)].rename_axis(index=measure.upper(), columns=None).reset_index()
 
