@@ -9,7 +9,8 @@ from volweave.arbitrage.rows import NormalEquations, Rows
 from volweave.numerics.arrays import Floats
 
 FINAL_BARRIER = 0.02  # the cost is in posterior variances, so this leaves a bias far below one deviation
-MOST_STEPS = 400
+MOST_STEPS = 200
+PATIENCE, LEAST_PROGRESS = 15, 0.03  # quotes riddled with arbitrage leave a large cost that only creeps down
 TO_BOUNDARY = 0.9
 
 
@@ -36,7 +37,7 @@ def descend(cost: Cost, conditions: Callable[[Floats], tuple[Floats, Rows]], sta
     equations, path = NormalEquations(*start.shape), [start]
     (value, stiffness, force), (slack, gradient) = cost(start), conditions(start)
     barrier = max(0.1 * value / len(slack), FINAL_BARRIER)
-    dual = barrier / slack
+    dual, values = barrier / slack, [value]
     for _ in range(MOST_STEPS):
         equations.add(cost.rows, stiffness, force)
         equations.add(gradient, dual / slack, barrier / slack)
@@ -44,6 +45,8 @@ def descend(cost: Cost, conditions: Callable[[Floats], tuple[Floats, Rows]], sta
             break
         direction, promise = solution
         if barrier < 3 * FINAL_BARRIER and promise < min(0.1 * value, 100) + 0.05:
+            break
+        if len(values) > PATIENCE and value > (1 - LEAST_PROGRESS) * values[-PATIENCE]:
             break
         change = gradient(direction) / slack
         step = TO_BOUNDARY / max(-change.min(), TO_BOUNDARY)
@@ -61,6 +64,7 @@ def descend(cost: Cost, conditions: Callable[[Floats], tuple[Floats, Rows]], sta
         path.append(trial)
         dual = np.maximum(barrier / slack - dual * change, 0.05 * dual)
         (value, stiffness, force), slack, gradient = new_cost, new_slack, new_gradient
+        values.append(value)
         barrier = max(barrier * (1 - 0.9 * step), FINAL_BARRIER)
         dual = np.maximum(dual, 0.1 * barrier / slack)
     return path
