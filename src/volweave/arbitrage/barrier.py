@@ -12,6 +12,7 @@ FINAL_BARRIER = 0.02  # the cost is in posterior variances, so this leaves a bia
 MOST_STEPS = 200
 PATIENCE, LEAST_PROGRESS = 15, 0.03  # quotes riddled with arbitrage leave a large cost that only creeps down
 TO_BOUNDARY = 0.9
+CORRECTIONS, SMALL = 3, 1000  # with fewer coefficients, a new step is as cheap as a correction
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,11 @@ class Cost:
         return float(force @ (miss - force / 2)), stiffness, force
 
 
+def _longest_step(change: Floats) -> float:
+    """Given each slack's relative change over a full step."""
+    return TO_BOUNDARY / max(-float(change.min()), TO_BOUNDARY)
+
+
 def descend(cost: Cost, conditions: Callable[[Floats], tuple[Floats, Rows]], start: Floats) -> list[Floats]:
     """The path from a strictly feasible start to the minimum. Every point on it is feasible too."""
     equations, path = NormalEquations(*start.shape), [start]
@@ -39,6 +45,7 @@ def descend(cost: Cost, conditions: Callable[[Floats], tuple[Floats, Rows]], sta
     barrier = max(0.1 * value / len(slack), FINAL_BARRIER)
     dual, values = barrier / slack, [value]
     for _ in range(MOST_STEPS):
+        equations.clear()
         equations.add(cost.rows, stiffness, force)
         equations.add(gradient, dual / slack, barrier / slack)
         if (solution := equations.solve()) is None:
@@ -48,8 +55,19 @@ def descend(cost: Cost, conditions: Callable[[Floats], tuple[Floats, Rows]], sta
             break
         if len(values) > PATIENCE and value > (1 - LEAST_PROGRESS) * values[-PATIENCE]:
             break
-        change = gradient(direction) / slack
-        step = TO_BOUNDARY / max(-change.min(), TO_BOUNDARY)
+        aim, change = np.full(len(slack), barrier), gradient(direction) / slack
+        for _ in range(CORRECTIONS * (start.size > SMALL)):
+            # Gondzio's correction: push back on the few conditions that would block a longer step.
+            if (step := _longest_step(change)) > 0.7:
+                break
+            longer = min(1.0, 1.5 * step + 0.2)
+            duals = np.maximum(dual + longer * (aim / slack - dual * (1 + change)), dual)
+            push = np.maximum(0.1 * barrier - slack * (1 + longer * change) * duals, 0)
+            corrected = direction + equations.response(gradient, push / slack)
+            if _longest_step(new_change := gradient(corrected) / slack) < 1.05 * step:
+                break
+            direction, aim, change = corrected, aim + push, new_change
+        step = _longest_step(change)
         while step > 1e-6:
             trial = path[-1] + step * direction
             new_slack, new_gradient = conditions(trial)
@@ -62,7 +80,7 @@ def descend(cost: Cost, conditions: Callable[[Floats], tuple[Floats, Rows]], sta
         else:
             break
         path.append(trial)
-        dual = np.maximum(barrier / slack - dual * change, 0.05 * dual)
+        dual = np.maximum(aim / slack - dual * change, 0.05 * dual)
         (value, stiffness, force), slack, gradient = new_cost, new_slack, new_gradient
         values.append(value)
         barrier = max(barrier * (1 - 0.9 * step), FINAL_BARRIER)

@@ -10,7 +10,7 @@ import numpy as np
 
 from volweave.formulas.black import black
 from volweave.market.observations import Observations
-from volweave.numerics.arrays import Floats, Ints, group_median
+from volweave.numerics.arrays import Floats, Ints
 
 TOLERANCE = 1e-8  # of the forward
 GROSS_FALL = 0.6  # of total variance, from one expiry to the next
@@ -35,7 +35,7 @@ def _calls(quotes: Observations, vol: Floats) -> Floats:
 def _hulls(place: Floats, x: Floats, price: Floats) -> Ints:
     """The points on each expiry's falling, convex lower hull. Each expiry starts with the forward, at x = 0."""
     (kept,) = np.nonzero(np.isfinite(price))
-    kept = kept[np.lexsort((price[kept], place[kept]))]
+    kept = kept[np.argsort(place[kept], kind="stable")]  # quotes at one strike come cheapest first
     kept = kept[np.diff(place[kept], prepend=-1) > 0]
     while True:
         slope = np.where(x[kept[1:]] == 0, 0, np.diff(price[kept]) / np.where(x[kept[1:]] == 0, 1, np.diff(x[kept])))
@@ -100,7 +100,7 @@ def misplaced_expiries(quotes: Observations) -> Ints:
     kept = quotes
     while len(expiries := kept.coverage.expiries) >= 3:
         slot = np.searchsorted(expiries, kept.with_vol.expiry)
-        level = np.log(group_median(kept.with_vol.vol, slot, len(expiries)))
+        level = np.log([np.interp(0, one.k, one.vol) for one in kept.with_vol.slices()])
         if not (falls := np.diff(2 * level + np.log(expiries)) < np.log(GROSS_FALL)).any():
             break
         trades = find_violations(kept, tradable=True, calendar_order=True)

@@ -83,11 +83,28 @@ class NormalEquations:
     def add(self, rows: Rows, stiffness: Floats, force: Floats) -> None:
         _accumulate(*rows, stiffness, force, *self._steps, self._band, self._total)
 
+    def _shaped(self, x: Floats) -> Floats:
+        return np.ascontiguousarray(x.reshape(self._shape) if self._by_node else x.reshape(self._shape[::-1]).T)
+
+    def clear(self) -> None:
+        self._band[:], self._total[:] = 0, 0
+
     def solve(self) -> tuple[Floats, float] | None:
-        """The solution and its product with the forces, or None if rounding made the matrix indefinite. Resets."""
+        """The solution and its product with the forces, or None if rounding made the matrix indefinite."""
         self._band[:, 0] *= 1 + 1e-13
         _, x, failed = lapack.dpbsv(self._band.T, self._total, lower=True, overwrite_ab=True)
         work = float(x @ self._total)
-        self._band[:], self._total[:] = 0, 0
-        shaped = x.reshape(self._shape) if self._by_node else x.reshape(self._shape[::-1]).T
-        return None if failed or not np.isfinite(work) else (np.ascontiguousarray(shaped), work)
+        return None if failed or not np.isfinite(work) else (self._shaped(x), work)
+
+    def response(self, rows: Rows, force: Floats) -> Floats:
+        """After `solve`, the solution for other forces, from the same factors."""
+        pushed, total = np.flatnonzero(force), np.zeros(len(self._total))
+        _accumulate(
+            *Rows._make(part[pushed] for part in rows),
+            0 * force[pushed],
+            force[pushed],
+            *self._steps,
+            self._band,
+            total,
+        )
+        return self._shaped(lapack.dpbtrs(self._band.T, total, lower=True)[0])

@@ -7,7 +7,7 @@ then runs forward over the times, and the Bryson-Frazier recursion back.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import blas
+from scipy.linalg import blas, lapack
 
 from volweave.gp.evidence import whitener
 from volweave.gp.outliers import Block
@@ -87,6 +87,11 @@ class _StateSpace:
         return covariance
 
 
+def _qr(rows: Floats) -> tuple[Floats, Floats]:
+    packed, reflectors, *_ = lapack.dgeqrf(rows)
+    return lapack.dorgqr(packed, reflectors)[0], np.triu(packed[: rows.shape[1]])
+
+
 def smooth(terms: list[Term], times: Floats, counts: Ints, design: Floats, y: Floats, noise: Floats) -> Smoothed:
     """Condition on y = design @ c(t) + N(0, noise²). Points come in time order, `counts` of them at each time."""
     model, ends = _StateSpace(terms, times, design.shape[1]), np.cumsum(counts)
@@ -99,7 +104,7 @@ def smooth(terms: list[Term], times: Floats, counts: Ints, design: Floats, y: Fl
         priors.append((cross, seen := model.observe(j, cross.T)))
         if end > start:
             rows, values = design[start:end], y[start:end, None]
-            basis, reduced = np.linalg.qr(rows) if len(rows) > width else (np.eye(len(rows)), rows)
+            basis, reduced = _qr(rows) if len(rows) > width else (np.eye(len(rows)), rows)
             whiten = whitener(reduced @ seen @ reduced.T + np.eye(len(reduced)))
             compressed, gain = basis.T @ values, whiten @ reduced @ cross
             innovation = whiten @ (compressed - reduced @ model.observe(j, mean))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, fields
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -40,7 +41,7 @@ class Observations:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def take(self, which: Labels) -> "Observations":
+    def take(self, which: Labels | slice) -> "Observations":
         return Observations(*(getattr(self, column.name)[which] for column in fields(self)))
 
     @cached_property
@@ -49,7 +50,7 @@ class Observations:
 
     def slices(self) -> list["Observations"]:
         """One for each expiry."""
-        return [self.take(rows) for rows in np.split(np.arange(len(self)), np.flatnonzero(np.diff(self.expiry)) + 1)]
+        return [self.take(slice(*ends)) for ends in pairwise([0, *np.flatnonzero(np.diff(self.expiry)) + 1, len(self)])]
 
     @cached_property
     def coverage(self) -> Coverage:
