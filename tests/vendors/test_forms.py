@@ -46,6 +46,7 @@ TEXTS = {
     "title and footer": "Option quotes, close\n\nsep=,\n" + TEXT + "Downloaded today\n",
     "repeated header": TEXT + TEXT.splitlines()[0] + "\n",
     "trailing separators": TEXT.replace("\n", ",,\n"),
+    "a date on the first row only": TABLE.assign(as_of=TABLE.as_of[:1]).to_csv(index=False),
     "index column": TABLE.to_csv(),
     **{
         form: dated(form)

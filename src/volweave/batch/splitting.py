@@ -92,7 +92,8 @@ def split(paths: list[Path], options: ReadOptions, folder: Path) -> Split:
             found.failures.append((path, explain(error)))
         else:
             found.pieces.extend(pieces)
-            found.curve_files.extend([path] * bool(curves))
+            if curves:
+                found.curve_files.append(path)
     return found
 
 

@@ -19,6 +19,7 @@ from volweave.methods.account import is_inside
 from volweave.methods.dense import MOST_QUOTES, evenly
 from volweave.methods.estimate import Problem
 from volweave.methods.pipeline import METHODS, Method, estimator, fit_surface
+from volweave.methods.vetting import set_aside
 from volweave.numerics.arrays import Floats
 from volweave.numerics.threads import one_thread
 from volweave.quotes.reasons import Reason
@@ -190,11 +191,8 @@ def compare(
     chain = as_chain(source, options)
     market = imply_market(chain)
     shown, held_out = _split(market, quotes, expiries)
-    reason = market.quotes.reason.copy()
-    reason[np.setdiff1d(market.observations.rows, shown.rows)] = Reason.THINNED
-    problem = Problem(
-        replace(market, observations=shown, quotes=replace(market.quotes, reason=reason)), np.empty(0), None, None
-    )
+    thinned = set_aside(market, np.setdiff1d(market.observations.rows, shown.rows), Reason.THINNED)
+    problem = Problem(replace(thinned, observations=shown), np.empty(0), None, None)
     surfaces: dict[str, Surface] = {}
     rows = []
     for method in methods:

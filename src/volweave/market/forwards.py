@@ -149,8 +149,9 @@ def imply_curves(chain: Chain, notes: list[str]) -> Curves:
         implied = ~np.isin(paired, expiries)
         expiries, forwards = np.append(expiries, paired[implied]), np.append(forwards, parity.forwards[implied])
         expiries, forwards = np.sort(expiries), forwards[np.argsort(expiries)]
-        what = " and ".join(["forwards"] * bool(implied.any()) + ["rates"] * (given is None))
-        notes.extend([f"Put-call parity gives the {what}."] * bool(what))
+        what = " and ".join(name for name, is_so in (("forwards", implied.any()), ("rates", given is None)) if is_so)
+        if what:
+            notes.append(f"Put-call parity gives the {what}.")
         if not chain.exercise_is_known:
             notes.append("Exercise is taken as European: parity holds within the spreads.")
         if parity.rate_sd > UNSURE_RATE:

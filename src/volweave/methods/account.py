@@ -34,7 +34,9 @@ def describe_trades(market: Market, trades: Violations, most: int | None = None)
     profits = trades.profit * (market.quotes.forward * market.quotes.discount)[trades.sold]
     described = []
     for i in np.argsort(-profits, kind="stable")[:most]:
-        bought = [trades.bought_below[i], *[trades.bought_above[i]] * bool(trades.bought_above[i] >= 0)]
+        bought = [trades.bought_below[i]]
+        if trades.bought_above[i] >= 0:
+            bought.append(trades.bought_above[i])
         is_butterfly = len(bought) == 2 and bought[0] >= 0
         described.append(
             {

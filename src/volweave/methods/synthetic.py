@@ -42,14 +42,14 @@ def audit(sabr: SlicedSabr, k: Floats, years: Floats) -> list[str]:
     """What is wrong with the calibration, and with Hagan's expansion at these points."""
     negative = int((sabr.vol(k, years) <= LOWEST_PREDICTION).sum())
     butterflies = int((durrleman(k, *Predictor(sabr.vol).jet(k, years)[:3]) < 0).sum())
-    return [
-        *(
-            f"SABR's {name} is on a bound at {count} of {len(sabr.expiries)} expiries."
-            for name, count in sabr.on_bounds.items()
-        ),
-        *[f"Hagan's vol is negative at {negative} of {len(k)} grid points, and is floored there."] * bool(negative),
-        *[f"Hagan's smile has butterfly arbitrage at {butterflies} of {len(k)} grid points."] * bool(butterflies),
+    notes = [
+        f"SABR's {name} is on a bound at {n} of {len(sabr.expiries)} expiries." for name, n in sabr.on_bounds.items()
     ]
+    if negative:
+        notes.append(f"Hagan's vol is negative at {negative} of {len(k)} grid points, and is floored there.")
+    if butterflies:
+        notes.append(f"Hagan's smile has butterfly arbitrage at {butterflies} of {len(k)} grid points.")
+    return notes
 
 
 def synthesise(market: Market, settings: PaperSettings, random: np.random.Generator) -> Synthetic:

@@ -36,7 +36,7 @@ def _set_aside(fitted: Fitted) -> pd.DataFrame:
     shown = quotes[["reason", "source", "row", "expiry", "strike", "kind", "bid", "ask", "price"]].assign(
         expiry=expiry, **vols
     )
-    return shown.drop(columns=["source"] * (quotes.source.nunique() == 1)).dropna(axis="columns", how="all")
+    return shown.drop(columns=["source"] if quotes.source.nunique() == 1 else []).dropna(axis="columns", how="all")
 
 
 def surface_page(fitted: Fitted) -> str:

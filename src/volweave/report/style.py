@@ -51,4 +51,4 @@ def with_menu(views: dict[str, list[dict[str, Any]]], styles: list[dict[str, Any
         for label, view in views.items()
     ]
     menu = {"buttons": buttons, "active": shown, "x": 0, "xanchor": "left", "y": 1.02, "yanchor": "bottom"}
-    return result.update_layout(updatemenus=[menu] * (len(views) > 1))
+    return result.update_layout(updatemenus=[menu] if len(views) > 1 else [])

@@ -99,13 +99,14 @@ def sections(fitted: Fitted) -> dict[str, list[str]]:
     account = fitted.account
     quoted, outliers = account["quoted_arbitrage"], sum(account["reasons"].get(reason.text, 0) for reason in STALE)
     unrepaired = "This method answers from its own predictor, unrepaired. Pass arbitrage_free=True to project it."
-    in_quotes = [f"Arbitrages in the quotes themselves: {quoted['count']:,}. The largest:"] * bool(quoted["count"])
+    verdict = str(fitted.check).splitlines()
+    in_quotes = [f"Arbitrages in the quotes themselves: {quoted['count']:,}. The largest:"] if quoted["count"] else []
     more = f"; and {outliers - len(account['outliers'])} more" * (outliers > len(account["outliers"]))
     return {
         "Fit": [fit_quality(account)],
-        "Arbitrage": [unrepaired] * (account["projection"] is None) + str(fitted.check).splitlines(),
+        "Arbitrage": verdict if account["projection"] else [unrepaired, *verdict],
         "Quotes": _quotes(fitted),
-        "Outliers": ["; ".join(account["outliers"]) + more] * bool(outliers),
+        "Outliers": ["; ".join(account["outliers"]) + more] if outliers else [],
         "Input": in_quotes + [describe_trade(trade) for trade in quoted["largest"]],
         "Model": _model(account),
         "Assumed": account["notes"],

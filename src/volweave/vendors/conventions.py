@@ -36,7 +36,7 @@ def _last_live(records: Records, stamp: np.datetime64, underlying: str, venue: V
 
 def valuation_time(records: Records, underlying: str, options: ReadOptions, notes: list[str]) -> np.datetime64 | None:
     venue, stamp = VENUES[records.venue_name], stamp_of(records)
-    is_bare = records["as_of_is_bare"].all()
+    is_bare = (records["as_of_is_bare"] | np.isnat(records["as_of"])).all()
     if (given := options.get("as_of")) is not None:
         wanted = given_stamp("as_of", given, options.get("date_order"))
         moment = wanted.at(venue)
@@ -66,7 +66,8 @@ def settlement_times(records: Records, underlying: str, notes: list[str]) -> Lab
     if records.layout.us_listed or records.layout.venue == "us":
         is_saturday = np.is_busday(days, weekmask="Sat") & (days <= LAST_SATURDAY_EXPIRY)
         days[is_saturday] = [venue.last_open_day(day) for day in days[is_saturday]]
-        notes.extend(["Saturday expiries are moved to the last trading day before."] * bool(is_saturday.any()))
+        if is_saturday.any():
+            notes.append("Saturday expiries are moved to the last trading day before.")
     at_open = np.zeros(len(stated), bool)
     if records.venue_name == "us" and underlying in INDEX_ROOTS:
         root, roots = pd.factorize(records["root"])
@@ -91,7 +92,8 @@ def is_american(records: Records, underlying: str, options: ReadOptions, notes: 
         style = (
             "american" if records.layout.exercise == "american" else "european" if records.layout.exercise else style
         )
-        notes.extend([f"Exercise is {str(style).title()}, by the market's convention."] * bool(style))
+        if style:
+            notes.append(f"Exercise is {str(style).title()}, by the market's convention.")
     return None if style is None else np.full(len(records), style == "american")
 
 

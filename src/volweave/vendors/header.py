@@ -72,7 +72,8 @@ def sides(header: Sequence[str], layout: Layout, renames: Mapping[str, str], pla
         tagged["price"].append(words[0])
         own = find(tagged, everywhere)
         own |= {name: chosen[key] for key, (side, name) in _SIDED_NAMES.items() if key in chosen and side == sign}
-        both += [Side(sign, terms | own)] * bool(own.keys() - {"symbol"})
+        if own.keys() - {"symbol"}:
+            both.append(Side(sign, terms | own))
     if (
         both
         and not shared.keys() & {"bid", "ask"}

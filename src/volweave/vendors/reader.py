@@ -44,8 +44,10 @@ def read_chain(source: object, **options: Unpack[ReadOptions]) -> Chain:
     if not parts:
         raise InputError("The input has no rows of quotes. Check that the download or export finished.")
     records = select(join(parts), options)
-    note = f"The options pick {len(records):,} of the input's {rows:,} quotes."
-    return assemble(replace(records, notes=records.notes + (note,) * (len(records) < rows)), options, curve_tables)
+    if len(records) < rows:
+        note = f"The options pick {len(records):,} of the input's {rows:,} quotes."
+        records = replace(records, notes=(*records.notes, note))
+    return assemble(records, options, curve_tables)
 
 
 def stream_records(
@@ -124,11 +126,12 @@ def _check_ranges(records: Records, expiry: Floats) -> None:
 
 def assemble(records: Records, options: ReadOptions, curve_tables: list[Table]) -> Chain:
     """One snapshot's records into a chain."""
-    notes = [f"Layout: {records.layout.name}."] * (records.layout.signature != "") + list(records.notes)
+    notes = [f"Layout: {records.layout.name}.", *records.notes] if records.layout.signature else list(records.notes)
     underlying = (options.get("underlying") or underlying_of(records)).upper().lstrip("^$_")
     as_of = conventions.valuation_time(records, underlying, options, notes)
     settlement, expiry = conventions.settlement_times(records, underlying, notes), records["years"]
-    notes += ["Times with no zone are taken as UTC."] * (records.venue_name == "utc")
+    if records.venue_name == "utc":
+        notes.append("Times with no zone are taken as UTC.")
     if as_of is not None:
         expiry = np.where(np.isnat(settlement), expiry, (settlement - as_of) / YEAR)
     elif np.isnan(expiry).all() and not np.isnat(settlement).all():

@@ -91,7 +91,7 @@ def _without_furniture(table: Table, positions: set[int]) -> tuple[Table, tuple[
         return table, ()
     lines = table.rows[filled == 1]
     note = f"{table.name}: {len(lines)} one-cell lines hold no quote, the first being line {lines[:1].sum()}."
-    return replace(table, cells=table.cells[keep], rows=table.rows[keep]), (note,) * bool(len(lines))
+    return replace(table, cells=table.cells[keep], rows=table.rows[keep]), ((note,) if len(lines) else ())
 
 
 def _stated_around(table: Table, layout: Layout) -> dict[str, str]:
@@ -125,7 +125,7 @@ def _names(columns: dict[str, Column], terms: Terms | None, stated: str, size: i
 
 def _has_prices(table: Table, fields: set[str], has_kind: bool, options: ReadOptions) -> bool:
     """Prices outrank vols, which vendors compute with their own rates or fill with placeholders."""
-    prices = fields & {"bid", "ask", "price", *["last"] * bool(options.get("use_last"))}
+    prices = fields & {"bid", "ask", "price"} or (options.get("use_last") and "last" in fields)
     if prices and has_kind:
         return True
     if fields & {"vol", "bid_vol", "ask_vol"}:
@@ -141,12 +141,11 @@ def _has_prices(table: Table, fields: set[str], has_kind: bool, options: ReadOpt
 
 def _unit(name: str, column: Column, options: ReadOptions) -> float:
     """100 for vols in percent, unless their cells carry the sign and are decimals already."""
-    if column.is_numeric or not (signed := [value for value in column.values[:5] if str(value).endswith("%")]):
-        is_titled_so = "%" in column.table.header[column.position] and options.get("vol_unit") is None
-        return 100.0 if name.endswith("vol") and (options.get("vol_unit") == "percent" or is_titled_so) else 1.0
-    return (
-        1.0 if name.endswith("vol") else column.refuse(signed[0], "a percentage. Give it in the underlying's currency.")
-    )
+    signed = [] if column.is_numeric else [value for value in column.values[:5] if str(value).endswith("%")]
+    if signed and not name.endswith("vol"):
+        column.refuse(signed[0], "a percentage. Give it in the underlying's currency.")
+    unit = options.get("vol_unit") or ("percent" if "%" in column.table.header[column.position] else "decimal")
+    return 100.0 if name.endswith("vol") and unit == "percent" and not signed else 1.0
 
 
 def _read_side(table: Table, layout: Layout, side: Side, options: ReadOptions, stated: dict[str, str]) -> Records:
@@ -206,9 +205,10 @@ def read_records(table: Table, options: ReadOptions) -> Records | None:
     if not len(table.rows):
         return None
     stated = _stated_around(table, layout)
-    if "underlying" in stated:
-        stated["underlying"] = options.get("underlying") or stated["underlying"]
-        notes += ("The underlying comes from the file's name.",) * (not options.get("underlying"))
+    if named := options.get("underlying"):
+        stated["underlying"] = named if "underlying" in stated else ""
+    elif "underlying" in stated:
+        notes += ("The underlying comes from the file's name.",)
     records = join([_read_side(table, layout, side, options, stated) for side in found])
     if len(found) == 2:  # each call, then its put
         records = records.take(np.arange(len(records)).reshape(2, -1).T.ravel())

@@ -86,7 +86,7 @@ def select(records: Records, options: ReadOptions) -> Records:
     if (given := options.get("as_of")) is not None:
         stamp = given_stamp("as_of", given, options.get("date_order"))
         moment = stamp.at(VENUES[records.venue_name])
-        for unit in ("M8[D]", *["M8[m]", "M8[s]"] * (not stamp.is_bare)):
+        for unit in ("M8[D]",) if stamp.is_bare else ("M8[D]", "M8[m]", "M8[s]"):
             matches = [found for at, found in snapshots.items() if at.astype(unit) == moment.astype(unit)]
             if len(matches) == 1:
                 return matches[0]

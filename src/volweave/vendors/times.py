@@ -72,7 +72,7 @@ def _date_order(columns: list[Column], layout: Layout, terms: Terms | None) -> D
         orders = [order for order in orders if matches[order] == max(matches.values())]
     if len(orders) > 1 and layout.date_order in orders:
         return layout.date_order
-    for column in columns * (len(orders) != 1):
+    for column in [] if len(orders) == 1 else columns:
         for value in column.values:
             if len(possible_orders([value])) > 1:
                 column.refuse(value, "day and month could be either way. Pass date_order='dmy', 'mdy' or 'ymd'.")
@@ -120,7 +120,7 @@ def read_times(
     """The fields `as_of`, `settlement` and `years`, with their flags for bare dates, and the venue's name."""
     everywhere = np.zeros(len(table.rows), int)
     years = _as_years(columns["expiry"], mark) if "expiry" in columns else None
-    dated = {name: columns[name] for name in ("as_of", *["expiry"] * (years is None)) if name in columns}
+    dated = {name: columns[name] for name in (("as_of", "expiry") if years is None else ("as_of",)) if name in columns}
     order = options.get("date_order") or _date_order(list(dated.values()), layout, terms)
     as_of = dated["as_of"].stamps(order) if "as_of" in dated else (everywhere, [title_as_of])
     expiry: _Stamps = dated["expiry"].stamps(order) if "expiry" in dated else (everywhere, [None])

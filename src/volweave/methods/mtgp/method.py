@@ -75,7 +75,7 @@ def fit_mtgp(problem: Problem) -> Estimate:
         vol=posterior.vol,
         relative_sd=relative_sd,
         details=details,
-        notes=["The SABR source's rho is at its bound, so it guides the wings poorly."] * bool(is_on_bound),
+        notes=["The SABR source's rho is at its bound, so it guides the wings poorly."] if is_on_bound else [],
         source=source_vol,
         expiries=expiries,
         clock=posterior.clock,

@@ -1,0 +1,48 @@
+"""Which observations a fit goes on with, once other quotes or the model contradict some."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from volweave.arbitrage.quoted import irreconcilable, misplaced_expiries
+from volweave.market.observations import Observations
+from volweave.market.vols import Market
+from volweave.numerics.arrays import Ints
+from volweave.quotes.reasons import Reason, is_used
+from volweave.spline.band import Band
+from volweave.spline.model import Predictor
+
+STALE_BOUND_DEVIATIONS, STALE_BOUND_MISS = 4.5, 0.05  # a one-sided quote broken by both is an outlier
+
+
+def set_aside(market: Market, rows: Ints, reason: Reason) -> Market:
+    """The observations stay as they were quoted; only the reasons change."""
+    reasons = market.quotes.reason.copy()
+    reasons[rows] = reason
+    return replace(market, quotes=replace(market.quotes, reason=reasons))
+
+
+def in_use(market: Market) -> Observations:
+    return market.observations.take(is_used(market.quotes.reason[market.observations.rows]))
+
+
+def without_arbitrages(market: Market, *, calendar_order: bool) -> Market:
+    market = set_aside(market, irreconcilable(market.observations), Reason.ARBITRAGE)
+    return set_aside(market, misplaced_expiries(in_use(market)), Reason.ARBITRAGE) if calendar_order else market
+
+
+def without_stale_bounds(market: Market, model: Predictor, band: Band) -> Market:
+    quotes = in_use(market)
+    bounds = quotes.take(np.isnan(quotes.vol) & np.isin(quotes.expiry, band.expiries))
+    if not len(bounds):
+        return market
+    vol = np.sqrt(model.variance(bounds.k, bounds.expiry) / bounds.expiry)
+    miss = np.fmax(np.log(vol / bounds.high), np.log(bounds.low / vol))
+    is_stale = miss > STALE_BOUND_MISS + STALE_BOUND_DEVIATIONS * band(bounds.k, bounds.expiry)
+    return set_aside(market, bounds.rows[is_stale], Reason.OUTLIER)
+
+
+def lost_expiries(market: Market) -> list[str]:
+    """A note on any expiry that has no quote left."""
+    lost = np.setdiff1d(market.observations.coverage.expiries, in_use(market).coverage.expiries)
+    return [f"Every quote is set aside at {', '.join(map(market.chain.timeline.label, lost))}."] if len(lost) else []
