@@ -45,8 +45,8 @@ def standard_grid(fitted: Fitted) -> str:
 
 
 def _grid_table(results: list[dict[str, Any]]) -> pa.Table:
-    calls = np.frombuffer(b"".join(base64.b64decode(result["grid"]) for result in results), "<f8")
-    calls = calls.reshape(len(results), len(_VALUES), len(DAYS), len(CALL_DELTAS))
+    packed = np.frombuffer(b"".join(base64.b64decode(result["grid"]) for result in results), "<f8")
+    calls = packed.reshape(len(results), len(_VALUES), len(DAYS), len(CALL_DELTAS))
     values, deltas = np.concatenate([calls, calls], axis=3), np.append(CALL_DELTAS - 100, CALL_DELTAS)
     chain = np.repeat(np.arange(len(results)), len(DAYS) * len(deltas))
     columns = {

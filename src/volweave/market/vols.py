@@ -107,7 +107,7 @@ def _half_spreads(quotes: Quotes, k: Floats, tick: float) -> Floats:
     rounding = np.nan_to_num(np.minimum(tick / np.maximum(vega, 1e-300), quotes.vol / 2))
     _, group = np.unique(quotes.expiry, return_inverse=True)
     has_spread = half > 0
-    typical = group_median(half[has_spread], group[has_spread], group.max() + 1)
+    typical = group_median(half[has_spread], group[has_spread], int(group.max()) + 1)
     typical = np.nan_to_num(typical, nan=np.median(half[has_spread]) if has_spread.any() else 0.0)
     return np.where(has_spread, half, np.maximum(rounding, typical[group]))
 

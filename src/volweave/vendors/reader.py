@@ -102,7 +102,7 @@ def _prices(records: Records, expiry: Floats, options: ReadOptions, notes: list[
     if records.in_prices and (options.get("premium") or ("coin" if is_inverse else "cash")) == "coin":
         forward = _coin_forwards(records, expiry) if np.isnan(forward).all() else forward
         _, group = np.unique(expiry, return_inverse=True)
-        forward = group_median(forward[forward > 0], group[forward > 0], group.max() + 1)[group]
+        forward = group_median(forward[forward > 0], group[forward > 0], int(group.max()) + 1)[group]
         if np.isnan(forward).all():
             raise InputError(f"{records['source'][0]} has premiums in coin, but no forward. Pass forward=.")
         prices, discount = {name: values * forward for name, values in prices.items()}, np.ones(len(records))
