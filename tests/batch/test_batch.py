@@ -87,7 +87,7 @@ def scheduler():
 def reference(tmp_path_factory):
     """A local run, and every address that it listened on."""
     folder, listening = tmp_path_factory.mktemp("reference"), set()
-    panel([f"N{n}" for n in range(30)]).to_csv(folder / "panel.csv", index=False)
+    panel([f"N{n}" for n in range(80)]).to_csv(folder / "panel.csv", index=False)
     with running("volweave", "batch", folder / "panel.csv", "-o", folder / "out", "--workers", 2) as driver:
         wait_for(lambda: surfaces(folder / "out"))
         for process in (root := psutil.Process(driver.pid), *root.children(recursive=True)):
@@ -103,7 +103,7 @@ def test_a_local_run_matches_single_fits_and_listens_on_loopback_only(reference)
     grid = pd.read_parquet(folder / "out/grid.parquet")
     rows = grid[(grid.name == "N7") & (grid.date == DAYS[1])]
     np.testing.assert_allclose(rows.vol, single.vol(delta=rows.delta / 100, expiry=rows.days / 365), rtol=1e-9)
-    assert (len(grid), len(rows), listening) == (90 * 374, 374, {"127.0.0.1"})
+    assert (len(grid), len(rows), listening) == (240 * 374, 374, {"127.0.0.1"})
 
 
 def test_a_cluster_gives_the_same_though_a_worker_is_killed(reference, tmp_path):
