@@ -82,7 +82,7 @@ class Chain:
     spot: float | None = None
     carry: Carry = field(default_factory=Carry)
     on_futures: bool = False
-    exercise_is_known: bool = True
+    exercise_is_known: bool = True  # if not, `table.american` is a presumption, which put-call parity may overturn
     notes: tuple[str, ...] = ()
 
     @property
