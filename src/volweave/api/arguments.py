@@ -34,6 +34,7 @@ def positive(name: str, given: object) -> Floats:
 
 def signs(kind: ArrayLike) -> Floats:
     kinds = np.asarray(kind)
+    kinds = kinds if kinds.dtype.kind == "U" else kinds.astype(str)  # a missing value then compares as text
     values = np.asarray((kinds == "call") - (kinds == "put").astype(float))
     for other in set(kinds[values == 0].tolist()):
         if str(other).lower() not in _SIGNS:

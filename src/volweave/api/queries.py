@@ -18,7 +18,7 @@ from volweave.numerics.arrays import Bools, Floats
 from volweave.quotes.dates import Moment
 from volweave.report.tables import term_structure
 from volweave.spline import closed_forms
-from volweave.spline.closed_forms import JUST_BEFORE, Financing, Greeks
+from volweave.spline.greeks import ONE_DAY, Greeks, NextDay, greeks, variance_share
 from volweave.spline.variance import VarianceSpline
 
 Expiry = ArrayLike | Moment | list[Moment]
@@ -146,16 +146,24 @@ class Queries:
         self, *, expiry: Expiry, kind: ArrayLike = "call", sticky: Literal["strike", "moneyness"] = "strike",
         **where: Unpack[Where],
     ) -> Greeks:  # fmt: skip
-        """European Greeks. As the spot moves, the vol stays put at each strike, or at each moneyness."""
-        moves, curves = choice("sticky", sticky, "strike", "moneyness") == "moneyness", self._fitted.curves
+        """European Greeks. As the spot moves, the vol stays put at each strike, or at each moneyness.
 
-        def greeks(k: Floats, years: Floats, sign: Floats) -> Floats:
-            log_forward, carry = curves.log_forward_at.with_slope(years * JUST_BEFORE)
-            log_discount, decay = curves.log_discount_at.with_slope(years * JUST_BEFORE)
-            financing = Financing(curves.spot, np.exp(log_forward + log_discount), carry, -decay)
-            return closed_forms.greeks(self._fitted.model, k, years, sign, financing, smile_moves=moves)
+        `theta` and `decay` are 365 times the change in price by this time tomorrow, at today's spot.
+        """
+        moves, fitted = choice("sticky", sticky, "strike", "moneyness") == "moneyness", self._fitted
+        front = None if fitted.calendar_order else fitted.coverage.expiries[0]
 
-        return Greeks(*self._at(greeks, expiry, where, signs(kind)))
+        def block(k: Floats, years: Floats, sign: Floats) -> Floats:
+            elapsed = np.minimum(years, ONE_DAY)
+            day = NextDay(
+                fitted.early_exercise.log_growth(elapsed),
+                fitted.curves.log_discount_at(elapsed),
+                variance_share(fitted.model, ONE_DAY, years, front),
+            )
+            value = self._discounted_forward(years)
+            return greeks(fitted.model, k, years, sign, fitted.curves.spot, value, day, smile_moves=moves)
+
+        return Greeks(*self._at(block, expiry, where, signs(kind)))
 
     def density(self, *, expiry: Expiry, **where: Unpack[Where]) -> Floats:
         """The risk-neutral density of the underlying at expiry, per unit of strike."""

@@ -69,6 +69,10 @@ class EarlyExercise:
     dividends: Floats
     on_futures: bool
 
+    def log_growth(self, years: Floats) -> Floats:
+        """Of the forward over the spot. A future does not grow."""
+        return (self.curves.log_forward_at(years) - self.curves.log_forward[0]) * (not self.on_futures)
+
     def _path(self, expiry: float, steps: int) -> Floats:
         is_due = self.dividend_times <= expiry
         ex_dates = self.dividend_times[is_due]

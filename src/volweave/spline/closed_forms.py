@@ -1,71 +1,16 @@
 """What follows from total variance and its derivatives. Every function takes vectors of equal length."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from volweave.numerics.arrays import Floats
-from volweave.numerics.compiled import compiled
-from volweave.numerics.normal import cdf, cdf_from_pdf, pdf
+from volweave.numerics.normal import cdf, pdf
 from volweave.spline.model import VarianceModel, on_grid
 from volweave.spline.variance import durrleman
 
 JUST_BEFORE = 1 - 1e-13  # slopes in time jump at the nodes; the earlier one counts
 SWAP_POINTS = 3001
-
-
-class Greeks(NamedTuple):
-    """Derivatives of the discounted price, per unit of spot, of decimal vol and of a year."""
-
-    delta: Floats
-    gamma: Floats
-    vega: Floats
-    theta: Floats  # minus the derivative by expiry, along the surface
-    vanna: Floats
-    volga: Floats
-    decay: Floats  # the same at a fixed implied vol, as in Black-Scholes
-
-
-@compiled
-def _greeks(
-    k: Floats, years: Floats, sign: Floats, w: Floats, by_k: Floats, by_kk: Floats, by_time: Floats,
-    density: Floats, ratio: Floats, value: Floats, carry: Floats, rate: Floats, spot: float, moves: float, out: Floats,
-) -> None:  # fmt: skip
-    """`value` is the discounted forward; `moves` is 1 if the smile moves with the spot and 0 if it stays."""
-    for i in range(len(k)):
-        s, root = math.sqrt(w[i]), math.sqrt(years[i])
-        d1, skew, side = s / 2 - k[i] / s, by_k[i] / (2 * s), sign[i]
-        d2, vega = d1 - s, value[i] * density[i] * root
-        shares = side * cdf_from_pdf(side * d1, density[i])
-        price = shares - side * ratio[i] * cdf_from_pdf(side * d2, density[i] / ratio[i])
-        bend = moves * ((1 + d1 * skew) * (1 + d2 * skew) - skew * skew + by_kk[i] / 2 - 1) + 1
-        out[0, i] = value[i] / spot * (shares - moves * density[i] * skew)
-        out[1, i] = value[i] / (spot * spot) * density[i] * bend / s
-        out[2, i] = vega
-        out[3, i] = value[i] * (
-            rate[i] * price - carry[i] * shares - density[i] * (by_time[i] / (2 * s) - carry[i] * skew)
-        )
-        out[4, i] = -vega / (spot * s) * d2 * (1 + moves * d1 * skew)
-        out[5, i] = vega * d1 * d2 * root / s
-        out[6, i] = value[i] * (rate[i] * price - carry[i] * shares - density[i] * s / (2 * years[i]))
-
-
-class Financing(NamedTuple):
-    """The curves at each expiry."""
-
-    spot: float
-    discounted_forward: Floats
-    carry: Floats  # d ln F / dτ
-    rate: Floats  # -d ln D / dτ
-
-
-def greeks(model: VarianceModel, k: Floats, years: Floats, sign: Floats, at: Financing, *, smile_moves: bool) -> Floats:
-    """A row for each field of `Greeks`."""
-    jet, out = model.jet(k, years * JUST_BEFORE), np.empty((len(Greeks._fields), len(k)))
-    density = pdf((jet.w / 2 - k) / np.sqrt(jet.w))
-    _greeks(k, years, sign, *jet, density, np.exp(k), *at[1:], at.spot, float(smile_moves), out)
-    return out
 
 
 def log_density(model: VarianceModel, k: Floats, years: Floats) -> Floats:
