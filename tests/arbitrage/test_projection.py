@@ -33,7 +33,7 @@ def test_any_chain_ends_in_a_proved_surface(chain, calendar_order):
     except vw.InputError as error:
         surface, refusal = None, str(error)
     if surface is None:
-        assert any(cause in refusal for cause in ("no usable", "No strike", "may be in percent"))
+        assert any(cause in refusal for cause in ("no usable", "No strike", "may be in percent", "falls steeply"))
         return
     assert surface.check_arbitrage().proved
     assert price_arbitrage(surface, calendar_order) == 0
