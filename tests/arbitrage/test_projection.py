@@ -3,9 +3,10 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import as_prices, base, price_arbitrage, vols, with_spread
+from support import STRIKES, as_prices, base, price_arbitrage, vols, with_spread
 
 import volweave as vw
+from volweave.arbitrage import barrier
 
 
 @st.composite
@@ -107,3 +108,26 @@ def test_the_scan_looks_past_the_quotes_and_says_it_is_a_scan(b, rho, fault):
     assert not check
     assert fault in str(check)
     assert "scan over |ln(K/F)| <= 3" in str(check)
+
+
+def test_a_steep_fall_that_nothing_else_can_judge_is_refused_by_name():
+    table = pd.concat([vols(0.25, STRIKES, 2.0), vols(0.25 + 1 / 365, STRIKES, 0.2)])
+    with pytest.raises(vw.InputError, match=r"falls steeply from 0\.25y to 0\.2527y.*futures=True"):
+        vw.fit(table)
+    np.testing.assert_allclose(vw.fit(table, futures=True).quotes.fitted_vol, table.vol, rtol=0.01)
+
+
+@pytest.mark.parametrize("gap", [1e-3, 1e-6, 1e-9])
+def test_the_projection_has_a_start_however_crossed_its_target(gap):
+    table = pd.concat([vols(0.25, STRIKES, 2.0), vols(0.25 + gap, STRIKES, 0.02)])
+    surface = vw.fit(table, method="spline", arbitrage_free=True)
+    assert surface.check_arbitrage().proved
+    assert price_arbitrage(surface) == 0
+
+
+def test_an_optimiser_that_stops_short_says_so(monkeypatch):
+    assert "stopped short" not in vw.fit(base()).summary()
+    monkeypatch.setattr(barrier, "MOST_STEPS", 2)
+    surface = vw.fit(base())
+    assert "nearest surface with no arbitrage stopped short" in surface.summary()
+    assert surface.check_arbitrage().proved

@@ -60,3 +60,17 @@ def test_options_of_another_method_are_refused(base_surface):
         vw.fit(base(), method="gp", prior=base_surface)
     with pytest.raises(vw.InputError, match="Choose from"):
         vw.fit(base(), method="svi")
+
+
+@pytest.mark.parametrize("method", ["sabr", "nn"])
+def test_stating_a_default_setting_changes_nothing(method):
+    k = np.linspace(-0.3, 0.3, 9)
+    call_skew = vols(0.5, 100 * np.exp(k), hagan_vol(k, 0.5, 0.25, 0.5, 0.6, 2.0))
+    stated = vw.fit(call_skew, method=method, settings=vw.PaperSettings(beta=0.5))
+    np.testing.assert_array_equal(probe(stated), probe(vw.fit(call_skew, method=method)))
+    np.testing.assert_allclose(stated.quotes.fitted_vol, call_skew.vol, atol=2e-3)
+
+
+def test_a_stated_bound_holds_for_a_baseline():
+    settings = vw.PaperSettings(rho_bounds=(-0.1, 0.9))
+    assert vw.fit(base(), method="sabr", settings=settings).details["sabr"]["rho"] == pytest.approx([-0.1, -0.1])

@@ -103,7 +103,7 @@ def fit(
         market, earlier = imply_market(chain), _earlier(prior, chain)
         event_years, notes = _events(events, market)
         fitted = fit_surface(
-            Problem(replace(market, notes=(*market.notes, *notes)), event_years, earlier, settings),
+            Problem(replace(market, notes=(*market.notes, *notes)), event_years, earlier, settings or PaperSettings()),
             method,
             arbitrage_free=method == "mtgp" or bool(arbitrage_free),
             calendar_order=not chain.on_futures if calendar_order is None else bool(calendar_order),

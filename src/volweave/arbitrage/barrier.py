@@ -38,8 +38,10 @@ def _longest_step(change: Floats) -> float:
     return TO_BOUNDARY / max(-float(change.min()), TO_BOUNDARY)
 
 
-def descend(cost: Cost, conditions: Callable[[Floats], tuple[Floats, Rows]], start: Floats) -> list[Floats]:
-    """The path from a strictly feasible start to the minimum. Every point on it is feasible too."""
+def descend(
+    cost: Cost, conditions: Callable[[Floats], tuple[Floats, Rows]], start: Floats
+) -> tuple[list[Floats], bool]:
+    """The path from a strictly feasible start towards the minimum, and whether it arrived. All of it is feasible."""
     equations, path = NormalEquations(*start.shape), [start]
     (value, stiffness, force), (slack, gradient) = cost(start), conditions(start)
     barrier = max(0.1 * value / len(slack), FINAL_BARRIER)
@@ -52,7 +54,7 @@ def descend(cost: Cost, conditions: Callable[[Floats], tuple[Floats, Rows]], sta
             break
         direction, promise = solution
         if barrier < 3 * FINAL_BARRIER and promise < min(0.1 * value, 100) + 0.05:
-            break
+            return path, True
         if len(values) > PATIENCE and value > (1 - LEAST_PROGRESS) * values[-PATIENCE]:
             break
         aim, change = np.full(len(slack), barrier), gradient(direction) / slack
@@ -85,4 +87,4 @@ def descend(cost: Cost, conditions: Callable[[Floats], tuple[Floats, Rows]], sta
         values.append(value)
         barrier = max(barrier * (1 - 0.9 * step), FINAL_BARRIER)
         dual = np.maximum(dual, 0.1 * barrier / slack)
-    return path
+    return path, False

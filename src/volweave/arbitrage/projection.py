@@ -17,13 +17,15 @@ from volweave.spline.model import Pointwise
 from volweave.spline.variance import VarianceSpline
 
 REFINEMENTS = (3, 5, 8, 12)  # samples along each side of a box that the proof fails on
+LEAST_RISE = 1e-9  # of the variance so far, so that rounding cannot undo a start's calendar order
 
 
 def _starts(target: Target, readings: Floats, calendar_order: bool) -> Iterator[Floats]:
     """SSVI with the target's skew, then ever flatter smiles. The last is feasible whatever the target."""
     k, theta = target.basis.abscissae, target.theta[:, None]
     if calendar_order:
-        least = np.cumsum(5 * FORWARD_VARIANCE_FLOOR * typical_rises(target.theta, readings))[:, None]
+        rises = 5 * FORWARD_VARIANCE_FLOOR * typical_rises(target.theta, readings)
+        least = np.cumsum(rises + LEAST_RISE * np.maximum.accumulate(target.theta))[:, None]
         theta = np.maximum.accumulate(np.maximum(theta - least, 0)) + least
     middle = len(theta) // 2
     left, right = np.interp(np.sqrt(theta[middle, 0]) * np.array([-1, 1]), k, target.variances[middle])
@@ -36,8 +38,8 @@ def _starts(target: Target, readings: Floats, calendar_order: bool) -> Iterator[
 
 def project(
     variance: Pointwise, band: Band, clock: Clock, quotes: Observations, *, calendar_order: bool
-) -> VarianceSpline:
-    """Always returns a proved spline: where sampled conditions prove too few, more are added."""
+) -> tuple[VarianceSpline, bool]:
+    """A proved spline, and whether it is the nearest. Where sampled conditions prove too few, more are added."""
     target = build_target(variance, band, clock, quotes, calendar_order=calendar_order)
     readings, cost = clock(target.times), build_cost(target, band, quotes)
     conditions = Conditions.of(target.basis, target.theta, readings, calendar_order=calendar_order)
@@ -53,9 +55,10 @@ def project(
     for density in (*REFINEMENTS, 0):
         while not is_feasible(path[-1]):
             path.pop()
-        path += descend(cost, conditions, path.pop())
+        further, converged = descend(cost, conditions, path.pop())
+        path += further
         proof = prove(spline := spline_of(path[-1]))
         if proof.butterfly_is_clean:
-            return spline
+            return spline, converged
         conditions = conditions.refined(proof.butterfly_failures, max(density, 2))
-    return next(spline for spline in map(spline_of, reversed(path)) if prove(spline).butterfly_is_clean)
+    return next(spline for spline in map(spline_of, reversed(path)) if prove(spline).butterfly_is_clean), False

@@ -13,7 +13,7 @@ from volweave.market.observations import Observations
 from volweave.numerics.arrays import Floats, Ints
 
 TOLERANCE = 1e-8  # of the forward
-GROSS_FALL = 0.6  # of total variance, from one expiry to the next
+GROSS_FALL = 0.8  # of total variance, from one expiry to the next
 FEWEST_TO_JUDGE, MOST_REMOVALS = 8, 40  # quotes of an expiry
 
 
@@ -95,20 +95,17 @@ def irreconcilable(quotes: Observations) -> Ints:
     return np.concatenate(found)
 
 
-def misplaced_expiries(quotes: Observations) -> Ints:
-    """The rows of whole expiries that are grossly out of calendar order. Of two that clash, the odder goes."""
-    kept = quotes
-    while len(expiries := kept.coverage.expiries) >= 3:
-        slot = np.searchsorted(expiries, kept.with_vol.expiry)
-        level = np.log([np.interp(0, one.k, one.vol) for one in kept.with_vol.slices()])
-        if not (falls := np.diff(2 * level + np.log(expiries)) < np.log(GROSS_FALL)).any():
-            break
-        trades = find_violations(kept, tradable=True, calendar_order=True)
-        is_sold = np.isin(kept.with_vol.rows, trades.sold[trades.is_calendar])
-        (clashes,) = np.nonzero(falls & (np.bincount(slot, is_sold) > np.bincount(slot) / 2)[:-1])
-        if not len(clashes):
-            break
-        pair = clashes[0] + np.arange(2)
-        usual = np.median(np.append(level[: pair[0]][-2:], level[pair[1] + 1 :][:2]))
-        kept = kept.take(kept.expiry != expiries[pair[np.abs(level[pair] - usual).argmax()]])
-    return np.setdiff1d(quotes.rows, kept.rows)
+def calendar_clash(quotes: Observations) -> tuple[Floats, int] | None:
+    """The first two neighbouring expiries that are grossly out of calendar order, and which of them is the odder."""
+    expiries, quoted = quotes.coverage.expiries, quotes.with_vol
+    level = np.log([np.interp(0, one.k, one.vol) for one in quoted.slices()])
+    if not (falls := np.diff(2 * level + np.log(expiries)) < np.log(GROSS_FALL)).any():
+        return None
+    trades, slot = find_violations(quotes, tradable=True, calendar_order=True), np.searchsorted(expiries, quoted.expiry)
+    is_sold = np.isin(quoted.rows, trades.sold[trades.is_calendar])
+    (clashes,) = np.nonzero(falls & (np.bincount(slot, is_sold) > np.bincount(slot) / 2)[:-1])
+    if not len(clashes):
+        return None
+    pair = clashes[0] + np.arange(2)
+    around = np.append(level[: pair[0]][-2:], level[pair[1] + 1 :][:2])
+    return expiries[pair], int(np.abs(level[pair] - np.median(around)).argmax()) if len(around) else 0

@@ -17,7 +17,7 @@ from volweave.market.observations import Observations
 from volweave.market.vols import Market, imply_market
 from volweave.methods.account import is_inside
 from volweave.methods.dense import MOST_QUOTES, evenly
-from volweave.methods.estimate import Problem
+from volweave.methods.estimate import PaperSettings, Problem
 from volweave.methods.pipeline import METHODS, Method, estimator, fit_surface
 from volweave.methods.vetting import set_aside
 from volweave.numerics.arrays import Floats
@@ -192,7 +192,7 @@ def compare(
     market = imply_market(chain)
     shown, held_out = _split(market, quotes, expiries)
     thinned = set_aside(market, np.setdiff1d(market.observations.rows, shown.rows), Reason.THINNED)
-    problem = Problem(replace(thinned, observations=shown), np.empty(0), None, None)
+    problem = Problem(replace(thinned, observations=shown), np.empty(0), None, PaperSettings())
     surfaces: dict[str, Surface] = {}
     rows = []
     for method in methods:

@@ -9,6 +9,7 @@ from volweave.numerics.arrays import Floats, Ints
 from volweave.spline.model import LOWEST_PREDICTION, Pointwise
 
 MOST_QUOTES = 700  # for the methods whose cost is cubic in them
+OUT_OF_STEPS = 1  # the status of L-BFGS-B; its other failure is a line search lost in rounding, at the minimum
 _CHUNK = 1024
 
 

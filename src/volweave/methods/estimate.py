@@ -14,22 +14,30 @@ from volweave.spline.model import Pointwise, VarianceModel
 
 CALENDAR_CLOCK = Clock(np.array([0.0, HORIZON]), np.array([0.0, HORIZON]))
 
+Bounds = tuple[float, float]
+# Of alpha, rho and nu. The paper's rule out positive skews and short expiries, which would be unfair to a baseline.
+PAPER_BOUNDS = (0.01, 2.0), (-0.99, 0.0), (0.05, 1.5)
+WIDE_BOUNDS = (1e-3, 20.0), (-0.999, 0.999), (0.0, 100.0)
+
 
 @dataclass(frozen=True)
 class PaperSettings:
-    """Settings of `method="paper"`. The SABR ones also apply to the `sabr` and `nn` baselines."""
+    """Settings of `method="paper"`. The SABR ones also apply to the `sabr` and `nn` baselines.
+
+    A bound that is left out is the paper's for `paper`, and wide open for the baselines.
+    """
 
     beta: float = 0.5
     source_noise: float = 0.01  # standard deviation, in vol
     grid: tuple[int, int] = (35, 35)  # strikes, then expiries
-    alpha_bounds: tuple[float, float] = (0.01, 2.0)  # of alpha over F^(1 - beta), which is about the vol
-    rho_bounds: tuple[float, float] = (-0.99, 0.0)
-    nu_bounds: tuple[float, float] = (0.05, 1.5)
+    alpha_bounds: Bounds | None = None  # of alpha over F^(1 - beta), which is about the vol
+    rho_bounds: Bounds | None = None
+    nu_bounds: Bounds | None = None
     embedding_size: int = 2
     seed: int = 0
 
     def __post_init__(self) -> None:
-        (alpha, top_alpha), (rho, top_rho), (nu, top_nu) = self.alpha_bounds, self.rho_bounds, self.nu_bounds
+        (alpha, top_alpha), (rho, top_rho), (nu, top_nu) = self.bounds(WIDE_BOUNDS)
         for name, is_valid, remedy in (
             ("beta", 0 <= self.beta <= 1, "a number from 0 to 1"),
             ("source_noise", 0 <= self.source_noise < 1, "a vol as a decimal, such as 0.01"),
@@ -42,6 +50,11 @@ class PaperSettings:
         ):
             if not is_valid:
                 raise InputError(f"{name} is {getattr(self, name)!r}. Give {remedy}.")
+
+    def bounds(self, defaults: tuple[Bounds, Bounds, Bounds]) -> list[Bounds]:
+        """Of alpha, rho and nu."""
+        given = self.alpha_bounds, self.rho_bounds, self.nu_bounds
+        return [default if bound is None else bound for bound, default in zip(given, defaults, strict=True)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +69,7 @@ class Problem:
     market: Market
     events: Floats
     prior: EarlierSurface | None
-    settings: PaperSettings | None
+    settings: PaperSettings
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,3 +85,4 @@ class Estimate:
     clock: Clock = CALENDAR_CLOCK
     outliers: Ints = field(default_factory=lambda: np.empty(0, np.intp))  # rows of the chain
     left_out: Ints = field(default_factory=lambda: np.empty(0, np.intp))
+    unconverged: list[str] = field(default_factory=list)  # what an optimiser was seeking when it stopped short

@@ -59,12 +59,12 @@ def _with_tolerances(quotes: Observations) -> Observations:
     return replace(quotes, low=quotes.vol - GRID_TOLERANCE, high=quotes.vol + GRID_TOLERANCE)
 
 
-def _repair(market: Market, estimate: Estimate, *, calendar_order: bool) -> tuple[Market, VarianceSpline, Band]:
+def _repair(market: Market, estimate: Estimate, *, calendar_order: bool) -> tuple[Market, VarianceSpline, Band, bool]:
     raw, band = Predictor(estimate.vol), _tabulated_band(estimate, in_use(market).coverage.expiries)
     market = without_stale_bounds(market, raw, band)
     quotes = _with_tolerances(in_use(market))
-    spline = project(raw.variance, band, estimate.clock, quotes, calendar_order=calendar_order)
-    return market, spline, _widened(band, raw, spline)
+    spline, converged = project(raw.variance, band, estimate.clock, quotes, calendar_order=calendar_order)
+    return market, spline, _widened(band, raw, spline), converged
 
 
 def fit_surface(problem: Problem, method: str, *, arbitrage_free: bool, calendar_order: bool) -> Fitted:
@@ -74,9 +74,10 @@ def fit_surface(problem: Problem, method: str, *, arbitrage_free: bool, calendar
     market = set_aside(market, estimate.outliers, Reason.OUTLIER)
     market = set_aside(market, estimate.left_out, Reason.THINNED)
     model: VarianceModel = Predictor(estimate.vol)
-    band = estimate.relative_sd
+    band, unconverged = estimate.relative_sd, list(estimate.unconverged)
     if arbitrage_free:
-        market, model, band = _repair(market, estimate, calendar_order=calendar_order)
+        market, model, band, converged = _repair(market, estimate, calendar_order=calendar_order)
+        unconverged += ["the nearest surface with no arbitrage"] * (not converged)
 
     quotes = in_use(market).with_vol
     fitted = np.sqrt(model.variance(quotes.k, quotes.expiry) / quotes.expiry)
@@ -87,7 +88,12 @@ def fit_surface(problem: Problem, method: str, *, arbitrage_free: bool, calendar
         **write_account(market, quotes, fitted, calendar_order=calendar_order),
         "projection": projection if arbitrage_free else None,
         "model": estimate.details,
-        "notes": [*market.notes, *estimate.notes, *lost_expiries(market)],
+        "notes": [
+            *market.notes,
+            *estimate.notes,
+            *lost_expiries(market),
+            *(f"The search for {what} stopped short." for what in unconverged),
+        ],
     }
     return Fitted(
         model=model,

@@ -6,14 +6,11 @@ from typing import Any
 import numpy as np
 
 from volweave.market.vols import Market
-from volweave.methods.estimate import PaperSettings
+from volweave.methods.estimate import Bounds, PaperSettings
 from volweave.numerics.arrays import Floats
 from volweave.sabr.slices import NAMES, SlicedSabr, fit_slices
 from volweave.spline.model import LOWEST_PREDICTION, Predictor
 from volweave.spline.variance import durrleman
-
-# The paper's bounds rule out positive skews and short expiries, so a baseline has these unless it is given others.
-UNBOUNDED = PaperSettings(alpha_bounds=(1e-3, 20.0), rho_bounds=(-0.999, 0.999), nu_bounds=(0.0, 100.0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +21,10 @@ class Synthetic:
     k: Floats  # [expiry, strike]
     vols: Floats
     notes: list[str]
+
+    @property
+    def unconverged(self) -> list[str]:
+        return [] if self.sabr.converged else ["SABR's parameters"]
 
     @property
     def details(self) -> dict[str, Any]:
@@ -52,9 +53,12 @@ def audit(sabr: SlicedSabr, k: Floats, years: Floats) -> list[str]:
     return notes
 
 
-def synthesise(market: Market, settings: PaperSettings, random: np.random.Generator) -> Synthetic:
+def synthesise(
+    market: Market, settings: PaperSettings, bounds: tuple[Bounds, Bounds, Bounds], random: np.random.Generator
+) -> Synthetic:
+    """`bounds` apply where the settings give none."""
     quotes = market.observations.with_vol
-    sabr = fit_slices(quotes, settings.beta, np.array([settings.alpha_bounds, settings.rho_bounds, settings.nu_bounds]))
+    sabr = fit_slices(quotes, settings.beta, np.array(settings.bounds(bounds)))
     quoted = market.quotes.strike[quotes.rows]
     strikes = np.unique(np.linspace(quoted.min(), quoted.max(), settings.grid[0]))
     expiries = np.unique(np.linspace(quotes.expiry[0], quotes.expiry[-1], settings.grid[1]))

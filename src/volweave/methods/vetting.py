@@ -1,10 +1,12 @@
 """Which observations a fit goes on with, once other quotes or the model contradict some."""
 
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 
-from volweave.arbitrage.quoted import irreconcilable, misplaced_expiries
+from volweave.arbitrage.quoted import calendar_clash, irreconcilable
+from volweave.errors import InputError
 from volweave.market.observations import Observations
 from volweave.market.vols import Market
 from volweave.numerics.arrays import Ints
@@ -26,9 +28,28 @@ def in_use(market: Market) -> Observations:
     return market.observations.take(is_used(market.quotes.reason[market.observations.rows]))
 
 
+def _in_calendar_order(market: Market) -> Market:
+    """Without whole expiries that are grossly out of order. They must be the fewer, or the rest could be at fault."""
+    quoted = len(in_use(market).coverage.expiries)
+    for removed in count(1):
+        if (clash := calendar_clash(in_use(market))) is None:
+            break
+        pair, odder = clash
+        if 2 * removed >= quoted:
+            first, second = map(market.chain.timeline.label, pair)
+            raise InputError(
+                f"Total variance falls steeply from {first} to {second}, which is a calendar arbitrage, and too few "
+                "other expiries agree to tell which is wrong. Correct or drop one of them or, if they are on "
+                "different futures, pass futures=True."
+            )
+        quotes = in_use(market)
+        market = set_aside(market, quotes.rows[quotes.expiry == pair[odder]], Reason.ARBITRAGE)
+    return market
+
+
 def without_arbitrages(market: Market, *, calendar_order: bool) -> Market:
     market = set_aside(market, irreconcilable(market.observations), Reason.ARBITRAGE)
-    return set_aside(market, misplaced_expiries(in_use(market)), Reason.ARBITRAGE) if calendar_order else market
+    return _in_calendar_order(market) if calendar_order else market
 
 
 def without_stale_bounds(market: Market, model: Predictor, band: Band) -> Market:

@@ -21,14 +21,21 @@ def least_squares(residual: Floats, jacobian: Floats) -> Quadratic:
     return Quadratic(0.5 * float(residual @ residual), residual @ jacobian, jacobian.T @ jacobian)
 
 
+class Minimum(NamedTuple):
+    x: Floats
+    value: float
+    decrement: float  # the fall in value that a further Newton step predicts; near zero at a true minimum
+
+
 def minimise(
     model: Callable[[Floats], Quadratic], start: Floats, *, tolerance: float, steps: int = 40, reach: float = 1.5
-) -> tuple[Floats, Quadratic]:
-    """Descend until a full step promises less than `tolerance`. No coordinate moves more than `reach` at once."""
+) -> Minimum:
+    """Descend until a full step predicts a fall under `tolerance`. No coordinate moves more than `reach` at once."""
     x, here, radius = start, model(start), reach
-    for _ in range(steps):
+    for steps_left in range(steps, -1, -1):
         step = -np.linalg.solve(here.curvature, here.gradient)
-        if -0.5 * here.gradient @ step < tolerance or radius < 1e-9:
+        decrement = float(-0.5 * here.gradient @ step)
+        if decrement < tolerance or radius < 1e-9 or not steps_left:
             break
         length = np.abs(step).max()
         trial = x + step * min(1.0, radius / length)
@@ -37,4 +44,4 @@ def minimise(
             x, here, radius = trial, there, min(2 * radius, reach)
         else:
             radius = min(radius, length) / 3
-    return x, here
+    return Minimum(x, here.value, decrement)

@@ -53,6 +53,7 @@ class PooledSabr:
     parts: ClockParts
     span: Floats  # the first and last expiry
     parameters: Floats  # the nine above, then the logarithms of the clock's weights
+    decrement: float = 0.0  # of its calibration, where that ended
 
     @cached_property
     def _diffusion_clock(self) -> Clock:
@@ -146,8 +147,8 @@ def _calibrate(quotes: Observations, parts: ClockParts) -> PooledSabr:
     parameters = centre
     for tolerance in (1.0, 5e-3):
         variance = variance_at(parameters)
-        parameters, _ = minimise(model, parameters, tolerance=tolerance, steps=15, reach=0.7)
-    return replace(source, parameters=parameters)
+        parameters, _, decrement = minimise(model, parameters, tolerance=tolerance, steps=15, reach=0.7)
+    return replace(source, parameters=parameters, decrement=decrement)
 
 
 def fit_pooled(quotes: Observations, parts: ClockParts) -> PooledSabr:

@@ -18,6 +18,7 @@ class SlicedSabr:
     expiries: Floats
     parameters: Floats  # a row of alpha, rho and nu for each expiry
     bounds: Floats  # a row of low and high for each parameter
+    converged: bool = True
 
     def vol(self, k: Floats, years: Floats) -> Floats:
         """Unfloored, so it can be negative."""
@@ -31,7 +32,8 @@ class SlicedSabr:
         return {name: int(count) for name, count in zip(NAMES, is_on.sum(axis=0), strict=True) if count}
 
 
-def _fit_slice(quotes: Observations, beta: float, bounds: Floats) -> Floats:
+def _fit_slice(quotes: Observations, beta: float, bounds: Floats) -> tuple[Floats, bool]:
+    """With whether the search converged."""
     years, (low, high) = quotes.expiry[0], bounds.T
 
     def within_bounds(angles: Floats) -> Floats:
@@ -50,11 +52,13 @@ def _fit_slice(quotes: Observations, beta: float, bounds: Floats) -> Floats:
     options = {
         "xatol": 1e-6,
         "fatol": 1e-14,
+        "maxiter": 2000,
         "initial_simplex": start + np.vstack([np.zeros(3), np.diag([0.02, 0.2, 0.05])]),
     }
-    return within_bounds(minimize(squared_error, start, method="Nelder-Mead", options=options).x)
+    result = minimize(squared_error, start, method="Nelder-Mead", options=options)
+    return within_bounds(result.x), result.success
 
 
 def fit_slices(quotes: Observations, beta: float, bounds: Floats) -> SlicedSabr:
-    parameters = np.array([_fit_slice(one, beta, bounds) for one in quotes.slices()])
-    return SlicedSabr(beta, quotes.coverage.expiries, parameters, bounds)
+    parameters, converged = zip(*(_fit_slice(one, beta, bounds) for one in quotes.slices()), strict=True)
+    return SlicedSabr(beta, quotes.coverage.expiries, np.array(parameters), bounds, all(converged))

@@ -5,7 +5,7 @@ from scipy.optimize import minimize
 
 from volweave.gp.evidence import evidence
 from volweave.gp.kernels import Matern
-from volweave.methods.dense import in_chunks, relative_to, smile_inputs, within_limit
+from volweave.methods.dense import OUT_OF_STEPS, in_chunks, relative_to, smile_inputs, within_limit
 from volweave.methods.estimate import Estimate, Problem
 from volweave.numerics.arrays import Floats
 
@@ -32,7 +32,8 @@ def fit_gp(problem: Problem) -> Estimate:
             [*(signal * np.vdot(by, part) for part in (*slopes, both[0] * both[1])), noise * by.trace()]
         )
 
-    best = minimize(objective, START, jac=True, method="L-BFGS-B", bounds=BOUNDS).x
+    result = minimize(objective, START, jac=True, method="L-BFGS-B", bounds=BOUNDS)
+    best = result.x
     signal, noise = np.exp(best[2:])
 
     def covariance(at: tuple[Floats, Floats]) -> Floats:
@@ -46,4 +47,5 @@ def fit_gp(problem: Problem) -> Estimate:
 
     vol = in_chunks(lambda k, years: mean + scale * fit.weights @ covariance(inputs(k, years)))
     details = {"length_scales": np.exp(best[:2]).tolist(), "noise_sd": float(scale * np.sqrt(noise))}
-    return Estimate(vol, relative_to(vol, in_chunks(deviation)), details, left_out=left_out)
+    unconverged = ["the hyperparameters"] * (result.status == OUT_OF_STEPS)
+    return Estimate(vol, relative_to(vol, in_chunks(deviation)), details, left_out=left_out, unconverged=unconverged)

@@ -6,8 +6,8 @@ import numpy as np
 
 from volweave.errors import needs_extra
 from volweave.methods.dense import residual_band, smile_inputs
-from volweave.methods.estimate import Estimate, Problem
-from volweave.methods.synthetic import UNBOUNDED, synthesise
+from volweave.methods.estimate import WIDE_BOUNDS, Estimate, Problem
+from volweave.methods.synthetic import synthesise
 from volweave.numerics.arrays import Floats
 
 with needs_extra("nn"):
@@ -18,9 +18,9 @@ LAYERS, TRAINING_STEPS, TUNING_STEPS = (32, 32), 400, 800
 
 
 def fit_nn(problem: Problem) -> Estimate:
-    settings, quotes = problem.settings or UNBOUNDED, problem.market.observations.with_vol
-    source, inputs = synthesise(problem.market, settings, np.random.default_rng(settings.seed)), smile_inputs(quotes)
-    mean = quotes.vol.mean()
+    settings, quotes = problem.settings, problem.market.observations.with_vol
+    source = synthesise(problem.market, settings, WIDE_BOUNDS, np.random.default_rng(settings.seed))
+    inputs, mean = smile_inputs(quotes), quotes.vol.mean()
     scale = max(quotes.vol.std(), 0.02 * mean)
     network = MLPRegressor(
         hidden_layer_sizes=LAYERS,
@@ -38,4 +38,5 @@ def fit_nn(problem: Problem) -> Estimate:
     def vol(k: Floats, years: Floats) -> Floats:
         return mean + scale * network.predict(np.column_stack(inputs(k, years))) if len(k) else k
 
-    return Estimate(vol, residual_band(vol, quotes), source.details, source.notes, source.sabr.vol)
+    band = residual_band(vol, quotes)
+    return Estimate(vol, band, source.details, source.notes, source.sabr.vol, unconverged=source.unconverged)

@@ -24,12 +24,15 @@ def fit_ssvi(problem: Problem) -> Estimate:
 
     levels = [np.interp(0, one.k, one.vol) for one in quotes.slices()]
     bounds = np.append(LOW, np.full(len(levels), 1e-4)), np.append(HIGH, np.full(len(levels), np.inf))
-    best = least_squares(
+    result = least_squares(
         lambda p: vol(p, quotes.k, quotes.expiry) - quotes.vol, np.append(START, levels), bounds=bounds, max_nfev=60
-    ).x
+    )
+    best = result.x
 
     def fitted(k: Floats, years: Floats) -> Floats:
         return vol(best, k, years)
 
     details = {"rho": float(best[0]), "eta": float(best[1] * largest_eta(best[0], best[2])), "gamma": float(best[2])}
-    return Estimate(fitted, residual_band(fitted, quotes), details)
+    return Estimate(
+        fitted, residual_band(fitted, quotes), details, unconverged=["SSVI's parameters"] * (not result.success)
+    )

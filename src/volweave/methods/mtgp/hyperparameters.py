@@ -13,7 +13,7 @@ import numpy as np
 from volweave.gp.evidence import Evidence, evidence
 from volweave.gp.tasks import HierarchicalPrior, Tasks
 from volweave.numerics.arrays import Floats
-from volweave.numerics.newton import Quadratic, minimise
+from volweave.numerics.newton import Minimum, Quadratic, minimise
 
 
 class Part(NamedTuple):
@@ -141,8 +141,6 @@ class Objective:
         information = stretches @ fit.precision @ stretches.T / 2 + shifts @ fit.precision @ shifts.T
         return Quadratic(fit.value + value, gradient, information + np.diag(curvature))
 
-    def optimum(self) -> tuple[Hyperparameters, float]:
-        """With the objective's value there."""
+    def optimum(self) -> Minimum:
         ends = [minimise(self, start, tolerance=0.02, steps=25, reach=1.0) for start in self.starts]
-        parameters, end = min(ends, key=lambda end: end[1].value)
-        return self.decode(parameters), end.value
+        return min(ends, key=lambda end: end.value)

@@ -17,6 +17,7 @@ BAND_FACTOR = 1.15
 SHARED_MID_ERROR = 0.1  # of the half-spread: how far all the mids near a point may lean together
 WING_FACTOR = 0.45  # more again, beyond the quoted strikes
 RHO_NEAR_BOUND = 0.97
+LARGEST_DECREMENT = 2.0  # in log probability: a search that ends with more to gain is two deviations short
 
 
 def _details(posterior: Posterior, problem: Problem, expiries: Floats) -> dict[str, Any]:
@@ -58,6 +59,7 @@ def fit_mtgp(problem: Problem) -> Estimate:
     posterior, is_out = fit_posterior(quotes, expiries, source, prior)
     details = _details(posterior, problem, quotes.coverage.expiries)
     is_on_bound = np.abs(details["sabr"]["rho"]).max() > RHO_NEAR_BOUND
+    decrements = {"SABR's parameters": source.decrement, "the hyperparameters": posterior.decrement}
 
     quoted, slot = np.unique(quotes.expiry, return_inverse=True)
     spreads = group_median(quotes.half_spread / quotes.vol, slot, len(quoted))
@@ -80,4 +82,5 @@ def fit_mtgp(problem: Problem) -> Estimate:
         expiries=expiries,
         clock=posterior.clock,
         outliers=quotes.rows[is_out],
+        unconverged=[name for name, decrement in decrements.items() if decrement > LARGEST_DECREMENT],
     )

@@ -13,6 +13,7 @@ from volweave.market.observations import Observations
 from volweave.methods.mtgp.field import CLOCK, Earlier, Field
 from volweave.methods.mtgp.hyperparameters import BARE_FLOOR, LEAST_NOISE, PARTS, Hyperparameters, Objective
 from volweave.numerics.arrays import Bools, Floats, Ints, runs
+from volweave.numerics.newton import Minimum
 from volweave.sabr.pooled import PooledSabr
 from volweave.spline.band import band_times
 
@@ -33,6 +34,7 @@ class Posterior:
     times: Floats
     loads: Floats
     covariances: Floats
+    decrement: float  # of the search for the hyperparameters, where it ended
 
     def vol(self, k: Floats, years: Floats) -> Floats:
         times, slot = np.unique(years, return_inverse=True)
@@ -99,12 +101,12 @@ def _suspects(objective: Objective, spread: Floats, slack: Floats) -> Bools:
     return contradicted(block, noise, noise, slack, np.zeros(len(spread), bool))
 
 
-def _explain(objective: Objective, suspects: Bools) -> tuple[Hyperparameters, Bools]:
+def _explain(objective: Objective, suspects: Bools) -> tuple[Minimum, Bools]:
     """Either the suspects are outliers, or the market is rougher than is typical: whichever is more probable."""
-    rough, rough_cost = objective.optimum()
+    rough = objective.optimum()
     if suspects.any() and not suspects.all():
-        calm, calm_cost = _without(objective, suspects).optimum()
-        if calm_cost + OUTLIER_COST * suspects.sum() < rough_cost:
+        calm = _without(objective, suspects).optimum()
+        if calm.value + OUTLIER_COST * suspects.sum() < rough.value:
             return calm, suspects
     return rough, np.zeros(len(suspects), bool)
 
@@ -128,12 +130,13 @@ def fit_posterior(
     parts = [*(PARTS[name] for name in field.terms), PARTS["spread"], BARE_FLOOR if is_exact else PARTS["floor"]]
     objective = Objective(parts, np.array(grams), targets[sample], sources[:, sample])
     is_out = np.zeros(len(quotes), bool)
-    best, is_out[sample] = _explain(objective, _suspects(objective, spread[sample], slack[sample]))
+    minimum, is_out[sample] = _explain(objective, _suspects(objective, spread[sample], slack[sample]))
 
     judged = is_out
     for attempt in range(ROUNDS):
         if (is_out != judged)[sample].any() and not is_out[sample].all():
-            best, _ = _without(objective, is_out[sample]).optimum()
+            minimum = _without(objective, is_out[sample]).optimum()
+        best = objective.decode(minimum.x)
         terms = [term.scaled(variance) for term, variance in zip(field.terms.values(), best.variances, strict=False)]
         own_noise = _noise(spread, best)
         noise, judged = np.where(is_out, IGNORED_NOISE, own_noise), is_out.copy()
@@ -143,4 +146,4 @@ def fit_posterior(
         is_out |= judged & (attempt >= ROUNDS // 2)  # no more returns, so that the rounds cannot cycle
         if (is_out == judged).all():
             break
-    return Posterior(field, best, terms, times, smoothed.loads, smoothed.covariances), judged
+    return Posterior(field, best, terms, times, smoothed.loads, smoothed.covariances, minimum.decrement), judged

@@ -3,17 +3,18 @@
 import numpy as np
 
 from volweave.gp.kronecker import TwoTaskData
-from volweave.methods.dense import in_chunks, relative_to, standardiser, within_limit
-from volweave.methods.estimate import Estimate, PaperSettings, Problem
+from volweave.methods.dense import OUT_OF_STEPS, in_chunks, relative_to, standardiser, within_limit
+from volweave.methods.estimate import PAPER_BOUNDS, Estimate, Problem
 from volweave.methods.paper.objective import PaperObjective, tasks_of
 from volweave.methods.synthetic import synthesise
 from volweave.numerics.arrays import Floats
 
 
 def fit_paper(problem: Problem) -> Estimate:
-    market, settings = problem.market, problem.settings or PaperSettings()
+    market, settings = problem.market, problem.settings
     random = np.random.default_rng(settings.seed)
-    source, (quotes, left_out) = synthesise(market, settings, random), within_limit(market.observations.with_vol)
+    source = synthesise(market, settings, PAPER_BOUNDS, random)
+    quotes, left_out = within_limit(market.observations.with_vol)
     scale_time, scale_strike = standardiser(source.expiries), standardiser(source.strikes)
 
     def inputs(k: Floats, years: Floats) -> tuple[Floats, Floats]:
@@ -21,8 +22,8 @@ def fit_paper(problem: Problem) -> Estimate:
 
     axes = scale_time(source.expiries), scale_strike(source.strikes)
     objective = PaperObjective(TwoTaskData(axes, source.vols, inputs(quotes.k, quotes.expiry), quotes.vol))
-    parameters = objective.optimum(settings.embedding_size, random)
-    process, tasks = objective.process(parameters), tasks_of(parameters)
+    result = objective.optimum(settings.embedding_size, random)
+    process, tasks = objective.process(result.x), tasks_of(result.x)
     shared = tasks.shared_variance / tasks.covariance.diagonal()
     details = source.details | {
         "task_covariance": tasks.covariance.tolist(),
@@ -32,4 +33,7 @@ def fit_paper(problem: Problem) -> Estimate:
     }
     vol = in_chunks(lambda k, years: process.mean(inputs(k, years)))
     sd = in_chunks(lambda k, years: np.sqrt(process.variance(inputs(k, years))))
-    return Estimate(vol, relative_to(vol, sd), details, source.notes, source.sabr.vol, left_out=left_out)
+    unconverged = source.unconverged + ["the hyperparameters"] * (result.status == OUT_OF_STEPS)
+    return Estimate(
+        vol, relative_to(vol, sd), details, source.notes, source.sabr.vol, left_out=left_out, unconverged=unconverged
+    )

@@ -6,7 +6,7 @@ The parameters are the logarithms of two length scales, σ_h², κ_S², κ_T², 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import OptimizeResult, minimize
 
 from volweave.gp.kernels import Matern
 from volweave.gp.kronecker import TwoTaskData, TwoTaskProcess
@@ -45,10 +45,8 @@ class PaperObjective:
         ]
         return process.value + penalty.value, gradient
 
-    def optimum(self, embedding_size: int, random: np.random.Generator) -> Floats:
+    def optimum(self, embedding_size: int, random: np.random.Generator) -> OptimizeResult:
         units = np.log(np.mean(self.data.target**2)) * (np.arange(7) > 1)
         start = np.append(START + units, 0.2 * random.standard_normal(2 * embedding_size))
         bounds = np.vstack([LOG_BOUNDS + units[:, None], [[-3, 3]] * (2 * embedding_size)])
-        return minimize(
-            self, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 200, "ftol": 1e-8}
-        ).x
+        return minimize(self, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 200, "ftol": 1e-8})
