@@ -7,6 +7,7 @@ import numpy as np
 from volweave.errors import InputError
 from volweave.formulas.black import black
 from volweave.market.american import VOL_TOLERANCE, EarlyExercise
+from volweave.market.contradictions import check_spot
 from volweave.market.curves import Curves, ZeroCurve, carry_forward, curves_through, implied_spot
 from volweave.market.parity import Pairs, Parity, find_pairs, solve_parity
 from volweave.numerics.arrays import Floats, group_median
@@ -117,6 +118,7 @@ def _from_spot(chain: Chain, expiries: Floats, given: ZeroCurve | None, notes: l
             f"No strike in {chain.table.source[0]} has both a call and a put price, so the forward cannot be implied. "
             f"Pass {needed} (and dividend_yield= or dividends=, if any), or forward=."
         )
+    check_spot(chain, chain.spot)
     if chain.on_futures:
         return np.full(len(expiries), chain.spot)
     has_dividends = chain.carry.dividend_yield is not None or len(chain.carry.dividends)

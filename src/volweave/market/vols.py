@@ -7,6 +7,7 @@ import numpy as np
 from volweave.errors import InputError
 from volweave.formulas.black import PriceStatus, implied_deviation
 from volweave.market.american import VOL_TOLERANCE, EarlyExercise
+from volweave.market.contradictions import check_date, check_stated
 from volweave.market.curves import Curves
 from volweave.market.forwards import early_exercise, imply_curves
 from volweave.market.observations import Observations
@@ -129,6 +130,7 @@ def imply_market(chain: Chain) -> Market:
     quotes, notes = replace(chain.table, reason=chain.table.reason.copy()), list(chain.notes)
     if not is_used(quotes.reason).any():
         raise _nothing_usable(quotes)
+    check_stated(chain)
     curves = imply_curves(chain, notes)
     live_years = np.where(quotes.expiry > 0, quotes.expiry, np.nan)
     quotes = replace(quotes, forward=curves.forward(live_years), discount=curves.discount(live_years))
@@ -154,4 +156,5 @@ def imply_market(chain: Chain) -> Market:
     used = quotes.take(rows)
     half = _half_spreads(used, k[rows], tick)
     observations = Observations(rows, k[rows], used.expiry, used.vol, used.bid_vol, used.ask_vol, half)
+    check_date(chain.timeline, observations)
     return Market(chain, curves, exercise, quotes, observations, tuple(notes))
