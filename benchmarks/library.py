@@ -17,7 +17,7 @@ from volweave.lab import heston
 from volweave.lab.simulated import listed_chain
 from volweave.market.american import VOL_TOLERANCE
 from volweave.market.vols import imply_market
-from volweave.methods.paper.objective import START, PaperObjective
+from volweave.models.paper.objective import START, PaperObjective
 from volweave.numerics.normal import pdf
 
 MILLION = 1_000_000
@@ -114,12 +114,12 @@ def american(file: Path) -> Iterator[Row]:
     is_american = (quotes.exercise == "american").any()
     price = (quotes.bid + quotes.ask) / 2 if is_american else surface.price(**at, exercise="american")
     vol = vw.implied_vol(price=price, forward=quotes.forward, discount=quotes.discount, **at)
-    deviation, unit = vol * np.sqrt(quotes.expiry), quotes.forward * quotes.discount
-    vega = unit * pdf(deviation / 2 - quotes.log_moneyness / deviation) * np.sqrt(quotes.expiry)
+    total_vol, unit = vol * np.sqrt(quotes.expiry), quotes.forward * quotes.discount
+    vega = unit * pdf(total_vol / 2 - quotes.log_moneyness / total_vol) * np.sqrt(quotes.expiry)
     quotes = quotes.assign(price=price, european_vol=vol, vega=vega, share=price / unit).dropna(subset="vega")
     exercise, years = imply_market(vw.read_chain(file)).early_exercise, quotes.expiry.to_numpy()
     terms = quotes.share.to_numpy(), np.exp(quotes.log_moneyness.to_numpy()), np.where(quotes.kind == "call", 1.0, -1.0)
-    ours = milliseconds(lambda: exercise.pricer(years).implied_deviation(*terms, VOL_TOLERANCE * np.sqrt(years)))
+    ours = milliseconds(lambda: exercise.pricer(years).implied_total_vol(*terms, VOL_TOLERANCE * np.sqrt(years)))
     theirs = milliseconds(lambda: peers.quantlib_american_vols(quotes, surface.spot))
     yield Row(f"Remove the premium from {len(quotes):,} American quotes", ours, "QuantLib QdFp, fast scheme", theirs)
 

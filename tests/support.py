@@ -32,9 +32,9 @@ def with_spread(table, half):
 
 
 def textbook_black(forward, strike, years, vol, sign):
-    deviation = vol * np.sqrt(years)
-    d1 = np.log(forward / strike) / deviation + deviation / 2
-    return sign * (forward * ndtr(sign * d1) - strike * ndtr(sign * (d1 - deviation)))
+    total_vol = vol * np.sqrt(years)
+    d1 = np.log(forward / strike) / total_vol + total_vol / 2
+    return sign * (forward * ndtr(sign * d1) - strike * ndtr(sign * (d1 - total_vol)))
 
 
 def as_prices(table, half=0.01):

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from volweave.api.surface import load as load
     from volweave.batch.run import fit_batch as fit_batch
     from volweave.lab.comparison import compare as compare
-    from volweave.methods.estimate import PaperSettings as PaperSettings
+    from volweave.models.paper.settings import PaperSettings as PaperSettings
     from volweave.quotes.chain import Chain as Chain
     from volweave.vendors.reader import read_chain as read_chain
 
@@ -24,7 +24,7 @@ __version__ = "0.1.0"
 # Imported on first use, so that `volweave --help` loads no numerical library.
 _HOMES = {
     "Chain": "quotes.chain",
-    "PaperSettings": "methods.estimate",
+    "PaperSettings": "models.paper.settings",
     "Surface": "api.surface",
     "check_quotes": "api.checks",
     "check_smiles": "api.checks",

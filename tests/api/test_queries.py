@@ -107,11 +107,11 @@ def test_a_band_has_its_level(base_surface):
 
 def test_delta_is_the_forward_delta(example):
     deltas, years = np.array([-1e-4, -0.1, -0.5, 0.5, 0.25, 1e-4]), np.array([[0.003], [0.5], [20]])
-    strikes, deviation = (
+    strikes, total_vol = (
         example.strike(delta=deltas, expiry=years),
         example.vol(delta=deltas, expiry=years) * np.sqrt(years),
     )
-    found = ndtr(np.log(example.forward(years) / strikes) / deviation + deviation / 2) - (deltas < 0)
+    found = ndtr(np.log(example.forward(years) / strikes) / total_vol + total_vol / 2) - (deltas < 0)
     np.testing.assert_allclose(found, np.broadcast_to(deltas, found.shape), atol=1e-10)
 
 

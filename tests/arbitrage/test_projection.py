@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from support import STRIKES, as_prices, base, price_arbitrage, vols, with_spread
 
 import volweave as vw
-from volweave.arbitrage import barrier
+from volweave.numerics import interior_point
 
 
 @st.composite
@@ -127,7 +127,7 @@ def test_the_projection_has_a_start_however_crossed_its_target(gap):
 
 def test_an_optimiser_that_stops_short_says_so(monkeypatch):
     assert "stopped short" not in vw.fit(base()).summary()
-    monkeypatch.setattr(barrier, "MOST_STEPS", 2)
+    monkeypatch.setattr(interior_point, "MOST_STEPS", 2)
     surface = vw.fit(base())
     assert "nearest surface with no arbitrage stopped short" in surface.summary()
     assert surface.check_arbitrage().proved

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from volweave.arbitrage.proof import MARGIN, prove
 from volweave.formulas.ssvi import ssvi_variance
 from volweave.numerics.bsplines import Basis
-from volweave.spline.model import on_grid
-from volweave.spline.variance import VarianceSpline, durrleman
+from volweave.surface.spline import VarianceSpline, durrleman
+from volweave.surface.total_variance import on_grid
 
 BASIS = Basis(0.2 * np.sinh(np.linspace(-3, 3, 31)))
 CLOCK = np.array([0.0, 1000.0])

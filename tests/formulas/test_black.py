@@ -9,26 +9,26 @@ import volweave as vw
 from volweave.formulas.black import SERIES_BELOW, black
 
 
-def exact_price(strike, deviation, sign):
+def exact_price(strike, total_vol, sign):
     with mpmath.workdps(60):
-        strike, deviation = mpmath.mpf(strike), mpmath.mpf(deviation)
-        d1 = -mpmath.log(strike) / deviation + deviation / 2
-        return float(sign * (mpmath.ncdf(sign * d1) - strike * mpmath.ncdf(sign * (d1 - deviation))))
+        strike, total_vol = mpmath.mpf(strike), mpmath.mpf(total_vol)
+        d1 = -mpmath.log(strike) / total_vol + total_vol / 2
+        return float(sign * (mpmath.ncdf(sign * d1) - strike * mpmath.ncdf(sign * (d1 - total_vol))))
 
 
 @pytest.mark.parametrize("deviation", [1e-4, 2 * SERIES_BELOW * 0.999, 2 * SERIES_BELOW * 1.001, 0.2, 1.0, 1.4, 4.0])
-def test_prices_and_vols_to_1e_12_out_to_eight_deviations(deviation):
-    strikes = np.exp(deviation * np.linspace(-8, 8, 33))
+def test_prices_and_vols_to_1e_12_out_to_eight_deviations(total_vol):
+    strikes = np.exp(total_vol * np.linspace(-8, 8, 33))
     signs = np.where(strikes >= 1, 1, -1)
-    prices = [exact_price(strike, deviation, sign) for strike, sign in zip(strikes, signs.tolist(), strict=True)]
-    np.testing.assert_allclose(black(np.log(strikes), deviation, signs), prices, rtol=1e-11)
+    prices = [exact_price(strike, total_vol, sign) for strike, sign in zip(strikes, signs.tolist(), strict=True)]
+    np.testing.assert_allclose(black(np.log(strikes), total_vol, signs), prices, rtol=1e-11)
     vols = vw.implied_vol(price=prices, strike=strikes, forward=1, expiry=1, kind=np.where(signs > 0, "call", "put"))
-    np.testing.assert_allclose(vols, deviation, rtol=1e-12)
+    np.testing.assert_allclose(vols, total_vol, rtol=1e-12)
 
 
 @given(st.floats(0.02, 4), st.floats(1e-3, 3), st.floats(-3, 3), st.sampled_from(["call", "put"]), st.floats(0.5, 1.1))
-def test_a_price_gives_its_vol_back(vol, years, deviations, kind, discount):
-    strike = 100 * np.exp(deviations * vol * np.sqrt(years) / (1 + vol * np.sqrt(years)))
+def test_a_price_gives_its_vol_back(vol, years, total_vols, kind, discount):
+    strike = 100 * np.exp(total_vols * vol * np.sqrt(years) / (1 + vol * np.sqrt(years)))
     price = discount * textbook_black(100, strike, years, vol, 1 if kind == "call" else -1)
     assert vw.implied_vol(
         price=price, strike=strike, forward=100, expiry=years, kind=kind, discount=discount

@@ -7,8 +7,8 @@ from volweave.formulas.hagan import SERIES_BELOW, hagan_vol, smile, time_factor
 from volweave.formulas.heston import Heston
 from volweave.formulas.ssvi import largest_eta, ssvi_variance
 from volweave.lab.heston import REGIMES
-from volweave.spline.model import Predictor
-from volweave.spline.variance import durrleman
+from volweave.surface.spline import durrleman
+from volweave.surface.total_variance import Predictor
 
 
 @pytest.mark.parametrize(("beta", "rho", "nu"), [(0.5, -0.7, 0.9), (1.0, 0.6, 1.4), (0.0, -0.2, 0.3)])

@@ -6,19 +6,20 @@ from volweave.gp.outliers import SURPRISE, contradicted
 from volweave.gp.separable import Term, posterior_mean
 from volweave.gp.smoother import smooth
 
-TIMES = np.array([0.1, 0.15, 0.4, 0.41, 1.0, 2.5])
+YEARS = np.array([0.1, 0.15, 0.4, 0.41, 1.0, 2.5])
+TIMES = {"time": YEARS, "log": np.log(YEARS), "root": np.sqrt(YEARS)}
 
 
 def problem(counts):
     random, u = np.random.default_rng(0), np.linspace(-1, 1, 8)
     terms = [
-        Term(slice(0, 8), Matern(2.5, 0.8)(u, u), Matern(2.5, 2.0), np.log),
-        Term(slice(0, 8), 0.1 * Matern(2.5, 0.3)(u, u), Matern(1.5, 0.5), np.log, np.sqrt),
-        Term(slice(0, 8), 0.01 * np.eye(8), White(), np.asarray),
-        Term(slice(8, 9), np.eye(1), Brownian(), np.asarray),
-        Term(slice(9, 11), np.eye(2), Constant(), np.asarray),
+        Term(slice(0, 8), Matern(2.5, 0.8)(u, u), Matern(2.5, 2.0), "log"),
+        Term(slice(0, 8), 0.1 * Matern(2.5, 0.3)(u, u), Matern(1.5, 0.5), "log", "root"),
+        Term(slice(0, 8), 0.01 * np.eye(8), White(), "time"),
+        Term(slice(8, 9), np.eye(1), Brownian(), "time"),
+        Term(slice(9, 11), np.eye(2), Constant(), "time"),
     ]
-    slot = np.repeat(np.arange(len(TIMES)), counts)
+    slot = np.repeat(np.arange(len(YEARS)), counts)
     design, noise = random.normal(size=(len(slot), 11)), random.uniform(0.01, 0.2, len(slot))
     covariance = sum(term.gram(design, TIMES, slot) for term in terms) + np.diag(noise**2)
     return terms, slot, design, noise, covariance, np.linalg.cholesky(covariance) @ random.normal(size=len(slot))
@@ -28,7 +29,7 @@ def problem(counts):
 def test_the_smoother_is_the_dense_posterior(counts):
     terms, slot, design, noise, covariance, y = problem(counts)
     smoothed = smooth(terms, TIMES, np.array(counts), design, y, noise)
-    rows, at = np.tile(np.eye(11), (len(TIMES), 1)), np.repeat(np.arange(len(TIMES)), 11)
+    rows, at = np.tile(np.eye(11), (len(YEARS), 1)), np.repeat(np.arange(len(YEARS)), 11)
     joint = sum(term.gram(np.vstack([rows, design]), TIMES, np.append(at, slot))[: len(at)] for term in terms)
     prior, cross = joint[:, : len(at)], joint[:, len(at) :]
     solved = np.linalg.solve(covariance, np.column_stack([y, cross.T]))

@@ -1,6 +1,7 @@
 """Arbitrage in quotes, and in smiles from elsewhere."""
 
 from collections.abc import Callable
+from dataclasses import asdict
 from typing import Unpack
 
 import numpy as np
@@ -11,10 +12,10 @@ from volweave.api.arguments import positive
 from volweave.api.fitting import as_chain
 from volweave.arbitrage.quoted import find_violations
 from volweave.arbitrage.verdict import ArbitrageCheck, by_scan
+from volweave.fitting.diagnostics import describe_trades
 from volweave.market.vols import imply_market
-from volweave.methods.account import describe_trades
 from volweave.numerics.arrays import Floats
-from volweave.spline.model import Predictor
+from volweave.surface.total_variance import Predictor
 from volweave.vendors.options import ReadOptions
 
 
@@ -26,7 +27,7 @@ def check_quotes(source: object, *, calendar_order: bool | None = None, **option
     chain = as_chain(source, options)
     market, ordered = imply_market(chain), not chain.on_futures if calendar_order is None else calendar_order
     trades = [
-        {"prices": prices, **trade}
+        {"prices": prices, **asdict(trade)}
         for prices in ("tradable", "mid")
         for trade in describe_trades(
             market, find_violations(market.observations, tradable=prices == "tradable", calendar_order=ordered)

@@ -7,11 +7,13 @@ from typing import Unpack
 
 import numpy as np
 
-from volweave.api.surface import Surface, fitted_of, load
+from volweave.api.surface import Surface, fit_of, load
 from volweave.errors import InputError
+from volweave.fitting.pipeline import as_spline, fit_surface
 from volweave.market.vols import Market, imply_market
-from volweave.methods.estimate import EarlierSurface, PaperSettings, Problem
-from volweave.methods.pipeline import Method, fit_surface
+from volweave.models.estimate import EarlierSurface, Problem
+from volweave.models.methods import Method
+from volweave.models.paper.settings import PaperSettings
 from volweave.numerics.arrays import Floats
 from volweave.numerics.threads import one_thread
 from volweave.quotes.chain import Chain
@@ -37,14 +39,14 @@ def _earlier(prior: Surface | str | os.PathLike[str] | None, chain: Chain) -> Ea
         return None
     if not isinstance(prior, Surface | str | os.PathLike):
         raise InputError(f"prior is a {type(prior).__name__}. Give a Surface, or the path of a saved one.")
-    fitted = fitted_of(prior if isinstance(prior, Surface) else load(prior))
-    then, now = fitted.timeline.as_of, chain.timeline.as_of
+    fitted = fit_of(prior if isinstance(prior, Surface) else load(prior))
+    then, now = fitted.surface.timeline.as_of, chain.timeline.as_of
     age = 0.0 if then is None or now is None else float((now - then) / YEAR)
     if age < -1 / 365:
         raise InputError(
             f"prior is dated {then}, after these quotes ({now}). Give an earlier surface, or check as_of=."
         )
-    return EarlierSurface(fitted.model, fitted.coverage.expiries, min(max(age, 0.0), OLDEST_PRIOR))
+    return EarlierSurface(as_spline(fitted), fitted.surface.coverage.expiries, min(max(age, 0.0), OLDEST_PRIOR))
 
 
 def _events(events: Iterable[Moment | float] | Moment | float | None, market: Market) -> tuple[Floats, list[str]]:

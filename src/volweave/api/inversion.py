@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from volweave.api.arguments import check_shapes, numbers, positive, signs
-from volweave.formulas.black import PriceStatus, implied_deviation
+from volweave.formulas.black import PriceStatus, implied_total_vol
 from volweave.numerics.arrays import Floats, Labels
 
 
@@ -23,8 +23,8 @@ def _solve(
     check_shapes(*given)
     prices, sign, strikes, forwards, years, discounts = given
     unit = forwards * discounts
-    deviation, status = implied_deviation(prices / unit, strikes / forwards, sign)
-    vol = deviation / np.sqrt(years)
+    total_vol, status = implied_total_vol(prices / unit, strikes / forwards, sign)
+    vol = total_vol / np.sqrt(years)
     return Inversion(vol[()], np.broadcast_to(status, vol.shape))
 
 

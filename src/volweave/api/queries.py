@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from functools import cached_property, partial
 from statistics import NormalDist
-from typing import Literal, NamedTuple, TypedDict, Unpack
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,26 +12,21 @@ from numpy.typing import ArrayLike
 
 from volweave.api.arguments import between, choice, in_blocks, positive, signs
 from volweave.errors import InputError
+from volweave.fitting.result import Fit
 from volweave.formulas.black import black
-from volweave.methods.fitted import Fitted
 from volweave.numerics.arrays import Bools, Floats
 from volweave.quotes.dates import Moment
 from volweave.report.tables import term_structure
-from volweave.spline import closed_forms
-from volweave.spline.greeks import ONE_DAY, Greeks, NextDay, greeks, variance_share
-from volweave.spline.variance import VarianceSpline
+from volweave.surface.delta import moneyness_at_delta
+from volweave.surface.distribution import distribution, log_density, swap_vol
+from volweave.surface.greeks import Greeks, greeks
+from volweave.surface.local_vol import local_vol
+from volweave.surface.spline import VarianceSpline
 
 Expiry = ArrayLike | Moment | list[Moment]
+Place = ArrayLike | None  # on the smile; exactly one of strike, log_moneyness and delta is given
 LONGEST_QUERY = 500.0  # years
 FARTHEST_QUERY = 700.0  # of |ln(K/F)|, which keeps K/F a finite number
-
-
-class Where(TypedDict, total=False):
-    """A place on the smile. Give exactly one."""
-
-    strike: ArrayLike | None
-    log_moneyness: ArrayLike | None  # ln(K/F)
-    delta: ArrayLike | None  # forward delta, not premium-adjusted; negative for puts
 
 
 class Interval(NamedTuple):
@@ -43,10 +38,12 @@ class Queries:
     """Market arguments are keywords, and broadcast as NumPy arrays do. Vols are decimals.
 
     `expiry` is years (ACT/365), a date or a timestamp. A bare date means the chain's last settlement on that day.
+    Name the place on the smile with exactly one of `strike`, `log_moneyness` (ln K/F) and `delta` (the forward delta,
+    not premium-adjusted, and negative for puts).
     """
 
-    def __init__(self, fitted: Fitted) -> None:
-        self._fitted = fitted
+    def __init__(self, fit: Fit) -> None:
+        self._fit, self._data = fit, fit.surface
 
     def years(self, expiry: Expiry) -> Floats:
         """The years to each expiry, as every query counts them."""
@@ -54,155 +51,162 @@ class Queries:
 
     def _years(self, expiry: Expiry, name: str = "expiry", *, may_be_now: bool = False) -> Floats:
         remedy = f"Give a time after the valuation time, in years (under {LONGEST_QUERY:g}) or as a date."
-        return between(name, self._fitted.timeline.years(expiry, name), -1e-300 * may_be_now, LONGEST_QUERY, remedy)
+        return between(name, self._data.timeline.years(expiry, name), -1e-300 * may_be_now, LONGEST_QUERY, remedy)
 
-    def _at(self, answer: Callable[..., np.ndarray], expiry: Expiry, where: Where, *others: Floats) -> np.ndarray:
+    def _at(
+        self, answer: Callable[..., np.ndarray], expiry: Expiry, strike: Place, log_moneyness: Place, delta: Place,
+        *others: Floats,
+    ) -> np.ndarray:  # fmt: skip
         """Call answer(k, years, *others) on the broadcast arguments."""
-        given = [(name, value) for name, value in where.items() if value is not None]
-        if unknown := where.keys() - Where.__annotations__.keys():
-            raise TypeError(f"Unexpected keyword {unknown.pop()!r}. Give strike=, log_moneyness= or delta=.")
-        if len(given) != 1:
-            raise InputError(f"{len(given)} of strike=, log_moneyness= and delta= are given. Give exactly one.")
-        ((name, value),), fitted = given, self._fitted
-        if name == "strike":
-            values = positive(name, value)
-        elif name == "delta":
+        if (given := sum(place is not None for place in (strike, log_moneyness, delta))) != 1:
+            raise InputError(f"{given} of strike=, log_moneyness= and delta= are given. Give exactly one.")
+        if strike is not None:
+            values = positive("strike", strike)
+        elif delta is not None:
             remedy = "Give a decimal between -1 and 1, other than zero; negative for puts."
-            values = between(name, value, -1, 1, remedy)
-            between(name, np.abs(values), 0, 1, remedy)
+            values = between("delta", delta, -1, 1, remedy)
+            between("delta", np.abs(values), 0, 1, remedy)
         else:
-            values = between(name, value, -FARTHEST_QUERY, FARTHEST_QUERY, "Give ln(strike / forward).")
+            values = between(
+                "log_moneyness", log_moneyness, -FARTHEST_QUERY, FARTHEST_QUERY, "Give ln(strike / forward)."
+            )
 
         def block(x: Floats, years: Floats, *rest: Floats) -> np.ndarray:
-            if name == "strike":
-                x = np.log(x) - fitted.curves.log_forward_at(years)
-            elif name == "delta":
-                x = closed_forms.moneyness_at_delta(fitted.model, x, years)
+            if strike is not None:
+                x = np.log(x) - self._data.curves.log_forward_at(years)
+            elif delta is not None:
+                x = moneyness_at_delta(self._data.variance, x, years)
             return answer(x, years, *rest)
 
         return in_blocks(block, values, self._years(expiry), *others)
 
     @cached_property
     def _scalar_vol(self) -> Callable[[float, float], float] | None:
-        model = self._fitted.model
-        return model.scalar_vol(self._fitted.curves.log_forward_at) if isinstance(model, VarianceSpline) else None
+        variance = self._data.variance
+        return variance.scalar_vol(self._data.curves.log_forward_at) if isinstance(variance, VarianceSpline) else None
 
-    def vol(self, *, expiry: Expiry, **where: Unpack[Where]) -> Floats:
+    def vol(self, *, expiry: Expiry, strike: Place = None, log_moneyness: Place = None, delta: Place = None) -> Floats:
         """Black's implied vol at a `strike`, `log_moneyness` or `delta`."""
-        strike = where.get("strike")
-        is_plain = isinstance(strike, (float, int)) and isinstance(expiry, (float, int)) and len(where) == 1
+        is_plain = (
+            isinstance(strike, (float, int)) and isinstance(expiry, (float, int)) and log_moneyness is delta is None
+        )
         if is_plain and 0 < strike < math.inf and 0 < expiry < LONGEST_QUERY and self._scalar_vol:  # type: ignore[operator]
             return self._scalar_vol(math.log(strike), float(expiry))  # type: ignore[return-value, arg-type]
-        return self._at(self._fitted.vol, expiry, where)
+        return self._at(self._data.vol, expiry, strike, log_moneyness, delta)
 
-    def vol_std(self, *, expiry: Expiry, **where: Unpack[Where]) -> Floats:
+    def vol_std(
+        self, *, expiry: Expiry, strike: Place = None, log_moneyness: Place = None, delta: Place = None
+    ) -> Floats:
         """One standard deviation of `vol`."""
-        return self._at(lambda k, years: self._fitted.vol(k, years) * self._fitted.band(k, years), expiry, where)
 
-    def vol_band(self, *, expiry: Expiry, level: float = 0.95, **where: Unpack[Where]) -> Interval:
+        def std(k: Floats, years: Floats) -> Floats:
+            return self._data.vol(k, years) * self._data.band(k, years)
+
+        return self._at(std, expiry, strike, log_moneyness, delta)
+
+    def vol_band(
+        self, *, expiry: Expiry, strike: Place = None, log_moneyness: Place = None, delta: Place = None,
+        level: float = 0.95,
+    ) -> Interval:  # fmt: skip
         """The interval that holds the true vol with this probability. It is symmetric in ln vol."""
         z = NormalDist().inv_cdf((1 + float(between("level", level, 0, 1, "Give a probability, such as 0.95."))) / 2)
 
         def ends(k: Floats, years: Floats) -> Floats:
-            return self._fitted.vol(k, years) * np.exp(np.outer((-z, z), self._fitted.band(k, years)))
+            return self._data.vol(k, years) * np.exp(np.outer((-z, z), self._data.band(k, years)))
 
-        return Interval(*self._at(ends, expiry, where))
+        return Interval(*self._at(ends, expiry, strike, log_moneyness, delta))
 
-    def is_extrapolated(self, *, expiry: Expiry, **where: Unpack[Where]) -> Bools:
+    def is_extrapolated(
+        self, *, expiry: Expiry, strike: Place = None, log_moneyness: Place = None, delta: Place = None
+    ) -> Bools:
         """Whether a point lies before the first expiry, after the last, or beyond the strikes quoted around it."""
-        return self._at(self._fitted.coverage.excludes, expiry, where)
+        return self._at(self._data.coverage.excludes, expiry, strike, log_moneyness, delta)
 
-    def strike(self, *, expiry: Expiry, **where: Unpack[Where]) -> Floats:
+    def strike(
+        self, *, expiry: Expiry, strike: Place = None, log_moneyness: Place = None, delta: Place = None
+    ) -> Floats:
         """The strike at a `delta` or `log_moneyness`."""
-        return self._at(lambda k, years: np.exp(k + self._fitted.curves.log_forward_at(years)), expiry, where)
+
+        def strike_at(k: Floats, years: Floats) -> Floats:
+            return np.exp(k + self._data.curves.log_forward_at(years))
+
+        return self._at(strike_at, expiry, strike, log_moneyness, delta)
 
     def forward(self, expiry: Expiry) -> Floats:
-        return in_blocks(self._fitted.curves.forward, self._years(expiry, may_be_now=True))
+        return in_blocks(self._data.curves.forward, self._years(expiry, may_be_now=True))
 
     def discount(self, expiry: Expiry) -> Floats:
-        return in_blocks(self._fitted.curves.discount, self._years(expiry, may_be_now=True))
-
-    def _discounted_forward(self, years: Floats) -> Floats:
-        curves = self._fitted.curves
-        return np.exp(curves.log_forward_at(years) + curves.log_discount_at(years))
+        return in_blocks(self._data.curves.discount, self._years(expiry, may_be_now=True))
 
     def price(
-        self, *, expiry: Expiry, kind: ArrayLike = "call", exercise: Literal["european", "american"] = "european",
-        **where: Unpack[Where],
+        self, *, expiry: Expiry, strike: Place = None, log_moneyness: Place = None, delta: Place = None,
+        kind: ArrayLike = "call", exercise: Literal["european", "american"] = "european",
     ) -> Floats:  # fmt: skip
         """The discounted price. An American one adds the early-exercise premium at the option's own vol."""
-        is_american = choice("exercise", exercise, "european", "american") == "american"
+        is_american, data = choice("exercise", exercise, "european", "american") == "american", self._data
 
         def price(k: Floats, years: Floats, sign: Floats) -> Floats:
-            deviation = np.sqrt(self._fitted.model.variance(k, years))
+            total_vol, unit = np.sqrt(data.variance(k, years)), data.curves.discounted_forward(years)
             if is_american:
-                lattices = self._fitted.early_exercise.pricer(years)
-                return self._discounted_forward(years) * lattices.price(np.exp(k), deviation, sign)
-            return self._discounted_forward(years) * black(k, deviation, sign)
+                return unit * data.early_exercise.pricer(years).price(np.exp(k), total_vol, sign)
+            return unit * black(k, total_vol, sign)
 
-        return self._at(price, expiry, where, signs(kind))
+        return self._at(price, expiry, strike, log_moneyness, delta, signs(kind))
 
     def greeks(
-        self, *, expiry: Expiry, kind: ArrayLike = "call", sticky: Literal["strike", "moneyness"] = "strike",
-        **where: Unpack[Where],
+        self, *, expiry: Expiry, strike: Place = None, log_moneyness: Place = None, delta: Place = None,
+        kind: ArrayLike = "call", sticky: Literal["strike", "moneyness"] = "strike",
     ) -> Greeks:  # fmt: skip
         """European Greeks. As the spot moves, the vol stays put at each strike, or at each moneyness.
 
         `theta` and `decay` are 365 times the change in price by this time tomorrow, at today's spot.
         """
-        moves, fitted = choice("sticky", sticky, "strike", "moneyness") == "moneyness", self._fitted
-        front = None if fitted.calendar_order else fitted.coverage.expiries[0]
+        answer = partial(greeks, self._data, smile_moves=choice("sticky", sticky, "strike", "moneyness") == "moneyness")
+        return Greeks(*self._at(answer, expiry, strike, log_moneyness, delta, signs(kind)))
 
-        def block(k: Floats, years: Floats, sign: Floats) -> Floats:
-            elapsed = np.minimum(years, ONE_DAY)
-            day = NextDay(
-                fitted.early_exercise.log_growth(elapsed),
-                fitted.curves.log_discount_at(elapsed),
-                variance_share(fitted.model, ONE_DAY, years, front),
-            )
-            value = self._discounted_forward(years)
-            return greeks(fitted.model, k, years, sign, fitted.curves.spot, value, day, smile_moves=moves)
-
-        return Greeks(*self._at(block, expiry, where, signs(kind)))
-
-    def density(self, *, expiry: Expiry, **where: Unpack[Where]) -> Floats:
+    def density(
+        self, *, expiry: Expiry, strike: Place = None, log_moneyness: Place = None, delta: Place = None
+    ) -> Floats:
         """The risk-neutral density of the underlying at expiry, per unit of strike."""
 
         def density(k: Floats, years: Floats) -> Floats:
-            per_strike = np.exp(-k - self._fitted.curves.log_forward_at(years))
-            return closed_forms.log_density(self._fitted.model, k, years) * per_strike
+            return log_density(self._data.variance, k, years) * np.exp(-k - self._data.curves.log_forward_at(years))
 
-        return self._at(density, expiry, where)
+        return self._at(density, expiry, strike, log_moneyness, delta)
 
-    def cdf(self, *, expiry: Expiry, **where: Unpack[Where]) -> Floats:
+    def cdf(self, *, expiry: Expiry, strike: Place = None, log_moneyness: Place = None, delta: Place = None) -> Floats:
         """The risk-neutral probability that the underlying ends at or below the strike."""
-        return self._at(partial(closed_forms.distribution, self._fitted.model), expiry, where)
+        return self._at(partial(distribution, self._data.variance), expiry, strike, log_moneyness, delta)
 
-    def local_vol(self, *, expiry: Expiry, **where: Unpack[Where]) -> Floats:
+    def local_vol(
+        self, *, expiry: Expiry, strike: Place = None, log_moneyness: Place = None, delta: Place = None
+    ) -> Floats:
         """Dupire's local vol, in calendar time. NaN only where no calendar order is owed, or nothing was repaired."""
-        return self._at(partial(closed_forms.local_vol, self._fitted.model), expiry, where)
+        return self._at(partial(local_vol, self._data.variance), expiry, strike, log_moneyness, delta)
 
-    def forward_vol(self, *, start: Expiry, expiry: Expiry, **where: Unpack[Where]) -> Floats:
+    def forward_vol(
+        self, *, start: Expiry, expiry: Expiry, strike: Place = None, log_moneyness: Place = None, delta: Place = None
+    ) -> Floats:
         """The vol between `start` and `expiry` at one log-moneyness, by default zero."""
 
         def forward_vol(k: Floats, years: Floats, first: Floats) -> Floats:
             if (first >= years).any():
                 at = np.argmax(first >= years)
                 raise InputError(f"start is {first[at]:g} years and expiry {years[at]:g}. Give a start before expiry.")
-            variance = self._fitted.model.variance
+            variance = self._data.variance
             with np.errstate(invalid="ignore"):
                 return np.sqrt((variance(k, years) - variance(k, np.maximum(first, 1e-300))) / (years - first))
 
-        return self._at(
-            forward_vol, expiry, where or {"log_moneyness": 0.0}, self._years(start, "start", may_be_now=True)
-        )
+        if strike is None and log_moneyness is None and delta is None:
+            log_moneyness = 0.0
+        return self._at(forward_vol, expiry, strike, log_moneyness, delta, self._years(start, "start", may_be_now=True))
 
     def variance_swap(self, expiry: Expiry) -> Floats:
         """The fair strike of a continuously sampled variance swap, as a vol."""
-        each = partial(closed_forms.swap_vol, self._fitted.model)
+        each = partial(swap_vol, self._data.variance)
         return in_blocks(lambda years: np.fromiter(map(each, years), float), self._years(expiry))
 
     def term_structure(self, expiry: Expiry | None = None, *, delta: float = 0.25) -> pd.DataFrame:
         """The at-the-forward vol, risk reversal (call less put) and butterfly, by default at the quoted expiries."""
-        years = self._fitted.coverage.expiries if expiry is None else self._years(expiry).flatten()
-        return term_structure(self._fitted, years, float(between("delta", delta, 0, 0.5, "Give a delta such as 0.25.")))
+        years = self._data.coverage.expiries if expiry is None else self._years(expiry).flatten()
+        return term_structure(self._data, years, float(between("delta", delta, 0, 0.5, "Give a delta such as 0.25.")))

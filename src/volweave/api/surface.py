@@ -10,7 +10,7 @@ import pandas as pd
 from volweave.api.queries import Expiry, Queries
 from volweave.arbitrage.verdict import ArbitrageCheck
 from volweave.errors import needs_extra
-from volweave.methods.fitted import Fitted
+from volweave.fitting.result import Fit
 from volweave.numerics.arrays import Floats
 from volweave.report.summary import Summary, headline
 from volweave.report.tables import quote_table
@@ -27,43 +27,47 @@ class Surface(Queries):
 
     @property
     def underlying(self) -> str | None:
-        return self._fitted.account["underlying"]
+        return self._fit.diagnostics.underlying
 
     @property
     def as_of(self) -> pd.Timestamp | None:
         """The valuation time, on the venue's wall clock."""
-        return None if self._fitted.timeline.as_of is None else pd.Timestamp(self._fitted.timeline.as_of)
+        return None if self._data.timeline.as_of is None else pd.Timestamp(self._data.timeline.as_of)
 
     @property
     def spot(self) -> float:
         """The forward at time zero: the given spot, unless there was none or it was stale."""
-        return self._fitted.curves.spot
+        return self._data.curves.spot
 
     @property
     def expiries(self) -> Floats:
         """The years to each expiry that was fitted."""
-        return self._fitted.coverage.expiries.copy()
+        return self._data.coverage.expiries.copy()
 
     @property
     def details(self) -> dict[str, Any]:
         """What the method learned, such as SABR's parameters, the transfer weights and the events' sizes."""
-        return copy.deepcopy(self._fitted.account["model"])
+        return copy.deepcopy(self._fit.diagnostics.model)
 
     @cached_property
+    def _quotes(self) -> pd.DataFrame:
+        return quote_table(self._fit)
+
+    @property
     def quotes(self) -> pd.DataFrame:
         """One row per input quote, with `used`, `reason` and `fitted_vol`. Empty for a loaded surface."""
-        return quote_table(self._fitted)
+        return self._quotes.copy()
 
     def summary(self) -> Summary:
-        return Summary.of(self._fitted)
+        return Summary.of(self._fit)
 
     def check_arbitrage(self) -> ArbitrageCheck:
         """What was proved, over what range, and how far the projection moved the surface."""
-        return self._fitted.check
+        return self._fit.check
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write versioned JSON, atomically. The quotes are not saved."""
-        surface_file.save(self._fitted, path)
+        surface_file.save(self._fit, path)
 
     def to_quantlib(self, *, cap_wings: bool = True) -> "GeneralizedBlackScholesProcess":
         """A process with our curves, Black vol and local vol. QuantLib's evaluation date is left alone.
@@ -72,18 +76,18 @@ class Surface(Queries):
         """
         with needs_extra("quantlib"):
             from volweave.export.quantlib import to_process
-        return to_process(self._fitted, cap_wings=cap_wings)
+        return to_process(self._data, cap_wings=cap_wings)
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page."""
         with needs_extra("plot"):
             from volweave.report.page import surface_page
-        write_text(path, surface_page(self._fitted))
+        write_text(path, surface_page(self._fit))
 
     def _plot(self, name: str, *years: float) -> "Figure":
         with needs_extra("plot"):
             from volweave.report import figures
-        return getattr(figures, name)(self._fitted, *years)
+        return getattr(figures, name)(self._fit, *years)
 
     def plot_smile(self, expiry: Expiry | None = None) -> "Figure":
         """Quotes, fit, band and SABR source at one expiry, or with a menu of them all."""
@@ -107,8 +111,12 @@ class Surface(Queries):
     def plot_uncertainty(self) -> "Figure":
         return self._plot("uncertainty")
 
+    def __reduce__(self) -> tuple[type["Surface"], tuple[Fit]]:
+        """Pickle the data, and not the compiled functions that queries have cached."""
+        return Surface, (self._fit,)
+
     def __repr__(self) -> str:
-        return f"<{headline(self._fitted)}: {self._fitted.account['method']}, {len(self.expiries)} expiries>"
+        return f"<{headline(self._fit)}: {self._fit.diagnostics.method}, {len(self.expiries)} expiries>"
 
 
 def load(path: str | os.PathLike[str]) -> Surface:
@@ -116,6 +124,6 @@ def load(path: str | os.PathLike[str]) -> Surface:
     return Surface(surface_file.load(path))
 
 
-def fitted_of(surface: Surface) -> Fitted:
+def fit_of(surface: Surface) -> Fit:
     """For the layers above, which work on the data behind a surface."""
-    return surface._fitted
+    return surface._fit

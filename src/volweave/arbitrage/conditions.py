@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from volweave.arbitrage.rows import Rows, rows_at, stack
 from volweave.numerics.arrays import Bools, Floats, Ints
+from volweave.numerics.banded import Rows, rows_at, stack
 from volweave.numerics.bsplines import Basis
 from volweave.numerics.compiled import compiled
 

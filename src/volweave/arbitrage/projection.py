@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from volweave.arbitrage.barrier import descend
 from volweave.arbitrage.conditions import FORWARD_VARIANCE_FLOOR, Conditions, typical_rises
 from volweave.arbitrage.proof import prove
 from volweave.arbitrage.target import Target, build_cost, build_target
@@ -12,9 +11,10 @@ from volweave.formulas.ssvi import largest_eta, ssvi_variance
 from volweave.market.clock import Clock
 from volweave.market.observations import Observations
 from volweave.numerics.arrays import Floats
-from volweave.spline.band import Band
-from volweave.spline.model import Pointwise
-from volweave.spline.variance import VarianceSpline
+from volweave.numerics.interior_point import descend
+from volweave.surface.band import Band
+from volweave.surface.spline import VarianceSpline
+from volweave.surface.total_variance import Pointwise
 
 REFINEMENTS = (3, 5, 8, 12)  # samples along each side of a box that the proof fails on
 LEAST_RISE = 1e-9  # of the variance so far, so that rounding cannot undo a start's calendar order

@@ -16,7 +16,7 @@ import numpy as np
 
 from volweave.numerics.arrays import Bools, Floats
 from volweave.numerics.compiled import compiled
-from volweave.spline.variance import VarianceSpline
+from volweave.surface.spline import VarianceSpline
 
 MARGIN = 1e-4  # g is proved above this, which must dwarf the rounding of its own computation
 STEEPEST_WING = 2.0  # Lee's bound

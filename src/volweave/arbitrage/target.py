@@ -4,22 +4,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from volweave.arbitrage.barrier import Cost
-from volweave.arbitrage.rows import rows_at, stack
-from volweave.arbitrage.tails import continue_wings
+from volweave.arbitrage.wings import continue_wings
 from volweave.market.clock import Clock
 from volweave.market.observations import Observations
 from volweave.numerics.arrays import Floats, runs
+from volweave.numerics.banded import rows_at, stack
 from volweave.numerics.bsplines import Basis
-from volweave.spline.band import Band
-from volweave.spline.model import Pointwise, on_grid
+from volweave.numerics.interior_point import Cost
+from volweave.surface.band import Band
+from volweave.surface.total_variance import Pointwise, on_grid
 
 KNOT_STEP, FINE_KNOT_STEP = 0.18, 0.1  # in asinh(k / core); the finer is for quotes with no spread
 FEW_EXPIRIES = 3  # for so few, finer knots again cost little
-LARGEST_SPAN = 200  # of deviations that the knots resolve; more would drown w'' in rounding
+LARGEST_SPAN = 200  # of total vols that the knots resolve; more would drown w'' in rounding
 NODE_TOLERANCE = 0.3  # of the band, by which the model may bend away from the chord between two nodes
-CORRELATION_LENGTH = 0.4  # of posterior errors, in deviations
-TICK_DEPTH, TICK_DOUBT = 2.7, 0.05  # past this many deviations, prices are mostly tick size and the mean is less sure
+CORRELATION_LENGTH = 0.4  # of posterior errors, in total vols
+TICK_DEPTH, TICK_STD = 2.7, 0.05  # past this many total vols, prices are mostly tick size and the mean is less sure
 MOST_SPLITS = 12
 TAIL = 2.0  # the last node's clock reading, over the last expiry's
 SPREAD_MARGIN, SPREAD_GIVE, SPREAD_REACH = 0.1, 0.02, 15.0  # the first two in half-spreads, the last in gives
@@ -34,10 +34,10 @@ class Target:
     coefficients: Floats
 
 
-def _knots(deviations: Floats, quotes: Observations) -> Floats:
-    widest, fine = deviations.max(), FINE_KNOT_STEP / (1 + (len(deviations) <= FEW_EXPIRIES))
+def _knots(total_vols: Floats, quotes: Observations) -> Floats:
+    widest, fine = total_vols.max(), FINE_KNOT_STEP / (1 + (len(total_vols) <= FEW_EXPIRIES))
     core, step = (
-        max(2 * deviations.min(), widest / LARGEST_SPAN),
+        max(2 * total_vols.min(), widest / LARGEST_SPAN),
         KNOT_STEP if quotes.half_spread.any() else fine,
     )
     sides = []
@@ -54,12 +54,12 @@ def _node_times(variance: Pointwise, band: Band, clock: Clock) -> Floats:
     expiries = band.expiries
     if len(expiries) == 1:
         return expiries
-    k = np.outer(band.deviations[:-1] + band.deviations[1:], np.linspace(-1.25, 0.75, 9))
+    k = np.outer(band.total_vols[:-1] + band.total_vols[1:], np.linspace(-1.25, 0.75, 9))
     middle = np.interp((clock(expiries[:-1]) + clock(expiries[1:])) / 2, clock.readings, clock.times)
     times = np.r_[expiries[:-1], middle, expiries[1:]]
     before, centre, after = np.split(on_grid(variance, np.tile(k, (3, 1)), times), 3)
-    sd = on_grid(band, k, middle)
-    bend = (np.abs(np.log((before + after) / (2 * centre))) / (2 * NODE_TOLERANCE * sd)).mean(axis=1)
+    std = on_grid(band, k, middle)
+    bend = (np.abs(np.log((before + after) / (2 * centre))) / (2 * NODE_TOLERANCE * std)).mean(axis=1)
     splits = np.clip(np.ceil(np.sqrt(bend)), 1, MOST_SPLITS).astype(int)
     gap, part = runs(splits)
     readings = np.interp(gap + part / splits[gap], np.arange(len(expiries)), clock(expiries))
@@ -69,13 +69,13 @@ def _node_times(variance: Pointwise, band: Band, clock: Clock) -> Floats:
 def build_target(
     variance: Pointwise, band: Band, clock: Clock, quotes: Observations, *, calendar_order: bool
 ) -> Target:
-    basis, times = Basis(_knots(band.deviations, quotes)), _node_times(variance, band, clock)
+    basis, times = Basis(_knots(band.total_vols, quotes)), _node_times(variance, band, clock)
     k = np.tile(basis.abscissae, (len(times) + 1, 1))
-    # The last node repeats the last smile in units of its deviation, and is free to be smoother.
+    # The last node repeats the last smile in units of its total vol, and is free to be smoother.
     k[-1] /= np.sqrt(TAIL)
     variances = on_grid(variance, k, np.append(times, times[-1]))
     # At a high total variance that would break Lee's bound, so it gives way to flat forward variance.
-    last = band.deviations[-1] ** 2
+    last = band.total_vols[-1] ** 2
     variances[-1] = (TAIL * variances[-1] + last * (variances[-2] + (TAIL - 1) * last)) / (1 + last)
     if calendar_order:  # a node between expiries stays between them, however the mean swings
         after = np.searchsorted(band.expiries, times)
@@ -90,13 +90,13 @@ def build_target(
 
 
 def build_cost(target: Target, band: Band, quotes: Observations) -> Cost:
-    """Departures from the mean, and their curvature, in posterior deviations; and departures from the spreads."""
+    """Departures from the mean, and their curvature, in standard deviations; and departures from the spreads."""
     basis, w, k = target.basis, target.variances, target.basis.abscissae
     nodes = np.arange(len(w))[:, None]
-    sd = on_grid(band, k, target.times).clip(2e-5, 0.3)
-    sd += TICK_DOUBT * np.clip(np.abs(k) / np.sqrt(w) - TICK_DEPTH, 0, 1) ** 2 * quotes.half_spread.any()
+    std = on_grid(band, k, target.times).clip(2e-5, 0.3)
+    std += TICK_STD * np.clip(np.abs(k) / np.sqrt(w) - TICK_DEPTH, 0, 1) ** 2 * quotes.half_spread.any()
     length = CORRELATION_LENGTH * np.sqrt(w)
-    scale = np.sqrt(np.gradient(k) / (length + 0.15 * np.abs(k))) / (2 * sd)
+    scale = np.sqrt(np.gradient(k) / (length + 0.15 * np.abs(k))) / (2 * std)
     place = np.arange(len(k))
     first = np.minimum(place, len(k) - 4)
     levels = rows_at(nodes, first, (scale / w)[:, :, None] * np.eye(4)[place - first])

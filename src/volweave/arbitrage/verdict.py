@@ -6,8 +6,8 @@ import numpy as np
 
 from volweave.arbitrage.proof import prove
 from volweave.numerics.arrays import Floats
-from volweave.spline.model import VarianceModel
-from volweave.spline.variance import VarianceSpline, durrleman
+from volweave.surface.spline import VarianceSpline, durrleman
+from volweave.surface.total_variance import TotalVariance
 
 SCAN_REACH, SCAN_POINTS = 3.0, 401  # in k
 SCAN_TOLERANCE = 1e-5
@@ -74,10 +74,10 @@ def by_proof(spline: VarianceSpline, *, calendar_order: bool) -> ArbitrageCheck:
     return ArbitrageCheck(proof.butterfly_is_clean, calendar, True, scope, tuple(findings))
 
 
-def by_scan(model: VarianceModel, expiries: Floats, *, calendar_order: bool) -> ArbitrageCheck:
+def by_scan(variance: TotalVariance, expiries: Floats, *, calendar_order: bool) -> ArbitrageCheck:
     times = np.interp(np.arange(3 * len(expiries) - 2) / 3, np.arange(len(expiries)), expiries)
     k = 0.02 * np.sinh(np.linspace(-1, 1, SCAN_POINTS) * np.arcsinh(SCAN_REACH / 0.02))
-    jet = model.jet(np.tile(k, len(times)), np.repeat(times, len(k)))
+    jet = variance.jet(np.tile(k, len(times)), np.repeat(times, len(k)))
     w, slope, bend = (values.reshape(len(times), -1) for values in jet[:3])
     is_steep = np.zeros(w.shape, bool)
     is_steep[:, [0, -1]] = slope[:, [0, -1]] * (-1, 1) >= 2

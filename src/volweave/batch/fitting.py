@@ -15,7 +15,7 @@ import numpy as np
 
 from volweave import __version__
 from volweave.api.fitting import fit
-from volweave.api.surface import fitted_of
+from volweave.api.surface import fit_of
 from volweave.batch.folder import Folder
 from volweave.batch.outputs import Row, standard_grid
 from volweave.batch.splitting import Piece, explain, options_for, snapshots
@@ -86,15 +86,21 @@ def _finished(job: Job, name: str, when: str, fingerprint: str) -> dict[str, Any
 
 def _fit_and_save(chain: Chain, job: Job, row: Row, earlier: Earlier | None) -> dict[str, Any]:
     start, path = time.perf_counter(), job.folder.surface(row["name"], row["date"])
-    fitted = fitted_of(fit(chain, prior=earlier and earlier.path, calendar_order=job.calendar_order))
-    text, account = dumps(fitted), fitted.account
+    fitted = fit_of(fit(chain, prior=earlier and earlier.path, calendar_order=job.calendar_order))
+    text = dumps(fitted)
     make_folder(path.parent)
     write_text(path, text)
-    quality = {name: account[name] for name in ("quotes", "used", "inside_bid_ask", "rmse", "is_poor")}
+    quality = {
+        name: getattr(fitted.diagnostics, name) for name in ("quotes", "used", "inside_bid_ask", "rmse", "is_poor")
+    }
     row = (
         row
         | quality
-        | {"status": "fitted", "expiries": len(fitted.coverage.expiries), "seconds": time.perf_counter() - start}
+        | {
+            "status": "fitted",
+            "expiries": len(fitted.surface.coverage.expiries),
+            "seconds": time.perf_counter() - start,
+        }
     )
     row["path"] = path.relative_to(job.folder.root).as_posix()
     return {"row": row, "crc32": zlib.crc32(text.encode()), "grid": standard_grid(fitted)}

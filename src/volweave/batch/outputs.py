@@ -13,10 +13,10 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from volweave.batch.folder import GRID, SUMMARY, Folder
-from volweave.methods.fitted import Fitted
+from volweave.fitting.result import Fit
 from volweave.report.tables import to_csv
-from volweave.spline.closed_forms import moneyness_at_delta
 from volweave.storage.atomic import replacing, write_text
+from volweave.surface.delta import moneyness_at_delta
 
 Row = dict[str, Any]
 
@@ -35,13 +35,13 @@ _SUMMARY |= {
 _CHAINS_A_GROUP = 200
 
 
-def standard_grid(fitted: Fitted) -> str:
+def standard_grid(fit: Fit) -> str:
     """The grid's calls, packed for a result file."""
     years = np.repeat(DAYS / 365, len(CALL_DELTAS))
-    k = moneyness_at_delta(fitted.model, np.tile(CALL_DELTAS / 100, len(DAYS)), years)
-    forward, vol, band = fitted.curves.forward(years), fitted.vol(k, years), fitted.band(k, years)
+    k = moneyness_at_delta(fit.surface.variance, np.tile(CALL_DELTAS / 100, len(DAYS)), years)
+    forward, vol, band = fit.surface.curves.forward(years), fit.surface.vol(k, years), fit.surface.band(k, years)
     values = [forward * np.exp(k), forward, vol, vol * band, vol * np.exp(-1.96 * band), vol * np.exp(1.96 * band)]
-    return base64.b64encode(np.array([*values, fitted.coverage.excludes(k, years)], "<f8").tobytes()).decode()
+    return base64.b64encode(np.array([*values, fit.surface.coverage.excludes(k, years)], "<f8").tobytes()).decode()
 
 
 def _grid_table(results: list[dict[str, Any]]) -> pa.Table:

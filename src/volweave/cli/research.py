@@ -56,7 +56,7 @@ def reproduce(
     from volweave.lab.experiments import COLUMNS, Experiments
     from volweave.lab.heston import REGIMES
     from volweave.lab.reproduction import write_reproduction
-    from volweave.methods.pipeline import estimator
+    from volweave.models.methods import estimator
     from volweave.storage.atomic import make_folder
 
     folder, experiments = make_folder(output), Experiments(list(REGIMES)[:regimes], seeds)

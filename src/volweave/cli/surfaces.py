@@ -158,6 +158,7 @@ def check(files: Files, reading: dict[str, Any], calendar_order: CalendarOrder =
 
     Exits with 1 if the proof fails, or if quotes allow an arbitrage at tradable prices.
     """
+    from volweave.fitting.diagnostics import Trade
     from volweave.report.summary import describe_trade, facts
     from volweave.storage.surface_file import is_surface_file, load
 
@@ -176,5 +177,5 @@ def check(files: Files, reading: dict[str, Any], calendar_order: CalendarOrder =
         more = f"; the largest {LISTED_TRADES} follow, and --json lists all" * (len(listed) > LISTED_TRADES)
         print(f"Arbitrages at {prices} prices: {len(listed):,}{more}")
         for trade in listed[:LISTED_TRADES]:
-            print(f"  {describe_trade(trade)}")
+            print(f"  {describe_trade(Trade(**trade))}")
     raise typer.Exit(FOUND_FAULT if found["tradable"] else 0)

@@ -47,25 +47,25 @@ def _bracket(a: float, t: float, from_cap: bool) -> float:
 
 
 @inlined
-def time_value_from_pdf(k: float, deviation: float, ratio: float, density: float) -> float:
+def time_value_from_pdf(k: float, total_vol: float, ratio: float, density: float) -> float:
     """The out-of-the-money price over the forward, given K/F and φ(d1)."""
-    a, t = abs(k) / deviation, deviation / 2
+    a, t = abs(k) / total_vol, total_vol / 2
     from_cap = t - a > 0.5
     part = density * _bracket(a, t, from_cap)
     return min(1.0, ratio) - part if from_cap else part
 
 
 @compiled
-def _prices(k: Floats, deviation: Floats, ratio: Floats, sign: Floats, values: Floats) -> None:
+def _prices(k: Floats, total_vol: Floats, ratio: Floats, sign: Floats, values: Floats) -> None:
     for i in range(len(k)):
-        values[i] = time_value_from_pdf(k[i], deviation[i], ratio[i], values[i]) + max(sign[i] * (1 - ratio[i]), 0.0)
+        values[i] = time_value_from_pdf(k[i], total_vol[i], ratio[i], values[i]) + max(sign[i] * (1 - ratio[i]), 0.0)
 
 
-def black(k: ArrayLike, deviation: ArrayLike, sign: ArrayLike) -> Floats:
-    """The undiscounted price over the forward. `deviation` is vol √τ; `sign` is 1 for a call, -1 for a put."""
-    shape, (k, deviation, sign) = flatten(k, deviation, sign)
-    values = pdf(deviation / 2 - k / deviation)
-    _prices(k, deviation, np.exp(k), sign, values)
+def black(k: ArrayLike, total_vol: ArrayLike, sign: ArrayLike) -> Floats:
+    """The undiscounted price over the forward. `total_vol` is vol √τ; `sign` is 1 for a call, -1 for a put."""
+    shape, (k, total_vol, sign) = flatten(k, total_vol, sign)
+    values = pdf(total_vol / 2 - k / total_vol)
+    _prices(k, total_vol, np.exp(k), sign, values)
     return values.reshape(shape)
 
 
@@ -87,7 +87,7 @@ def _classify(
 
 
 @compiled
-def _first_guess(k: Floats, ratio: Floats, share: Floats, log_tails: Floats, deviation: Floats) -> None:
+def _first_guess(k: Floats, ratio: Floats, share: Floats, log_tails: Floats, total_vol: Floats) -> None:
     """A lower bound on s from Φ(d1) >= c (c + e^|k|) / (2c + e^|k| - 1), with a rough inverse of Φ."""
     for i in range(len(k)):
         c, excess = share[i], max(ratio[i], 1 / ratio[i]) - 1
@@ -96,22 +96,22 @@ def _first_guess(k: Floats, ratio: Floats, share: Floats, log_tails: Floats, dev
         size = math.sqrt(2 * abs(math.sqrt(middle * middle - log_tails[i] / 0.147) - middle))
         d1 = 1.2533 * centred if abs(centred) < 0.01 else math.copysign(size, centred)
         root = math.sqrt(d1 * d1 + 2 * abs(k[i]))
-        deviation[i] = d1 + root if d1 > 0 else 2 * abs(k[i]) / (root - d1)
+        total_vol[i] = d1 + root if d1 > 0 else 2 * abs(k[i]) / (root - d1)
 
 
 @compiled
-def _brackets(k: Floats, deviation: Floats, share: Floats, values: Floats) -> None:
+def _brackets(k: Floats, total_vol: Floats, share: Floats, values: Floats) -> None:
     for i in range(len(k)):
-        values[i] = _bracket(abs(k[i]) / deviation[i], deviation[i] / 2, share[i] > 0.5)
+        values[i] = _bracket(abs(k[i]) / total_vol[i], total_vol[i] / 2, share[i] > 0.5)
 
 
 @compiled
 def _householder(
-    k: Floats, share: Floats, log_gap: Floats, bracket: Floats, log_bracket: Floats, deviation: Floats
+    k: Floats, share: Floats, log_gap: Floats, bracket: Floats, log_bracket: Floats, total_vol: Floats
 ) -> None:
     """One fourth-order step on the logarithm of the distance to zero, or to the cap if that is nearer."""
     for i in range(len(k)):
-        s = deviation[i]
+        s = total_vol[i]
         inverse = 1 / s
         a, t = abs(k[i]) * inverse, s / 2
         run = -bracket[i] if share[i] > 0.5 else bracket[i]  # one over the objective's slope
@@ -120,22 +120,22 @@ def _householder(
         second = bend - slope
         third = second * (second - slope) - 3 * (a * inverse) ** 2 - 0.25
         step = newton * (1 + 0.5 * second * newton) / (1 + newton * (second + third * newton / 6))
-        deviation[i] = max(s + step, 0.25 * s)
+        total_vol[i] = max(s + step, 0.25 * s)
 
 
-def implied_deviation(price: ArrayLike, ratio: ArrayLike, sign: ArrayLike) -> tuple[Floats, NDArray[np.int8]]:
+def implied_total_vol(price: ArrayLike, ratio: ArrayLike, sign: ArrayLike) -> tuple[Floats, NDArray[np.int8]]:
     """Invert `black`, given K/F. Returns vol √τ, NaN where there is none, and each price's `PriceStatus`."""
     shape, (price, ratio, sign) = flatten(price, ratio, sign)
-    deviations, statuses = np.empty(len(price)), np.empty(len(price), np.int8)
+    total_vols, statuses = np.empty(len(price)), np.empty(len(price), np.int8)
     for start in range(0, len(price), BLOCK):
         part = slice(start, start + BLOCK)
-        k, deviation, status = np.log(ratio[part]), deviations[part], statuses[part]
+        k, total_vol, status = np.log(ratio[part]), total_vols[part], statuses[part]
         share, logs, gap, bracket = np.empty((4, len(k)))
         _classify(price[part], ratio[part], sign[part], status, share, logs, gap)
-        _first_guess(k, ratio[part], share, np.log(logs, out=logs), deviation)
+        _first_guess(k, ratio[part], share, np.log(logs, out=logs), total_vol)
         np.log(gap, out=gap)
         for _ in range(3):
-            _brackets(k, deviation, share, bracket)
-            _householder(k, share, gap, bracket, np.log(bracket, out=logs), deviation)
-        deviation[status != PriceStatus.OK] = np.nan
-    return deviations.reshape(shape), statuses.reshape(shape)
+            _brackets(k, total_vol, share, bracket)
+            _householder(k, share, gap, bracket, np.log(bracket, out=logs), total_vol)
+        total_vol[status != PriceStatus.OK] = np.nan
+    return total_vols.reshape(shape), statuses.reshape(shape)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from volweave.formulas.black import implied_deviation
+from volweave.formulas.black import implied_total_vol
 from volweave.numerics.arrays import Floats
 
 DAMPINGS = np.geomspace(0.05, 2000, 200)
@@ -59,4 +59,4 @@ class Heston:
         return values
 
     def vol(self, k: Floats, years: float) -> Floats:
-        return implied_deviation(self.time_value(k, years), np.exp(k), np.where(k >= 0, 1.0, -1.0))[0] / np.sqrt(years)
+        return implied_total_vol(self.time_value(k, years), np.exp(k), np.where(k >= 0, 1.0, -1.0))[0] / np.sqrt(years)

@@ -30,12 +30,12 @@ def contradicted(block: Block, noise: Floats, own_noise: Floats, slack: Floats, 
     found = np.zeros(len(weights), bool)
     while True:
         precision = np.maximum(diagonal, 1e-14)
-        sd = np.sqrt(noise**2 * np.maximum(1 / precision - 1, 0) + own_noise**2)
+        std = np.sqrt(noise**2 * np.maximum(1 / precision - 1, 0) + own_noise**2)
         miss = np.abs(weights) / precision * noise
-        is_surprising = ((miss - slack) / sd > SURPRISE) & ~found
+        is_surprising = ((miss - slack) / std > SURPRISE) & ~found
         if not (candidates := is_surprising & ~is_out[block.points]).any():
             return found | is_surprising
-        worst = int(np.argmax(np.where(candidates, miss / sd, 0)))
+        worst = int(np.argmax(np.where(candidates, miss / std, 0)))
         found[worst] = True
         pull = excess @ basis[worst]
         column = basis @ pull

@@ -11,7 +11,7 @@ from scipy.linalg import blas, lapack
 
 from volweave.gp.evidence import whitener
 from volweave.gp.outliers import Block
-from volweave.gp.separable import Term
+from volweave.gp.separable import Coordinates, Term
 from volweave.numerics.arrays import Floats, Ints
 from volweave.numerics.compiled import compiled
 
@@ -67,13 +67,13 @@ class _BlockMap(NamedTuple):
 class _StateSpace:
     """The terms' states side by side. Within a term, each derivative in time holds one entry a column."""
 
-    def __init__(self, terms: list[Term], times: Floats, width: int) -> None:
+    def __init__(self, terms: list[Term], times: Coordinates, width: int) -> None:
         self.size, self._noises, moves, views = 0, [], [], []
         for term in terms:
-            (transition, innovation), columns = term.kernel.steps(term.position(times)), len(term.across)
+            (transition, innovation), columns = term.kernel.steps(times[term.position]), len(term.across)
             starts = range(self.size, self.size + columns * transition.shape[1], columns)
             moves += [(starts[a], starts[b], columns, transition[:, a, b]) for a, b in np.ndindex(transition.shape[1:])]
-            views.append((term.columns.start, self.size, columns, term.gain(times)))
+            views.append((term.columns.start, self.size, columns, term.gain_at(times)))
             self._noises.append((slice(self.size, starts.stop), innovation[:, :, None, :, None], term.across[:, None]))
             self.size = starts.stop
         self.move, self.observe = _BlockMap.of(moves, self.size), _BlockMap.of(views, width)
@@ -92,7 +92,7 @@ def _qr(rows: Floats) -> tuple[Floats, Floats]:
     return lapack.dorgqr(packed, reflectors)[0], np.triu(packed[: rows.shape[1]])
 
 
-def smooth(terms: list[Term], times: Floats, counts: Ints, design: Floats, y: Floats, noise: Floats) -> Smoothed:
+def smooth(terms: list[Term], times: Coordinates, counts: Ints, design: Floats, y: Floats, noise: Floats) -> Smoothed:
     """Condition on y = design @ c(t) + N(0, noise²). Points come in time order, `counts` of them at each time."""
     model, ends = _StateSpace(terms, times, design.shape[1]), np.cumsum(counts)
     design, y = design / noise[:, None], y / noise
@@ -112,19 +112,19 @@ def smooth(terms: list[Term], times: Floats, counts: Ints, design: Floats, y: Fl
             blas.dgemm(-1.0, gain.T, gain.T, 1.0, covariance.T, trans_b=True, overwrite_c=True)
             updates[j] = _Update(basis, values - basis @ compressed, reduced, whiten, gain, innovation)
 
-    loads, covariances = np.zeros((len(times), width)), np.empty((len(times), width, width))
+    loads, covariances = np.zeros((len(counts), width)), np.empty((len(counts), width, width))
     adjoint, information, blocks = np.zeros((model.size, 1)), np.zeros((model.size, model.size)), []
-    for j in reversed(range(len(times))):
+    for j in reversed(range(len(counts))):
         if j in updates:
             basis, leftover, reduced, whiten, gain, innovation = updates.pop(j)
             weights = whiten.T @ (innovation - gain @ adjoint)
-            echo, observed = gain @ information, whiten @ reduced
-            inner = echo @ gain.T + np.eye(len(gain))
+            pulled_back, observed = gain @ information, whiten @ reduced
+            inner = pulled_back @ gain.T + np.eye(len(gain))
             excess = whiten.T @ inner @ whiten - np.eye(len(gain))
             blocks.append(Block(slice(ends[j] - counts[j], ends[j]), basis, excess, (basis @ weights + leftover)[:, 0]))
             loads[j] = weights[:, 0] @ reduced
             adjoint += model.spread(j, loads[j, :, None])
-            half = model.spread(j, observed.T @ (model.spread(j, observed.T @ inner / 2).T - echo))
+            half = model.spread(j, observed.T @ (model.spread(j, observed.T @ inner / 2).T - pulled_back))
             information += half
             information += half.T
         cross, seen = priors.pop()

@@ -30,8 +30,8 @@ class Tasks:
 
     @property
     def correlation(self) -> Floats:
-        sd = np.sqrt(np.diag(self.covariance))
-        return self.covariance / np.outer(sd, sd)
+        std = np.sqrt(np.diag(self.covariance))
+        return self.covariance / np.outer(std, std)
 
     def by_embeddings(self, by_covariance: Floats) -> Floats:
         """Carry a gradient with respect to the covariance, or a stack of them, back to the embeddings."""

@@ -12,14 +12,16 @@ import pandas as pd
 from volweave.api.fitting import as_chain
 from volweave.api.surface import Surface
 from volweave.errors import InputError, needs_extra
+from volweave.fitting.diagnostics import is_inside
+from volweave.fitting.pipeline import fit_surface
+from volweave.fitting.vetting import set_aside
 from volweave.lab.measures import butterflies, total_variances
 from volweave.market.observations import Observations
 from volweave.market.vols import Market, imply_market
-from volweave.methods.account import is_inside
-from volweave.methods.dense import MOST_QUOTES, evenly
-from volweave.methods.estimate import PaperSettings, Problem
-from volweave.methods.pipeline import METHODS, Method, estimator, fit_surface
-from volweave.methods.vetting import set_aside
+from volweave.models.dense import MOST_QUOTES, evenly
+from volweave.models.estimate import Problem
+from volweave.models.methods import METHODS, Method, estimator
+from volweave.models.paper.settings import PaperSettings
 from volweave.numerics.arrays import Floats
 from volweave.numerics.threads import one_thread
 from volweave.quotes.reasons import Reason

@@ -13,8 +13,8 @@ from volweave.api.fitting import fit
 from volweave.api.surface import Surface
 from volweave.lab import heston
 from volweave.lab.measures import butterflies, total_variances
-from volweave.methods.estimate import PaperSettings
-from volweave.methods.pipeline import Method
+from volweave.models.methods import Method
+from volweave.models.paper.settings import PaperSettings
 
 COLUMNS: tuple[Method, ...] = ("sabr", "gp", "paper", "ssvi", "spline", "nn", "mtgp")
 SEEDED: tuple[Method, ...] = ("paper", "nn")

@@ -39,9 +39,9 @@ def listed_chain(
         step = max((step for step in (0.1, 1, 5, 25, 50) if step <= np.diff(wanted).min(initial=50)), default=0.01)
         strike = np.round(np.round(wanted / step) * step, 2)
         k = np.log(strike / forward)
-        deviation = model.vol(k, clock) * np.sqrt(clock)
+        total_vol = model.vol(k, clock) * np.sqrt(clock)
         for kind, sign in (("call", 1.0), ("put", -1.0)):
-            value = forward * discount * black(k, deviation, sign)
+            value = forward * discount * black(k, total_vol, sign)
             half = 0.03 + 0.05 * np.sqrt(value)
             mid = value + half * np.clip(0.2 * random.standard_normal(strikes), -0.9, 0.9)
             bid, ask = np.maximum(np.floor((mid - half) / TICK), 0) * TICK, np.ceil((mid + half) / TICK) * TICK

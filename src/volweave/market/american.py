@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from volweave.formulas.black import PriceStatus, black, implied_deviation
+from volweave.formulas.black import PriceStatus, black, implied_total_vol
 from volweave.market.curves import Curves
 from volweave.numerics.arrays import Floats, Ints, Labels
 from volweave.numerics.compiled import compiled
@@ -22,7 +22,7 @@ VOL_TOLERANCE = 2e-5
 
 
 @compiled
-def _premiums(ratio: Floats, deviation: Floats, sign: Floats, path: Floats, steps: int, values: Floats) -> None:
+def _premiums(ratio: Floats, total_vol: Floats, sign: Floats, path: Floats, steps: int, values: Floats) -> None:
     """Add each option's premium, in units of the forward and at expiry's value, to `values`.
 
     Row n of `path` is for the start of step n: its length in full steps, the growth of cash to expiry, and the
@@ -33,7 +33,7 @@ def _premiums(ratio: Floats, deviation: Floats, sign: Floats, path: Floats, step
     x, grid = np.empty(size), np.empty((4, size))  # American and European values, at alternate steps
     for i in range(len(ratio)):
         strike, side = ratio[i], sign[i]
-        spacing = deviation[i] / math.sqrt(steps * MOVE_CHANCE)
+        spacing = total_vol[i] / math.sqrt(steps * MOVE_CHANCE)
         growth, level = math.exp(spacing), math.exp(-reach * spacing)
         for m in range(size):
             x[m] = level
@@ -107,30 +107,30 @@ class Lattices:
         _, growth, scale, escrow, _ = np.reshape([paths[0][1][0] for paths in self.paths], (-1, 5))[self.group].T
         return np.maximum(sign * growth * (scale + escrow - ratio), 0)
 
-    def premium(self, ratio: Floats, deviation: Floats, sign: Floats) -> Floats:
-        """Zero where the deviation is NaN."""
+    def premium(self, ratio: Floats, total_vol: Floats, sign: Floats) -> Floats:
+        """Zero where the total vol is NaN."""
         coarse, fine = premiums = np.zeros((2, len(ratio)))
-        (rows,) = np.nonzero(deviation > 0)
+        (rows,) = np.nonzero(total_vol > 0)
         rows = rows[np.argsort(self.group[rows], kind="stable")]
         for part in np.split(rows, np.flatnonzero(np.diff(self.group[rows])) + 1) if len(rows) else ():
             for (steps, path), into in zip(self.paths[self.group[part[0]]], premiums, strict=True):
                 values = np.zeros(len(part))
-                _premiums(ratio[part], deviation[part], sign[part], path, steps, values)
+                _premiums(ratio[part], total_vol[part], sign[part], path, steps, values)
                 into[part] = values
         return np.maximum(2 * fine - coarse, 0)
 
-    def price(self, ratio: Floats, deviation: Floats, sign: Floats) -> Floats:
-        european = black(np.log(ratio), deviation, sign)
-        return np.maximum(european + self.premium(ratio, deviation, sign), self.floor(ratio, sign))
+    def price(self, ratio: Floats, total_vol: Floats, sign: Floats) -> Floats:
+        european = black(np.log(ratio), total_vol, sign)
+        return np.maximum(european + self.premium(ratio, total_vol, sign), self.floor(ratio, sign))
 
-    def implied_deviation(self, price: Floats, ratio: Floats, sign: Floats, tolerance: Floats) -> tuple[Floats, Labels]:
+    def implied_total_vol(self, price: Floats, ratio: Floats, sign: Floats, tolerance: Floats) -> tuple[Floats, Labels]:
         """Solve black(s) + premium(s) = price, by secant steps kept inside a bracket."""
-        deviation, status = implied_deviation(price, ratio, sign)  # an upper bound, as the premium is never negative
+        total_vol, status = implied_total_vol(price, ratio, sign)  # an upper bound, as the premium is never negative
         time_value = price - self.floor(ratio, sign)
         status[time_value <= 1e-12] = PriceStatus.NO_TIME_VALUE
         status[time_value < -1e-12] = PriceStatus.TOO_LOW
-        deviation[status != PriceStatus.OK] = np.nan
-        low, high, trial = np.zeros(len(price)), deviation.copy(), deviation.copy()
+        total_vol[status != PriceStatus.OK] = np.nan
+        low, high, trial = np.zeros(len(price)), total_vol.copy(), total_vol.copy()
         last_trial, last_excess = np.full((2, len(price)), np.nan)
         for attempt in range(20):
             premium = self.premium(ratio, trial, sign)
@@ -138,17 +138,17 @@ class Lattices:
             if not len(rows):
                 break
             here, european = trial[rows], price[rows] - premium[rows]
-            excess = here - np.nan_to_num(implied_deviation(european, ratio[rows], sign[rows])[0])
+            excess = here - np.nan_to_num(implied_total_vol(european, ratio[rows], sign[rows])[0])
             low[rows], high[rows] = np.where(excess < 0, here, low[rows]), np.where(excess < 0, high[rows], here)
             with np.errstate(invalid="ignore", divide="ignore"):
                 slope = np.nan_to_num((excess - last_excess[rows]) / (here - last_trial[rows]), nan=1.0)
                 step = here - excess / slope
             is_secant = (step > low[rows]) & (step <= high[rows])
             step = np.where(is_secant, step, (low[rows] + high[rows]) / 2)
-            last_trial[rows], last_excess[rows], deviation[rows] = here, excess, step
+            last_trial[rows], last_excess[rows], total_vol[rows] = here, excess, step
             # A secant step leaves an error far smaller than itself.
             is_close = np.abs(step - here) < tolerance[rows] * (1 + 20 * (is_secant & (attempt > 0)))
             trial[rows] = np.where(is_close, np.nan, step)
         # A price just over the floor is met by a whole range of vols.
-        status[deviation < 10 * tolerance] = PriceStatus.NO_TIME_VALUE
-        return np.where(status == PriceStatus.OK, deviation, np.nan), status
+        status[total_vol < 10 * tolerance] = PriceStatus.NO_TIME_VALUE
+        return np.where(status == PriceStatus.OK, total_vol, np.nan), status

@@ -40,6 +40,10 @@ class Curves:
     def discount(self, years: Floats) -> Floats:
         return np.exp(self.log_discount_at(years))
 
+    def discounted_forward(self, years: Floats) -> Floats:
+        """The unit in which Black's formula gives prices."""
+        return np.exp(self.log_forward_at(years) + self.log_discount_at(years))
+
 
 @dataclass(frozen=True, eq=False)
 class ZeroCurve:

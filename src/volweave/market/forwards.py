@@ -72,9 +72,9 @@ def _european_gaps(chain: Chain, pairs: Pairs, forwards: Floats, zero: ZeroCurve
     lattices, ratio = early_exercise(chain, curves).pricer(years), pairs.strike / forward
     unit, sign = forward * curves.discount(years), np.where(ratio > 1, 1.0, -1.0)
     price = quotes.mid[np.where(sign > 0, pairs.call, pairs.put)] / unit
-    deviation, _ = lattices.implied_deviation(price, ratio, sign, VOL_TOLERANCE * np.sqrt(years))
-    deviation = np.nan_to_num(deviation, nan=1e-4)
-    own, other = (lattices.price(ratio, deviation, s) - black(np.log(ratio), deviation, s) for s in (sign, -sign))
+    total_vol, _ = lattices.implied_total_vol(price, ratio, sign, VOL_TOLERANCE * np.sqrt(years))
+    total_vol = np.nan_to_num(total_vol, nan=1e-4)
+    own, other = (lattices.price(ratio, total_vol, s) - black(np.log(ratio), total_vol, s) for s in (sign, -sign))
     return pairs.gap - unit * sign * (own - other)
 
 
@@ -156,8 +156,8 @@ def imply_curves(chain: Chain, notes: list[str]) -> Curves:
             notes.append(f"Put-call parity gives the {what}.")
         if not chain.exercise_is_known:
             notes.append("Exercise is taken as European: parity holds within the spreads.")
-        if parity.rate_sd > UNSURE_RATE:
-            notes.append(f"The quotes fix the rate only to ±{parity.rate_sd:.1%}. Pass rate= if it matters.")
+        if parity.rate_std > UNSURE_RATE:
+            notes.append(f"The quotes fix the rate only to ±{parity.rate_std:.1%}. Pass rate= if it matters.")
     elif given is None:
         notes.append("No rate is given or can be implied, so it is zero.")
     if not len(expiries):

@@ -12,11 +12,11 @@ from volweave.quotes.reasons import is_used
 from volweave.quotes.screening import strike_key
 
 RATE_KNOTS = np.array([0.0, 0.25, 0.5, 1, 1.5, 2, 3, 5, 10, 30, 100])
-RATE_PRIOR_SD = 0.06  # of the shortest rate, about zero
-RATE_DRIFT_SD = 0.008  # of the change from one knot to the next
+RATE_PRIOR_STD = 0.06  # of the shortest rate, about zero
+RATE_DRIFT_STD = 0.008  # of the change from one knot to the next
 MID_NOISE = 0.3  # of the pair's half-spread
 NEAREST = 7  # pairs that give an expiry's first forward
-RATE_DOUBT = (0.1, 0.03, 0.01, 3e-3, 1e-3, 0, 0, 0)  # shrinks pass by pass, so that stale pairs drop out gradually
+RATE_ERRORS = (0.1, 0.03, 0.01, 3e-3, 1e-3, 0, 0, 0)  # shrinks pass by pass, so that stale pairs drop out gradually
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,7 @@ class Pairs:
 class Parity(NamedTuple):
     forwards: Floats
     zero: ZeroCurve
-    rate_sd: float  # at the last expiry
+    rate_std: float  # at the last expiry
     within_spreads: float  # the share of pairs that agree with the result
 
 
@@ -76,7 +76,7 @@ def solve_parity(
     basis = np.array([np.interp(pairs.expiries, knots, unit) for unit in np.eye(len(knots))]).T
     steps = (
         np.diff(np.eye(len(knots)), axis=0, prepend=0)
-        / np.r_[RATE_PRIOR_SD, [RATE_DRIFT_SD] * (len(knots) - 1)][:, None]
+        / np.r_[RATE_PRIOR_STD, [RATE_DRIFT_STD] * (len(knots) - 1)][:, None]
     )
     zero = given or ZeroCurve(knots, np.zeros(len(knots)) if start is None else start.rate(knots))
     first_rate, noise, near = zero.rate(years), _noise(pairs), pairs.rank < NEAREST
@@ -87,12 +87,12 @@ def solve_parity(
     def total(values: Floats) -> Floats:
         return np.bincount(group, values, groups).astype(float)
 
-    for doubt in RATE_DOUBT:
+    for rate_error in RATE_ERRORS:
         discount, distance = zero.discount(pairs.expiries), forwards[group] - pairs.strike
         miss = pairs.gap + drift * (zero.rate(years) - first_rate) - discount[group] * distance
-        sd = noise + doubt * years * np.abs(distance)
-        sd = sd * max(1.0, 1.48 * np.median(np.abs(miss) / sd))
-        weight = 1 / (sd**2 * (1 + (miss / (3 * sd)) ** 2) ** 2)
+        std = noise + rate_error * years * np.abs(distance)
+        std = std * max(1.0, 1.48 * np.median(np.abs(miss) / std))
+        weight = 1 / (std**2 * (1 + (miss / (3 * std)) ** 2) ** 2)
         by_rate = years * discount[group] * distance + drift
         mean_miss, mean_by_rate = total(weight * miss) / total(weight), total(weight * by_rate) / total(weight)
         if given is None:

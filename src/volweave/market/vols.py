@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from volweave.errors import InputError
-from volweave.formulas.black import PriceStatus, implied_deviation
+from volweave.formulas.black import PriceStatus, implied_total_vol
 from volweave.market.american import VOL_TOLERANCE, EarlyExercise
 from volweave.market.contradictions import check_date, check_stated
 from volweave.market.curves import Curves
@@ -19,7 +19,7 @@ from volweave.quotes.screening import HIGHEST_VOL, LOWEST_VOL, strike_key
 
 TICKS = (0.05, 0.01, 1e-3, 1e-4)
 WIDEST_MONEYNESS = 12.0  # of |ln(K/F)|
-LARGEST_DEVIATION = 12.0  # of vol √τ, beyond which a price cannot be told from its cap
+LARGEST_TOTAL_VOL = 12.0  # of vol √τ, beyond which a price cannot be told from its cap
 REMOTE_GAP = 2.5  # in ln K from the money and from every other strike
 _REASON_FOR = {
     PriceStatus.TOO_LOW: Reason.TOO_LOW,
@@ -53,13 +53,13 @@ def _invert(quotes: Quotes, exercise: EarlyExercise | None) -> tuple[Floats, Lab
     prices = np.concatenate([(side / unit)[rows] for side in (quotes.bid, quotes.mid, quotes.ask)])
     columns = (quotes.strike / quotes.forward, quotes.sign, quotes.expiry)
     (ratio, sign, expiry), early = (np.tile(column[rows], 3) for column in columns), np.tile(quotes.american[rows], 3)
-    deviation, status = implied_deviation(prices, ratio, sign)
+    total_vol, status = implied_total_vol(prices, ratio, sign)
     if exercise is not None:
-        deviation[early], status[early] = exercise.pricer(expiry[early]).implied_deviation(
+        total_vol[early], status[early] = exercise.pricer(expiry[early]).implied_total_vol(
             prices[early], ratio[early], sign[early], VOL_TOLERANCE * np.sqrt(expiry[early])
         )
     vols, statuses = np.full((3, len(quotes)), np.nan), np.full((3, len(quotes)), PriceStatus.MISSING, np.int8)
-    vols[:, rows], statuses[:, rows] = (deviation / np.sqrt(expiry)).reshape(3, -1), status.reshape(3, -1)
+    vols[:, rows], statuses[:, rows] = (total_vol / np.sqrt(expiry)).reshape(3, -1), status.reshape(3, -1)
     return vols, statuses
 
 
@@ -95,16 +95,16 @@ def _mark_twins(quotes: Quotes, k: Floats) -> None:
 def _mark_remote(quotes: Quotes, k: Floats) -> None:
     is_live = is_used(quotes.reason)
     reach = np.sort(np.abs(k[is_live]))
-    deviation = np.nanmedian(np.append(quotes.vol[is_live], 0)) * np.sqrt(np.abs(quotes.expiry))
+    total_vol = np.nanmedian(np.append(quotes.vol[is_live], 0)) * np.sqrt(np.abs(quotes.expiry))
     (gaps,) = np.nonzero(np.diff(reach) > REMOTE_GAP)
     edge = min(reach[gaps[0]] if len(gaps) else np.inf, WIDEST_MONEYNESS)
-    mark(quotes.reason, np.abs(k) > np.maximum(edge, deviation * (5 + deviation / 2)), Reason.REMOTE)
+    mark(quotes.reason, np.abs(k) > np.maximum(edge, total_vol * (5 + total_vol / 2)), Reason.REMOTE)
 
 
 def _half_spreads(quotes: Quotes, k: Floats, tick: float) -> Floats:
     """A quote with no spread takes its price's rounding, or the typical spread of the quotes that have one."""
-    half, deviation = np.nan_to_num(quotes.ask_vol - quotes.bid_vol) / 2, quotes.vol * np.sqrt(quotes.expiry)
-    vega = quotes.forward * quotes.discount * pdf(deviation / 2 - k / deviation) * np.sqrt(quotes.expiry)
+    half, total_vol = np.nan_to_num(quotes.ask_vol - quotes.bid_vol) / 2, quotes.vol * np.sqrt(quotes.expiry)
+    vega = quotes.forward * quotes.discount * pdf(total_vol / 2 - k / total_vol) * np.sqrt(quotes.expiry)
     rounding = np.nan_to_num(np.minimum(tick / np.maximum(vega, 1e-300), quotes.vol / 2))
     _, group = np.unique(quotes.expiry, return_inverse=True)
     has_spread = half > 0
@@ -142,7 +142,7 @@ def imply_market(chain: Chain) -> Market:
             notes.append("Early-exercise premiums are removed on a lattice, with any cash dividends escrowed.")
 
     level = np.where(np.isnan(quotes.vol), np.fmax(quotes.bid_vol, quotes.ask_vol), quotes.vol)
-    is_plausible = (level >= LOWEST_VOL) & (level <= HIGHEST_VOL) & (level * np.sqrt(live_years) < LARGEST_DEVIATION)
+    is_plausible = (level >= LOWEST_VOL) & (level <= HIGHEST_VOL) & (level * np.sqrt(live_years) < LARGEST_TOTAL_VOL)
     mark(quotes.reason, ~is_plausible, Reason.IMPLAUSIBLE)
     _mark_twins(quotes, k)
     _mark_remote(quotes, k)

@@ -5,13 +5,15 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from volweave.methods.fitted import Fitted
+from volweave.fitting.result import Fit
 from volweave.numerics.arrays import Floats
 from volweave.quotes.reasons import STALE, Reason
 from volweave.report import tables
 from volweave.report.style import BAND, BLUE, GREEN, GREY, INK, ORANGE, RED, figure, with_menu
-from volweave.spline.closed_forms import log_density, mean_local_vol, moneyness_at_delta
-from volweave.spline.model import on_grid
+from volweave.surface.delta import moneyness_at_delta
+from volweave.surface.distribution import log_density
+from volweave.surface.local_vol import mean_local_vol
+from volweave.surface.total_variance import on_grid
 
 Z95 = 1.96
 VOL_AXIS = {"title": "Implied vol", "ticksuffix": "%"}
@@ -42,8 +44,8 @@ def _tenor(years: float) -> str:
     return f"{years * 8760:.0f}h" if years < 1 / 365 else f"{years * 365:.0f}d" if years < 1 else f"{years:.1f}y"
 
 
-def _labels(fitted: Fitted, times: Floats) -> list[str]:
-    return [fitted.timeline.label(t) + f" ({_tenor(t)})" * (fitted.timeline.as_of is not None) for t in times]
+def _labels(fit: Fit, times: Floats) -> list[str]:
+    return [fit.surface.timeline.label(t) + f" ({_tenor(t)})" * (fit.surface.timeline.as_of is not None) for t in times]
 
 
 def _time_axis(times: Floats) -> dict[str, Any]:
@@ -54,34 +56,34 @@ def _time_axis(times: Floats) -> dict[str, Any]:
     return {"title": "Expiry", "type": "log", "tickvals": list(ticks.values()), "ticktext": list(ticks)}
 
 
-def _span(fitted: Fitted, count: int) -> Floats:
-    first, last = fitted.coverage.expiries[[0, -1]]
+def _span(fit: Fit, count: int) -> Floats:
+    first, last = fit.surface.coverage.expiries[[0, -1]]
     return np.geomspace(first, last, count) if last > first else np.geomspace(first / 2, last * 1.5, count)
 
 
-def _at_deltas(fitted: Fitted, deltas: Floats, times: Floats) -> Floats:
-    return on_grid(lambda delta, years: moneyness_at_delta(fitted.model, delta, years), deltas, times)
+def _at_deltas(fit: Fit, deltas: Floats, times: Floats) -> Floats:
+    return on_grid(lambda delta, years: moneyness_at_delta(fit.surface.variance, delta, years), deltas, times)
 
 
-def _smile_view(fitted: Fitted, years: float) -> list[dict[str, Any]]:
+def _smile_view(fit: Fit, years: float) -> list[dict[str, Any]]:
     at = np.array([years])
-    quoted, wings = np.ravel(fitted.coverage.at(at)), _at_deltas(fitted, np.array([0.97, 0.03]), at)[0]
+    quoted, wings = np.ravel(fit.surface.coverage.at(at)), _at_deltas(fit, np.array([0.97, 0.03]), at)[0]
     low, high = min(quoted[0], wings[0]), max(quoted[1], wings[1])
     core, pad = (wings[1] - wings[0]) / 3, 0.04 * (high - low)
     k = core * np.sinh(np.linspace(np.arcsinh((low - pad) / core), np.arcsinh((high + pad) / core), 110))
-    times, forward = np.full(len(k), years), fitted.curves.forward(at)[0]
-    strikes, vol, width = forward * np.exp(k), 100 * fitted.vol(k, times), np.exp(Z95 * fitted.band(k, times))
-    source = _xy(strikes, 100 * fitted.source(k, times)) if fitted.source else _xy(k[:0], k[:0])
+    times, forward = np.full(len(k), years), fit.surface.curves.forward(at)[0]
+    strikes, vol, width = forward * np.exp(k), 100 * fit.surface.vol(k, times), np.exp(Z95 * fit.surface.band(k, times))
+    source = _xy(strikes, 100 * fit.sabr_vol(k, times)) if fit.sabr_vol else _xy(k[:0], k[:0])
     curves = [_xy(np.r_[strikes, strikes[::-1]], np.r_[vol * width, (vol / width)[::-1]]), source, _xy(strikes, vol)]
-    if fitted.market is None:
+    if fit.market is None:
         return curves
-    quotes = fitted.market.quotes
+    quotes = fit.market.quotes
     quotes = quotes.take(
         (np.abs(quotes.expiry - years) < 1e-9) & (quotes.strike >= strikes[0]) & (quotes.strike <= strikes[-1])
     )
     used, bounds, out = (quotes.take(np.isin(quotes.reason, why)) for why in (Reason.FITTED, Reason.UPPER_BOUND, STALE))
     bounds = bounds.take(100 * bounds.ask_vol < 1.3 * vol.max())
-    miss = fitted.vol(np.log(used.strike / forward), used.expiry) - used.vol
+    miss = fit.surface.vol(np.log(used.strike / forward), used.expiry) - used.vol
     half = np.where(used.ask_vol > used.bid_vol, (used.ask_vol - used.bid_vol) / 2, np.nan)
     bars = np.column_stack([used.bid_vol, used.ask_vol, np.full(len(used), np.nan)]).ravel()
     return [
@@ -90,26 +92,26 @@ def _smile_view(fitted: Fitted, years: float) -> list[dict[str, Any]]:
         _xy(used.strike, 100 * used.vol),
         _xy(bounds.strike, 100 * bounds.ask_vol),
         _xy(out.strike, 100 * np.where(np.isnan(out.vol), np.fmax(out.bid_vol, out.ask_vol), out.vol)),
-        _xy(used.strike, miss / half if has_spreads(fitted) else 100 * miss),
+        _xy(used.strike, miss / half if has_spreads(fit) else 100 * miss),
     ]
 
 
-def has_spreads(fitted: Fitted) -> bool:
-    return fitted.account["inside_bid_ask"] is not None
+def has_spreads(fit: Fit) -> bool:
+    return fit.diagnostics.inside_bid_ask is not None
 
 
-def _residual_axis(fitted: Fitted) -> str:
-    return "Fit - mid, half-spreads" if has_spreads(fitted) else "Fit - quote, vol points"
+def _residual_axis(fit: Fit) -> str:
+    return "Fit - mid, half-spreads" if has_spreads(fit) else "Fit - quote, vol points"
 
 
-def _spread_shading(fitted: Fitted, axis: str) -> list[dict[str, Any]]:
+def _spread_shading(fit: Fit, axis: str) -> list[dict[str, Any]]:
     shape = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "yref": axis, "y0": -1, "y1": 1, "layer": "below"}
-    return [shape | {"fillcolor": "rgba(42, 138, 87, 0.09)", "line": {"width": 0}}] * has_spreads(fitted)
+    return [shape | {"fillcolor": "rgba(42, 138, 87, 0.09)", "line": {"width": 0}}] * has_spreads(fit)
 
 
-def smiles(fitted: Fitted, *expiries: float) -> go.Figure:
-    times = np.array(expiries) if expiries else fitted.coverage.expiries
-    views = {label: _smile_view(fitted, years) for label, years in zip(_labels(fitted, times), times, strict=True)}
+def smiles(fit: Fit, *expiries: float) -> go.Figure:
+    times = np.array(expiries) if expiries else fit.surface.coverage.expiries
+    views = {label: _smile_view(fit, years) for label, years in zip(_labels(fit, times), times, strict=True)}
     styles: list[dict[str, Any]] = [
         {
             "name": "95% band",
@@ -133,22 +135,24 @@ def smiles(fitted: Fitted, *expiries: float) -> go.Figure:
             "showlegend": False,
         },
     ]
-    if fitted.market is None:
+    if fit.market is None:
         return with_menu(views, styles[:3], xaxis={"title": "Strike"}, yaxis=VOL_AXIS)
-    axes = {"yaxis": VOL_AXIS | {"domain": [0.3, 1]}, "yaxis2": {"title": _residual_axis(fitted), "domain": [0, 0.25]}}
+    axes = {"yaxis": VOL_AXIS | {"domain": [0.3, 1]}, "yaxis2": {"title": _residual_axis(fit), "domain": [0, 0.25]}}
     xaxis = {"title": "Strike", "anchor": "y2", "tickformat": ",~g"}
-    return with_menu(views, styles, height=620, xaxis=xaxis, shapes=_spread_shading(fitted, "y2"), **axes)
+    return with_menu(views, styles, height=620, xaxis=xaxis, shapes=_spread_shading(fit, "y2"), **axes)
 
 
-def density(fitted: Fitted, *expiries: float) -> go.Figure:
-    times, views = np.array(expiries) if expiries else fitted.coverage.expiries, {}
+def density(fit: Fit, *expiries: float) -> go.Figure:
+    times, views = np.array(expiries) if expiries else fit.surface.coverage.expiries, {}
     for label, years, ends in zip(
-        _labels(fitted, times), times, _at_deltas(fitted, np.array([0.995, 0.004]), times), strict=True
+        _labels(fit, times), times, _at_deltas(fit, np.array([0.995, 0.004]), times), strict=True
     ):
         k, at = np.log(np.linspace(np.exp(ends[0]), np.exp(ends[1]), 200)), np.full(200, years)
-        strikes, s = fitted.curves.forward(at) * np.exp(k), np.sqrt(fitted.model.variance(0 * k, at))
+        strikes, s = fit.surface.curves.forward(at) * np.exp(k), np.sqrt(fit.surface.variance(0 * k, at))
         lognormal = np.exp(-((k / s + s / 2) ** 2) / 2) / (s * np.sqrt(2 * np.pi))
-        views[label] = [_xy(strikes, values / strikes) for values in (lognormal, log_density(fitted.model, k, at))]
+        views[label] = [
+            _xy(strikes, values / strikes) for values in (lognormal, log_density(fit.surface.variance, k, at))
+        ]
     styles: list[dict[str, Any]] = [
         {"name": "Lognormal at the ATM vol", "mode": "lines", "line": {"color": GREY, "dash": "dash", "width": 1.3}},
         {
@@ -163,20 +167,20 @@ def density(fitted: Fitted, *expiries: float) -> go.Figure:
     return with_menu(views, styles, xaxis={"title": "Underlying at expiry", "tickformat": ",~g"}, yaxis=yaxis)
 
 
-def residuals(fitted: Fitted) -> go.Figure:
-    quotes = tables.quote_table(fitted)
+def residuals(fit: Fit) -> go.Figure:
+    quotes = tables.quote_table(fit)
     quotes = quotes[quotes.reason == Reason.FITTED.text]
-    half = (quotes.ask_vol - quotes.bid_vol).where(quotes.ask_vol > quotes.bid_vol) / 2 if has_spreads(fitted) else 0.01
+    half = (quotes.ask_vol - quotes.bid_vol).where(quotes.ask_vol > quotes.bid_vol) / 2 if has_spreads(fit) else 0.01
     quotes = quotes.assign(miss=(quotes.fitted_vol - quotes.vol) / half).dropna(subset="miss")
     times, slot = np.unique(quotes.expiry, return_inverse=True)
-    labels, by_expiry = np.array(_labels(fitted, times)), quotes.groupby("expiry").miss
+    labels, by_expiry = np.array(_labels(fit, times)), quotes.groupby("expiry").miss
     box = {
         name: by_expiry.quantile(q).tolist()
         for name, q in zip(
             ("lowerfence", "q1", "median", "q3", "upperfence"), (0.05, 0.25, 0.5, 0.75, 0.95), strict=True
         )
     }
-    is_out = (quotes.miss.abs() > 1).to_numpy() & has_spreads(fitted)
+    is_out = (quotes.miss.abs() > 1).to_numpy() & has_spreads(fit)
     traces = [
         go.Box(x=labels, **box, name="5th to 95th percentile", line={"color": BLUE, "width": 1.2}, fillcolor=BAND),
         go.Scatter(
@@ -193,17 +197,17 @@ def residuals(fitted: Fitted) -> go.Figure:
     return figure(
         traces,
         xaxis=xaxis,
-        yaxis={"title": _residual_axis(fitted)},
-        shapes=_spread_shading(fitted, "y"),
+        yaxis={"title": _residual_axis(fit)},
+        shapes=_spread_shading(fit, "y"),
         showlegend=True,
     )
 
 
-def term_structure(fitted: Fitted) -> go.Figure:
-    quoted = fitted.coverage.expiries
-    times = np.union1d(_span(fitted, 240), quoted)
-    table, zero = tables.term_structure(fitted, times, 0.25) * 100, np.zeros(len(times))
-    atm, width = table.atm.to_numpy(), np.exp(Z95 * fitted.band(zero, times))
+def term_structure(fit: Fit) -> go.Figure:
+    quoted = fit.surface.coverage.expiries
+    times = np.union1d(_span(fit, 240), quoted)
+    table, zero = tables.term_structure(fit.surface, times, 0.25) * 100, np.zeros(len(times))
+    atm, width = table.atm.to_numpy(), np.exp(Z95 * fit.surface.band(zero, times))
     hover = {"hovertemplate": "%{x:.3f}y: %{y:.2f}%"}
     traces = [
         go.Scatter(
@@ -244,12 +248,12 @@ def term_structure(fitted: Fitted) -> go.Figure:
     return figure(traces, 500, xaxis=_time_axis(times) | {"anchor": "y2"}, **axes)
 
 
-def _map_grid(fitted: Fitted, times: Floats) -> tuple[Floats, Floats, dict[str, Any]]:
+def _map_grid(fit: Fit, times: Floats) -> tuple[Floats, Floats, dict[str, Any]]:
     """Columns that run smoothly through the labelled deltas: their places, their k at each time, and their axis."""
     places, marks = np.linspace(0, len(MAP_DELTAS) - 1, 41), np.array(list(MAP_DELTAS.values()))
     deltas = 1 / (1 + np.exp(-np.interp(places, np.arange(len(marks)), np.log(marks / (1 - marks)))))
     axis = {"title": "Delta", "tickvals": list(range(len(marks))), "ticktext": list(MAP_DELTAS)}
-    return places, _at_deltas(fitted, deltas, times), axis
+    return places, _at_deltas(fit, deltas, times), axis
 
 
 def _heat_map(places: Floats, times: Floats, values: Floats, axis: dict[str, Any], title: str, scale: str) -> go.Figure:
@@ -268,27 +272,27 @@ def _heat_map(places: Floats, times: Floats, values: Floats, axis: dict[str, Any
     return figure([heat], xaxis=_time_axis(times), yaxis=axis)
 
 
-def local_vol(fitted: Fitted) -> go.Figure:
+def local_vol(fit: Fit) -> go.Figure:
     """Averaged over whole weeks where the date is known, so that weekends do not stripe the picture."""
-    times = _span(fitted, 70)
-    places, k, axis = _map_grid(fitted, times)
-    window = np.maximum(0.06 * times, (fitted.timeline.as_of is not None) * 3.5 / 365)
+    times = _span(fit, 70)
+    places, k, axis = _map_grid(fit, times)
+    window = np.maximum(0.06 * times, (fit.surface.timeline.as_of is not None) * 3.5 / 365)
     start = np.maximum(times - window, 1e-9)
-    values = 100 * mean_local_vol(fitted.model, k, start + window, start, start + 2 * window)
+    values = 100 * mean_local_vol(fit.surface.variance, k, start + window, start, start + 2 * window)
     return _heat_map(places, times, values, axis, "Local vol, %", "Viridis")
 
 
-def uncertainty(fitted: Fitted) -> go.Figure:
-    times = np.union1d(_span(fitted, 120), fitted.coverage.expiries)
-    places, k, axis = _map_grid(fitted, times)
-    values = 100 * Z95 * on_grid(fitted.vol, k, times) * on_grid(fitted.band, k, times)
+def uncertainty(fit: Fit) -> go.Figure:
+    times = np.union1d(_span(fit, 120), fit.surface.coverage.expiries)
+    places, k, axis = _map_grid(fit, times)
+    values = 100 * Z95 * on_grid(fit.surface.vol, k, times) * on_grid(fit.surface.band, k, times)
     return _heat_map(places, times, values, axis, "95% band, ± vol points", "OrRd")
 
 
-def surface(fitted: Fitted) -> go.Figure:
-    times = _span(fitted, 50)
-    places, k, axis = _map_grid(fitted, times)
-    vols = [_rounded(row) for row in 100 * on_grid(fitted.vol, k, times)]
+def surface(fit: Fit) -> go.Figure:
+    times = _span(fit, 50)
+    places, k, axis = _map_grid(fit, times)
+    vols = [_rounded(row) for row in 100 * on_grid(fit.surface.vol, k, times)]
     sheet = go.Surface(
         x=_rounded(places),
         y=_rounded(times),

@@ -10,17 +10,20 @@ from typing import Any
 import numpy as np
 
 from volweave.errors import InputError
+from volweave.fitting.diagnostics import Diagnostics
+from volweave.fitting.result import Fit
 from volweave.market.american import EarlyExercise
 from volweave.market.curves import HORIZON, Curves
 from volweave.market.observations import Coverage
-from volweave.methods.fitted import Fitted
 from volweave.numerics.arrays import Floats
 from volweave.numerics.bsplines import Basis
 from volweave.quotes.timeline import Timeline
 from volweave.quotes.venues import VENUES
-from volweave.spline.band import COLUMNS, Band
-from volweave.spline.variance import VarianceSpline
 from volweave.storage.atomic import write_text
+from volweave.storage.codec import decode, encode
+from volweave.surface.band import COLUMNS, Band
+from volweave.surface.data import SurfaceData
+from volweave.surface.spline import VarianceSpline
 
 FORMAT, VERSION = "volweave.surface", 1
 LARGEST_FILE = 100_000_000  # bytes
@@ -39,19 +42,24 @@ def _compact(body: dict[str, Any]) -> str:
     return json.dumps(body, separators=(",", ":"), sort_keys=True, allow_nan=False)
 
 
-def dumps(fitted: Fitted) -> str:
-    if not isinstance(fitted.model, VarianceSpline):
-        method = fitted.account["method"]
+def _body(fit: Fit) -> dict[str, Any]:
+    body = _plain(fit.surface) | {"account": encode(fit.diagnostics)}
+    body["model"], body["band"]["deviations"] = body.pop("variance"), body["band"].pop("total_vols")
+    return body
+
+
+def dumps(fit: Fit) -> str:
+    if not isinstance(fit.surface.variance, VarianceSpline):
+        method = fit.diagnostics.method
         raise InputError(
             f"This {method!r} surface is unrepaired, so it cannot be saved. Fit it with arbitrage_free=True."
         )
-    names = ("model", "band", "curves", "early_exercise", "timeline", "coverage", "calendar_order", "account")
-    body = _compact({name: _plain(getattr(fitted, name)) for name in names})
+    body = _compact(_body(fit))
     return f'{{"format":"{FORMAT}","version":{VERSION},"crc32":{zlib.crc32(body.encode())},"surface":{body}}}\n'
 
 
-def save(fitted: Fitted, path: str | os.PathLike[str]) -> None:
-    write_text(path, dumps(fitted))
+def save(fit: Fit, path: str | os.PathLike[str]) -> None:
+    write_text(path, dumps(fit))
 
 
 def _array(values: object, shape: tuple[int, ...] | None = None, *, least: int = 1, rising: bool = False) -> Floats:
@@ -74,7 +82,7 @@ def _curves(saved: dict[str, Any]) -> Curves:
     return Curves(times, _array(saved["log_forward"], times.shape), _array(saved["log_discount"], times.shape))
 
 
-def _rebuild(saved: dict[str, Any]) -> Fitted:
+def _rebuild(saved: dict[str, Any]) -> Fit:
     model, band, exercise, timeline = (saved[name] for name in ("model", "band", "early_exercise", "timeline"))
     basis, times = Basis(_array(model["basis"]["knots"], least=3, rising=True)), _array(model["times"], rising=True)
     clock, coefficients = _whole_time(model["clock_times"]), _array(model["coefficients"], (len(times), basis.size))
@@ -82,7 +90,7 @@ def _rebuild(saved: dict[str, Any]) -> Fitted:
     ex_dates, as_of = _array(exercise["dividend_times"], least=0), timeline["as_of"]
     if timeline["venue_name"] not in VENUES or not 0 < times[0] <= times[-1] < HORIZON:
         raise ValueError("the venue or a node's time is unknown")
-    return Fitted(
+    surface = SurfaceData(
         VarianceSpline(
             basis, times, coefficients, float(model["tail_rate"]), clock, _array(model["clock_readings"], clock.shape)
         ),
@@ -100,8 +108,8 @@ def _rebuild(saved: dict[str, Any]) -> Fitted:
         ),
         Coverage(quoted, *(_array(saved["coverage"][side], quoted.shape) for side in ("lowest", "highest"))),
         bool(saved["calendar_order"]),
-        dict(saved["account"]),
     )
+    return Fit(surface, decode(Diagnostics, saved["account"]))
 
 
 def is_surface_file(path: Path) -> bool:
@@ -111,7 +119,7 @@ def is_surface_file(path: Path) -> bool:
         return FORMAT.encode() in file.read(200)
 
 
-def load(path: str | os.PathLike[str], *, to_check: bool = False) -> Fitted:
+def load(path: str | os.PathLike[str], *, to_check: bool = False) -> Fit:
     """Read a surface and prove it again. With `to_check`, one that fails its proof is returned, to show why."""
     file = Path(path).expanduser()
     try:
@@ -126,11 +134,11 @@ def load(path: str | os.PathLike[str], *, to_check: bool = False) -> Fitted:
             raise InputError(
                 f"{file.name} has format version {document['version']}, newer than {VERSION}. Upgrade volweave."
             )
-        fitted = _rebuild(document["surface"])
+        fit = _rebuild(document["surface"])
         with np.errstate(all="ignore"):
-            is_clean = bool(fitted.check)
+            is_clean = bool(fit.check)
         if to_check and not is_clean:
-            return fitted
+            return fit
         if zlib.crc32(_compact(document["surface"]).encode()) != document["crc32"]:
             raise ValueError("its checksum does not match")
     except InputError:
@@ -142,4 +150,4 @@ def load(path: str | os.PathLike[str], *, to_check: bool = False) -> Fitted:
         raise InputError(f"{file.name} is damaged, or is no saved surface: {cause}. {_REMEDY}") from error
     if not is_clean:
         raise InputError(f"{file.name} is damaged: it fails its no-arbitrage proof. {_REMEDY}")
-    return fitted
+    return fit

@@ -1,0 +1,1 @@
+"""From a market to a fitted surface: vet the quotes, estimate, project, and record how it went."""

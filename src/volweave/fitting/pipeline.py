@@ -1,0 +1,87 @@
+"""From a market to a fitted surface: estimate, project, measure."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from volweave.arbitrage.projection import project
+from volweave.arbitrage.quoted import find_violations
+from volweave.fitting.diagnostics import diagnose
+from volweave.fitting.result import Fit
+from volweave.fitting.vetting import in_use, lost_expiries, set_aside, without_arbitrages, without_stale_bounds
+from volweave.market.observations import Observations
+from volweave.market.vols import Market
+from volweave.models.estimate import Estimate, Problem
+from volweave.models.methods import estimator
+from volweave.numerics.arrays import Floats
+from volweave.quotes.reasons import Reason
+from volweave.surface.band import Band, band_points, band_times
+from volweave.surface.data import SurfaceData
+from volweave.surface.spline import VarianceSpline
+from volweave.surface.total_variance import Predictor, TotalVariance, on_grid
+
+WIDEST_BAND = 3.0  # of ln vol
+GRID_TOLERANCE = 8e-4  # of vol
+
+
+def _tabulated_band(estimate: Estimate, quoted: Floats) -> Band:
+    expiries = quoted if estimate.expiries is None else estimate.expiries
+    total_vols = np.sqrt(Predictor(estimate.vol)(np.zeros(len(expiries)), expiries))
+    table = on_grid(estimate.log_vol_std, band_points(total_vols), band_times(expiries))
+    return Band(expiries, total_vols, table.clip(1e-6, WIDEST_BAND))
+
+
+def _widened(band: Band, raw: Predictor, spline: VarianceSpline) -> Band:
+    """Where the projection had to move the mean, the surface is that much less sure. Three digits are kept."""
+    k, times = band_points(band.total_vols), band_times(band.expiries)
+    moved = np.log(on_grid(spline, k, times) / on_grid(raw, k, times)) / 2
+    table = np.hypot(band.table, moved.clip(-0.3, 0.3))
+    unit = 10.0 ** (2 - np.floor(np.log10(table)))
+    return replace(band, table=np.round(table * unit) / unit)
+
+
+def _with_tolerances(quotes: Observations) -> Observations:
+    """Vols with no spread and no arbitrage between them are a clean grid, which is to be matched and not smoothed."""
+    if quotes.half_spread.any() or len(find_violations(quotes, tradable=False, calendar_order=False).sold):
+        return quotes
+    return replace(quotes, low=quotes.vol - GRID_TOLERANCE, high=quotes.vol + GRID_TOLERANCE)
+
+
+def _repair(market: Market, estimate: Estimate, *, calendar_order: bool) -> tuple[Market, VarianceSpline, Band, bool]:
+    raw, band = Predictor(estimate.vol), _tabulated_band(estimate, in_use(market).coverage.expiries)
+    market = without_stale_bounds(market, raw, band)
+    quotes = _with_tolerances(in_use(market))
+    spline, converged = project(raw, band, estimate.clock, quotes, calendar_order=calendar_order)
+    return market, spline, _widened(band, raw, spline), converged
+
+
+def fit_surface(problem: Problem, method: str, *, arbitrage_free: bool, calendar_order: bool) -> Fit:
+    """Only the default method vets its quotes, so that the others are judged on what they were given."""
+    market = without_arbitrages(problem.market, calendar_order=calendar_order) if method == "mtgp" else problem.market
+    estimate = estimator(method)(replace(problem, market=replace(market, observations=in_use(market))))
+    market = set_aside(market, estimate.outliers, Reason.OUTLIER)
+    market = set_aside(market, estimate.left_out, Reason.THINNED)
+    variance: TotalVariance = Predictor(estimate.vol)
+    band, unconverged = estimate.log_vol_std, list(estimate.unconverged)
+    if arbitrage_free:
+        market, variance, band, converged = _repair(market, estimate, calendar_order=calendar_order)
+        unconverged += ["the nearest surface with no arbitrage"] * (not converged)
+
+    quotes = in_use(market).with_vol
+    timeline = market.chain.timeline
+    surface = SurfaceData(
+        variance, band, market.curves, market.early_exercise, timeline, quotes.coverage, calendar_order
+    )
+    notes = [*market.notes, *estimate.notes, *lost_expiries(market)]
+    notes += [f"The search for {what} stopped short." for what in unconverged]
+    return Fit(surface, diagnose(method, estimate, market, quotes, surface, notes), market, estimate.sabr_vol)
+
+
+def as_spline(fit: Fit) -> VarianceSpline:
+    """A fit's total variance, projected now if it was left unrepaired."""
+    surface = fit.surface
+    if isinstance(surface.variance, VarianceSpline):
+        return surface.variance
+    assert fit.market is not None  # only projected surfaces are saved
+    estimate = Estimate(surface.vol, surface.band, {})
+    return _repair(fit.market, estimate, calendar_order=surface.calendar_order)[1]

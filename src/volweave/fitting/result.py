@@ -1,0 +1,27 @@
+"""A surface with the record of the fit that made it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from volweave.arbitrage.verdict import ArbitrageCheck, by_proof, by_scan
+from volweave.fitting.diagnostics import Diagnostics
+from volweave.market.vols import Market
+from volweave.surface.data import SurfaceData
+from volweave.surface.spline import VarianceSpline
+from volweave.surface.total_variance import Pointwise
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    surface: SurfaceData
+    diagnostics: Diagnostics
+    market: Market | None = None  # these two are not saved
+    sabr_vol: Pointwise | None = None
+
+    @cached_property
+    def check(self) -> ArbitrageCheck:
+        surface, moves = self.surface, self.diagnostics.projection
+        if not isinstance(surface.variance, VarianceSpline):
+            return by_scan(surface.variance, surface.coverage.expiries, calendar_order=surface.calendar_order)
+        check = by_proof(surface.variance, calendar_order=surface.calendar_order)
+        return replace(check, largest_move=moves.largest_move, rms_move=moves.rms_move) if moves else check

@@ -1,0 +1,1 @@
+"""The methods that estimate vols: the default model, the paper's, and the baselines."""

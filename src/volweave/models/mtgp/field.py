@@ -1,0 +1,136 @@
+"""The model before any quote: its sources, and the Gaussian field by which the market departs from them.
+
+    ln vol = level + weights @ (sources - level) + design(k, τ) @ c(τ)
+
+The design has B-splines in u, and then a column for each way in which a source may be wrong as a whole.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+
+from volweave.gp.kernels import Brownian, Constant, Matern, White
+from volweave.gp.separable import Coordinates, Term
+from volweave.models.mtgp.earlier_source import EarlierSource
+from volweave.models.mtgp.sabr_source import SabrSource
+from volweave.models.mtgp.shape_prior import Relatedness, ShapePrior, SmileTerm
+from volweave.numerics.arrays import Floats, Ints
+from volweave.numerics.bsplines import Basis
+
+SPACING, FINE_SPACING = 0.11, 0.075  # of the knots in u; the finer is for quotes with no spread
+LEAST_REACH, MOST_REACH = 1.2, 3.0  # in u; the least is about six total vols
+
+
+class Points(NamedTuple):
+    level: Floats  # ln of SABR's at-the-money vol
+    sources: Floats  # a row of ln vol for each, less the level
+    design: Floats
+
+
+class Scaling(NamedTuple):
+    """How the variance of a term follows the hyperparameters. But for `own_std`, each field is a power."""
+
+    own_std: float = 0.0  # of the logarithm of its own scale, if it has one
+    common: int = 1  # of the scale that the terms share
+    misfit: int = 0  # of the variance that SABR alone would leave unexplained
+    unexplained: float = 0  # of the share of that which all the sources together leave
+    source: int = 0  # if not zero, the variance goes with the square of this source's weight
+
+
+def smile_basis(u: Floats, *, is_exact: bool) -> Basis:
+    step = FINE_SPACING if is_exact else SPACING
+    below, above = np.ceil(np.clip([0.1 - u.min(), 0.1 + u.max()], LEAST_REACH, MOST_REACH) / step)
+    return Basis(step * np.arange(-below, above + 1))
+
+
+def _independent(*stds: float) -> Floats:
+    return np.diag(np.square(stds))
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """SABR is always the first source, as it also gives the coordinates."""
+
+    shape: ShapePrior
+    sabr: SabrSource
+    others: list[EarlierSource]
+    basis: Basis
+
+    @property
+    def relatedness(self) -> dict[str, Relatedness]:
+        """Of each source, by name."""
+        return {"sabr": self.shape.sabr_relatedness} | {other.name: other.prior.relatedness for other in self.others}
+
+    @cached_property
+    def columns(self) -> dict[str, slice]:
+        widths = {"smile": self.basis.size, "added_variance": 1, "wings": 3, "clock": len(self.sabr.clock_weights)}
+        widths |= {other.name: 4 for other in self.others}
+        ends = accumulate(widths.values())
+        return {name: slice(end - width, end) for (name, width), end in zip(widths.items(), ends, strict=True)}
+
+    def coordinates(self, years: Floats) -> Coordinates:
+        log_time = self.sabr.log_time(years)
+        fading = np.exp(self.shape.detail_fading * (np.log(self.shape.reference_time) - log_time))
+        return {"years": years, "log_time": log_time, "clock": self.sabr.clock(years), "fading": fading}
+
+    def points(self, k: Floats, times: Floats, slot: Ints) -> Points:
+        """At each `k` and `times[slot]`."""
+        at, columns = self.sabr.at(k, times, slot), self.columns
+        width = max(span.stop for span in columns.values())
+        design = self.basis.design(np.clip(at.u, *self.basis.knots[[0, -1]]), width - self.basis.size)
+        by_variance = at.by_parameters[:, 0] * np.exp(at.log_level - at.log_vol) / at.reading
+        wing = np.square(np.square(np.tanh(at.u)))
+        design[:, columns["added_variance"]] = by_variance[:, None]
+        design[:, columns["wings"]] = np.column_stack([wing * (at.u < 0), wing * (at.u > 0), at.typical_wings])
+        design[:, columns["clock"]] = at.by_clock
+        sources = [at.log_vol, *(other.log_vol(k, times[slot]) for other in self.others)]
+        for other, log_vol in zip(self.others, sources[1:], strict=True):
+            lowness = self.sabr.parameters[0] - log_vol
+            shortness = (np.log(self.shape.reference_time) - self.sabr.log_time(times))[slot]
+            factor = np.exp(other.prior.factor_by_level * lowness + other.prior.factor_by_shortness * shortness)
+            design[:, columns[other.name]] = np.column_stack([factor, at.by_parameters])
+        return Points(at.log_level, np.array(sources) - at.log_level, design)
+
+    def _across(self, term: SmileTerm) -> Floats:
+        """Coefficients whose spline follows a Matérn 5/2 process in u that grows in the wings."""
+        u = self.basis.abscissae
+        amplitude = term.std * (1 + term.wing_growth * u * u)
+        return np.outer(amplitude, amplitude) * Matern(2.5, term.length)(u, u)
+
+    @cached_property
+    def terms(self) -> dict[str, tuple[Term, Scaling]]:
+        """At their typical sizes, which each chain's quotes then revise."""
+        shape, columns, parts = self.shape, self.columns, self.sabr.parts
+        smile, wing_stds = columns["smile"], (shape.wing_std, shape.wing_std, shape.typical_wings_std)
+        terms = {
+            "misfit": (
+                Term(smile, self._across(shape.misfit), Matern(2.5, shape.misfit.time_length), "log_time"),
+                Scaling(shape.misfit.scale_std, misfit=1, unexplained=1),
+            ),
+            "detail": (
+                Term(smile, self._across(shape.detail), Matern(1.5, shape.detail.time_length), "log_time", "fading"),
+                Scaling(shape.detail.scale_std, unexplained=1),
+            ),
+            "expiry": (Term(smile, self._across(shape.expiry), White(), "years"), Scaling(shape.expiry.scale_std)),
+            "events": (
+                Term(columns["added_variance"], _independent(shape.roughness), Brownian(), "clock"),
+                Scaling(shape.roughness_scale_std, unexplained=1),
+            ),
+            "wings": (
+                Term(columns["wings"], _independent(*wing_stds), Constant(), "years"),
+                Scaling(common=0, unexplained=0.5),
+            ),
+        }
+        if clock_stds := [shape.closed_day_std] * parts.has_closed_days + [shape.sabr.event_std] * len(parts.events):
+            terms["clock"] = Term(columns["clock"], _independent(*clock_stds), Constant(), "years"), Scaling(common=0)
+        for index, other in enumerate(self.others, start=1):
+            prior, suffix = other.prior, f"_{index}" * (index > 1)
+            across = _independent(prior.factor_std, *prior.parameter_stds)
+            move = Term(columns[other.name], across, Matern(1.5, prior.time_length), "log_time")
+            drift = Term(smile, self._across(prior.drift), Matern(1.5, prior.drift.time_length), "log_time")
+            terms["move" + suffix] = move.scaled(other.staleness), Scaling(prior.scale_std, source=index)
+            terms["drift" + suffix] = drift.scaled(other.staleness), Scaling(prior.drift.scale_std, source=index)
+        return terms

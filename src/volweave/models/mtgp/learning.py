@@ -1,0 +1,94 @@
+"""Learning a chain's hyperparameters, from a sample of its quotes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from volweave.gp.outliers import Block, contradicted
+from volweave.models.mtgp.field import Scaling
+from volweave.models.mtgp.objective import LEAST_NOISE, Decoded, Objective
+from volweave.models.mtgp.training import TrainingSet
+from volweave.numerics.arrays import Bools, Floats, Ints, runs
+
+SAMPLE_SIZE = 180
+DENSE_SHARE = 6  # how many more quotes a densely sampled expiry gives than the others
+
+
+@dataclass(frozen=True, eq=False)
+class Hyperparameters:
+    variances: dict[str, float]  # of each term and of the noise's "spread" and "floor", over their typical values
+    weights: Floats  # of each source
+    task_correlation: Floats  # of the sources and, last, the market
+    decrement: float = 0.0  # of the search for them, where it ended
+
+    def noise(self, data: TrainingSet) -> Floats:
+        """Of each quote's ln vol."""
+        prior, by_spread, by_floor = data.field.shape.noise, self.variances["spread"], self.variances["floor"]
+        return np.sqrt(by_spread * (prior.spread * data.spread) ** 2 + by_floor * prior.floor**2 + LEAST_NOISE**2)
+
+
+def sample_rows(data: TrainingSet) -> Ints:
+    """A few quotes of each expiry, which show the term structure, and many of some, which show noise and detail."""
+    counts = np.unique(data.slot, return_counts=True)[1]
+    if counts.sum() <= SAMPLE_SIZE:
+        return np.arange(counts.sum())
+    shown = np.unique(np.linspace(0, len(counts) - 1, SAMPLE_SIZE // DENSE_SHARE).round().astype(int))
+    quota_weights = np.zeros(len(counts))
+    quota_weights[shown] = 1
+    quota_weights[shown[1::5] if len(shown) > 10 else shown] = DENSE_SHARE
+    sizes = np.arange(1, DENSE_SHARE * SAMPLE_SIZE) / DENSE_SHARE
+    quotas = np.minimum(np.ceil(np.outer(sizes, quota_weights)).astype(int), counts)
+    quota = quotas[np.searchsorted(quotas.sum(axis=1), SAMPLE_SIZE, side="right") - 1]
+    slot, place = runs(quota)
+    phase = (slot * 0.618 + 0.5) % 1  # the golden ratio, so that expiries are sampled at different strikes
+    return (np.cumsum(counts) - counts)[slot] + ((place + phase) * counts[slot] / quota[slot]).astype(int)
+
+
+def _objective(data: TrainingSet, rows: Ints) -> Objective:
+    field, noise = data.field, data.field.shape.noise
+    times, slot = np.unique(data.quotes.expiry[rows], return_inverse=True)
+    at, design = field.coordinates(times), data.points.design[rows]
+    grams = [term.gram(design, at, slot) for term, _ in field.terms.values()]
+    grams += [np.diag((noise.spread * data.spread[rows]) ** 2), noise.floor**2 * np.eye(len(rows))]
+    floor_std = noise.floor_scale_std if data.spread.any() else noise.bare_floor_scale_std
+    scalings = [*(scaling for _, scaling in field.terms.values()), Scaling(noise.spread_scale_std), Scaling(floor_std)]
+    return Objective(
+        field.shape.common_scale_std,
+        scalings,
+        list(field.relatedness.values()),
+        np.array(grams),
+        data.targets[rows],
+        data.points.sources[:, rows],
+    )
+
+
+def _named(data: TrainingSet, at: Decoded, decrement: float = 0.0) -> Hyperparameters:
+    variances = dict(zip((*data.field.terms, "spread", "floor"), at.variances.tolist(), strict=True))
+    return Hyperparameters(variances, at.weights, at.tasks.correlation, decrement)
+
+
+def _suspects(data: TrainingSet, rows: Ints, objective: Objective) -> Bools:
+    """Outliers would inflate the hyperparameters until they looked normal, so typical ones name the first suspects."""
+    typical = objective.decode(objective.starts[0])
+    fit, noise, identity = objective.evidence(typical), _named(data, typical).noise(data)[rows], np.eye(len(rows))
+    block = Block(slice(None), identity, fit.precision * np.outer(noise, noise) - identity, fit.weights * noise)
+    return contradicted(block, noise, noise, data.slack[rows], np.zeros(len(rows), bool))
+
+
+def learn(data: TrainingSet, outliers: Bools | None = None) -> tuple[Hyperparameters, Bools]:
+    """The most probable hyperparameters, and the outliers that they leave out.
+
+    Unless those are given, there are two explanations of a surprising quote: it is an outlier, or the market is
+    rougher than is typical. The more probable is taken.
+    """
+    rows = sample_rows(data)
+    objective = _objective(data, rows)
+    if outliers is not None:
+        best = objective.without(outliers[rows]).minimum()
+    else:
+        best, suspects, outliers = objective.minimum(), _suspects(data, rows, objective), np.zeros(len(data.slot), bool)
+        if suspects.any() and not suspects.all():
+            calm = objective.without(suspects).minimum()
+            if calm.value + data.field.shape.noise.outlier_cost * suspects.sum() < best.value:
+                best, outliers[rows] = calm, suspects
+    return _named(data, objective.decode(best.x), best.decrement), outliers

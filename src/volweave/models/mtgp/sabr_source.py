@@ -1,0 +1,173 @@
+"""One SABR surface for all expiries: the source task of the default model.
+
+With beta = 1 and no time correction, total variance is alpha² T (z / χ(z))², where T is the variance clock and
+z = -k xi / (alpha √T). ln alpha, atanh rho and ln xi = ln(nu √T) each have a level, a slope and a bend in log time.
+Markets depart from SABR's wings in a typical way, which is part of the source.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from volweave.formulas.hagan import smile
+from volweave.market.clock import Clock, ClockParts
+from volweave.market.observations import Observations
+from volweave.models.mtgp.shape_prior import SabrPrior, TypicalWings
+from volweave.numerics.arrays import Floats, Ints, group_median
+from volweave.numerics.newton import Quadratic, minimise
+
+MOST_QUOTES = 600
+RHO_LIMIT = 0.995
+KINKS = (0.25, 0.02, 0.02)  # steps in ln vol between expiries that start the clock's stretching, and that continue it
+FEWEST_TO_AGREE = 3  # quotes of one expiry
+
+
+class SourcePoints(NamedTuple):
+    log_vol: Floats
+    log_level: Floats  # of the at-the-money vol
+    u: Floats  # asinh(k / (wing_scale vol √τ)), with SABR's vol
+    by_parameters: Floats  # of SABR's ln vol, by ln alpha, atanh rho and ln xi
+    by_clock: Floats  # by the logarithm of each weight
+    reading: Floats  # of the clock
+    typical_wings: Floats  # their part of `log_vol`
+
+
+def _typical_wings(wings: TypicalWings, u: Floats, rho: Floats, total_vol: Floats) -> Floats:
+    """Nothing to second order at the money, and unchanged under (u, rho) -> (-u, -rho), so it favours no skew."""
+    q = np.tanh(u / wings.width)
+    even = wings.quartic + wings.quartic_by_skew * rho * rho + wings.sextic * q * q
+    return q * q * q * (wings.cubic * rho + q * even) * np.exp(-wings.fading * total_vol)
+
+
+@dataclass(frozen=True, eq=False)
+class SabrSource:
+    prior: SabrPrior
+    parts: ClockParts
+    span: Floats  # the first and last expiry
+    parameters: Floats  # a level, slope and bend of each of SABR's three, then the logarithms of the clock's weights
+    decrement: float = 0.0  # of its calibration, where that ended
+
+    @cached_property
+    def _diffusion_clock(self) -> Clock:
+        return self.parts.without_events()
+
+    @property
+    def clock_weights(self) -> Floats:
+        return np.exp(self.parameters[9:])
+
+    @cached_property
+    def clock(self) -> Clock:
+        return self.parts.clock(self.clock_weights)
+
+    def log_time(self, years: Floats) -> Floats:
+        return np.log(self._diffusion_clock(years) + self.prior.time_floor)
+
+    def time_basis(self, years: Floats) -> Floats:
+        """A constant, a line and a natural cubic bend, held flat outside the quoted expiries."""
+        first, last = self.log_time(self.span)
+        v, half = np.clip(self.log_time(years), first, last) - (first + last) / 2, (last - first) / 2 + 1e-3
+        edge = np.abs(v) / half
+        return np.column_stack([np.ones(len(v)), v, half**2 * (edge**2 * (1.5 - 0.5 * edge) - 0.35)])
+
+    def at(self, k: Floats, times: Floats, slot: Ints) -> SourcePoints:
+        """The source at each `k` and `times[slot]`."""
+        return _evaluate(self.prior, self.parameters, k, slot, _Slots.of(self, times))
+
+    def vol(self, k: Floats, years: Floats) -> Floats:
+        return np.exp(self.at(k, *np.unique(years, return_inverse=True)).log_vol)
+
+    def term_structure(self, years: Floats) -> dict[str, Floats]:
+        """Alpha, rho and nu in calendar time."""
+        log_alpha, skew, log_xi = self.parameters[:9].reshape(3, 3) @ self.time_basis(years).T
+        alpha = np.exp(log_alpha) * np.sqrt(self.clock(years) / years)
+        return {"alpha": alpha, "rho": RHO_LIMIT * np.tanh(skew), "nu": np.exp(log_xi) / np.sqrt(years)}
+
+
+class _Slots(NamedTuple):
+    """What the source needs of each time that does not depend on its parameters."""
+
+    years: Floats
+    basis: Floats
+    trading: Floats
+    weighed: Floats
+
+    @classmethod
+    def of(cls, source: SabrSource, years: Floats) -> "_Slots":
+        parts = source.parts
+        return cls(
+            years, source.time_basis(years), np.interp(years, parts.times, parts.trading), parts.weighed_at(years)
+        )
+
+
+def _evaluate(prior: SabrPrior, parameters: Floats, k: Floats, slot: Ints, slots: _Slots) -> SourcePoints:
+    log_alpha, skew, log_xi = parameters[:9].reshape(3, 3) @ slots.basis.T
+    weighed = slots.weighed * np.exp(parameters[9:])
+    reading = slots.trading + weighed.sum(axis=1)
+    by_time = (np.exp(log_alpha) * np.sqrt(reading), RHO_LIMIT * np.tanh(skew), np.exp(log_xi), slots.years, reading)
+    total_vol, rho, xi, years, reading = np.array(by_time)[:, slot]
+    lift = smile(-k * xi / total_vol, rho)
+    u = np.arcsinh(k / (prior.wing_scale * total_vol * lift.value))
+    log_level = np.log(total_vol / np.sqrt(years))
+    by_level = 1 - lift.by_log_z
+    by_parameters = np.column_stack([by_level, lift.by_rho * (RHO_LIMIT - rho * rho / RHO_LIMIT), lift.by_log_z])
+    wings = _typical_wings(prior.wings, u, rho, total_vol)
+    log_vol = log_level + np.log(lift.value) + wings
+    return SourcePoints(
+        log_vol, log_level, u, by_parameters, (by_level / (2 * reading))[:, None] * weighed[slot], reading, wings
+    )
+
+
+def _calibrate(quotes: Observations, parts: ClockParts, prior: SabrPrior) -> SabrSource:
+    """Iteratively reweighted Gauss-Newton under a Cauchy loss, so that bad quotes cannot steer the source."""
+    span = quotes.expiry[[0, -1]]
+    quotes = quotes.take(np.linspace(0, len(quotes) - 1, min(len(quotes), MOST_QUOTES)).round().astype(int))
+    times, slot = np.unique(quotes.expiry, return_inverse=True)
+    log_vol, spread = np.log(quotes.vol), quotes.half_spread / quotes.vol
+    trends = prior.log_alpha, prior.skew, prior.log_xi
+    centre = np.append([(trend.mean, 0, 0) for trend in trends], np.log(parts.typical))
+    centre[0] += np.median(log_vol)
+    clock_stds = [prior.closed_day_std] * parts.has_closed_days + [prior.event_std] * len(parts.events)
+    std = np.append([(trend.level_std, trend.slope_std, trend.bend_std) for trend in trends], clock_stds)
+    source = SabrSource(prior, parts, span, centre)
+    slots, share = _Slots.of(source, times), min(1, prior.effective_quotes / len(quotes))
+    basis = slots.basis[slot, None, :]
+
+    def variance_at(parameters: Floats) -> Floats:
+        u = _evaluate(prior, parameters, quotes.k, slot, slots).u
+        return (prior.misfit_std * (1 + prior.misfit_growth * u * u)) ** 2 + (prior.spread_noise * spread) ** 2
+
+    def model(parameters: Floats) -> Quadratic:
+        points, offset = _evaluate(prior, parameters, quotes.k, slot, slots), (parameters - centre) / std
+        jacobian = np.hstack([(points.by_parameters[:, :, None] * basis).reshape(-1, 9), points.by_clock])
+        miss = points.log_vol - log_vol
+        weight = share / (variance + miss * miss / 9)
+        value = 4.5 * share * np.log1p(miss * miss / (9 * variance)).sum() + offset @ offset / 2
+        return Quadratic(
+            value, (weight * miss) @ jacobian + offset / std, jacobian.T * weight @ jacobian + np.diag(std**-2)
+        )
+
+    parameters = centre
+    for tolerance in (1.0, 5e-3):
+        variance = variance_at(parameters)
+        parameters, _, decrement = minimise(model, parameters, tolerance=tolerance, steps=15, reach=0.7)
+    return replace(source, parameters=parameters, decrement=decrement)
+
+
+def fit_sabr_source(quotes: Observations, parts: ClockParts, prior: SabrPrior) -> SabrSource:
+    """Where whole expiries agree on a level far from any smooth term structure, the clock is stretched to meet them."""
+    source = _calibrate(quotes, parts, prior)
+    times, slot, counts = np.unique(quotes.expiry, return_inverse=True, return_counts=True)
+    is_judged = counts >= FEWEST_TO_AGREE
+    for kink in KINKS:
+        miss = np.log(quotes.vol) - source.at(quotes.k, times, slot).log_vol
+        if np.ptp(miss) < kink:
+            break
+        level = group_median(miss, slot, len(times))
+        scatter = group_median(np.abs(miss - level[slot]), slot, len(times))
+        if not (np.abs(np.diff(level[is_judged])) > kink + scatter[is_judged][1:]).any():
+            break
+        stretched = source.parts.stretched(source.clock_weights, times[is_judged], np.exp(2 * level[is_judged]))
+        source = _calibrate(quotes, stretched, prior)
+    return source

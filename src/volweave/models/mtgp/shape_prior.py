@@ -1,0 +1,126 @@
+"""What the default model expects of a market before it sees a quote. Every tuned constant of the model is here.
+
+Sizes are standard deviations of ln vol. u is the distance from the money, asinh(k / (wing_scale x total vol)), and
+log time is the logarithm of the variance clock. A `scale_std` says how far a chain's own quotes may revise a size: it
+is the standard deviation of the logarithm of the factor.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Trend:
+    """A SABR parameter across expiries: a level, a slope and a bend in log time."""
+
+    mean: float
+    level_std: float
+    slope_std: float
+    bend_std: float
+
+
+@dataclass(frozen=True)
+class TypicalWings:
+    """How far markets' ln vol lies above SABR's, as a polynomial in q = tanh(u / width) and rho."""
+
+    width: float = 0.87
+    cubic: float = 0.11  # times rho
+    quartic: float = 0.71
+    quartic_by_skew: float = -0.25  # times rho squared
+    sextic: float = 0.56
+    fading: float = 2.5  # the rate at which it falls with total vol
+
+
+@dataclass(frozen=True)
+class SabrPrior:
+    log_alpha: Trend = Trend(0.0, 2.0, 0.05, 0.12)  # about the quotes' median
+    skew: Trend = Trend(-0.3, 0.55, 0.08, 0.06)  # atanh rho
+    log_xi: Trend = Trend(-0.49, 0.16, 0.09, 0.03)  # ln(nu √T)
+    wings: TypicalWings = TypicalWings()
+    wing_scale: float = 3.9  # total vols at which u turns from linear to logarithmic
+    time_floor: float = 0.015  # years, added to the clock before its logarithm is taken
+    closed_day_std: float = 0.65  # of the logarithms of the clock's weights
+    event_std: float = 1.5
+    misfit_std: float = 0.08  # of a quote from SABR at the money
+    misfit_growth: float = 5.3  # with u²
+    spread_noise: float = 0.4  # of the half-spread
+    effective_quotes: int = 60  # misfits are correlated, so more quotes than this add no weight against the prior
+
+
+@dataclass(frozen=True)
+class SmileTerm:
+    """A Gaussian process over the smile and log time."""
+
+    std: float
+    length: float  # in u
+    wing_growth: float  # with u²
+    time_length: float
+    scale_std: float
+
+
+@dataclass(frozen=True)
+class Relatedness:
+    """The prior on the distance between a source's embedding and the market's."""
+
+    distance: float
+    tail_shape: float  # of its inverse-gamma hyperprior
+    most_cost: float  # in log probability, of finding that the source is unrelated
+
+
+@dataclass(frozen=True)
+class MovePrior:
+    """How a surface moves overnight."""
+
+    relatedness: Relatedness = Relatedness(0.006, 0.3, 11.0)
+    factor_std: float = 0.45  # of the one factor that makes most of a move
+    factor_by_level: float = 1.5  # it lifts low vols the most
+    factor_by_shortness: float = 0.45  # and short expiries
+    parameter_stds: tuple[float, float, float] = (0.036, 0.013, 0.003)  # of SABR's three
+    time_length: float = 35.0
+    scale_std: float = 0.5
+    drift: SmileTerm = SmileTerm(0.016, 0.18, 0.2, 0.3, 0.3)
+    ageing: float = 0.7  # the power of the days by which the variance of a move grows
+    flattening: float = 0.06  # a smile widens by this much more than its level rises
+    flattening_width: float = 0.2  # once that rise is this large
+
+
+@dataclass(frozen=True)
+class NoisePrior:
+    """How far a mid lies from the true vol."""
+
+    spread: float = 0.15  # of the half-spread
+    spread_scale_std: float = 0.55
+    floor: float = 1.5e-4
+    floor_scale_std: float = 0.3
+    bare_floor_scale_std: float = 1.5  # where quotes have no spread, the floor is all the noise there is
+    least_miss: float = 0.007  # beyond the spread, for an outlier
+    least_bare_miss: float = 0.015
+    outlier_cost: float = 6.0  # minus the log density of an outlier: about one quote in 400, off by up to 50%
+
+
+@dataclass(frozen=True)
+class BandPrior:
+    """Held-out errors have heavier tails than the posterior, which also treats its hyperparameters as known."""
+
+    inflation: float = 1.15
+    wing_inflation: float = 0.45  # more again, beyond the quoted strikes
+    shared_mid_error: float = 0.1  # of the half-spread, because neighbouring mids share part of their error
+
+
+@dataclass(frozen=True)
+class ShapePrior:
+    sabr: SabrPrior = SabrPrior()
+    sabr_relatedness: Relatedness = Relatedness(0.1, 2.0, 50.0)  # alone, SABR gets a weight of 0.99
+    misfit: SmileTerm = SmileTerm(0.09, 0.58, 0.2, 2.9, 0.0)  # what SABR lacks at every expiry
+    detail: SmileTerm = SmileTerm(0.013, 0.37, 0.48, 0.65, 0.5)  # local shape
+    detail_fading: float = 0.4  # with log time
+    expiry: SmileTerm = SmileTerm(0.0016, 0.18, 0.27, 0.0, 0.4)  # one expiry's quirks
+    reference_time: float = 0.22  # the clock reading at which sizes are stated: about a quarter
+    roughness: float = 0.0032  # of forward variance, which small events add to at random
+    roughness_scale_std: float = 1.1
+    wing_std: float = 0.085  # of each far wing
+    typical_wings_std: float = 0.25  # of the share of `TypicalWings` that a market has
+    closed_day_std: float = 0.3  # of the logarithm of that weight, after SABR's calibration
+    common_scale_std: float = 0.55  # of all the sizes together
+    move: MovePrior = MovePrior()
+    noise: NoisePrior = NoisePrior()
+    band: BandPrior = BandPrior()

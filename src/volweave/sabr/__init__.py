@@ -1,1 +1,0 @@
-"""SABR calibration: pooled over expiries, or slice by slice."""

@@ -1,1 +1,0 @@
-"""The total-variance spline and its closed forms."""

@@ -1,0 +1,67 @@
+"""How unsure the surface is: a table of the standard deviation of ln vol."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from volweave.numerics.arrays import Floats
+from volweave.numerics.compiled import compiled
+from volweave.numerics.piecewise import Piecewise
+
+COLUMNS = 97
+SCALE = 4.0  # at-the-money total vols that span half the columns
+# Outside the quoted expiries, the variance grows by WANDER d + DRIFT d² at a distance d in ln τ.
+WANDER, DRIFT = 0.05**2, 0.08**2
+
+
+def band_times(expiries: Floats) -> Floats:
+    """The expiries and the midpoints between them."""
+    return np.interp(np.arange(2 * len(expiries) - 1) / 2, np.arange(len(expiries)), expiries)
+
+
+def band_points(total_vols: Floats) -> Floats:
+    """The k of each entry. Columns are even in y / (1 + |y|), with y = k / (SCALE x total vol), so they reach any k."""
+    x = np.linspace(-1, 1, COLUMNS).clip(-0.99, 0.99)
+    return np.outer(SCALE * band_times(total_vols), x / (1 - np.abs(x)))
+
+
+@compiled
+def _variances(k: Floats, position: Floats, total_vols: Floats, table: Floats, out: Floats) -> None:
+    last = len(total_vols) - 1
+    for i in range(len(k)):
+        before = int(position[i]) if position[i] > 0 else 0
+        after, share = min(before + 1, last), position[i] - before
+        scale = SCALE * (total_vols[before] + share * (total_vols[after] - total_vols[before]))
+        place = (k[i] / (scale + abs(k[i])) + 1) * ((COLUMNS - 1) / 2)
+        left = min(int(place), COLUMNS - 2) if place > 0 else 0
+        right = place - left
+        start = table[2 * before, left] * (1 - right) + table[2 * before, left + 1] * right
+        middle = table[before + after, left] * (1 - right) + table[before + after, left + 1] * right
+        end = table[2 * after, left] * (1 - right) + table[2 * after, left + 1] * right
+        bridge = 4 * share * (1 - share) * max(middle - (start + end) / 2, 0.0)
+        out[i] = math.sqrt(start + share * (end - start) + bridge + out[i])
+
+
+@dataclass(frozen=True, eq=False)
+class Band:
+    """Between expiries the variance arches through the midpoint's row, as a Brownian bridge's does."""
+
+    expiries: Floats
+    total_vols: Floats  # vol √τ at the money, at each expiry
+    table: Floats  # at `band_times` and `band_points`
+
+    @cached_property
+    def _position(self) -> Piecewise:
+        return Piecewise(self.expiries, np.arange(len(self.expiries), dtype=float))
+
+    @cached_property
+    def _squares(self) -> Floats:
+        return self.table**2
+
+    def __call__(self, k: Floats, years: Floats) -> Floats:
+        beyond = np.abs(np.log(years / years.clip(self.expiries[0], self.expiries[-1])))
+        out = beyond * (WANDER + DRIFT * beyond)
+        _variances(k, self._position(years), self.total_vols, self._squares, out)
+        return out

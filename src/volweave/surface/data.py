@@ -1,0 +1,26 @@
+"""A surface as plain data: all that a query needs, and nothing of how it was fitted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from volweave.market.american import EarlyExercise
+from volweave.market.curves import Curves
+from volweave.market.observations import Coverage
+from volweave.numerics.arrays import Floats
+from volweave.quotes.timeline import Timeline
+from volweave.surface.total_variance import Pointwise, TotalVariance
+
+
+@dataclass(frozen=True, eq=False)
+class SurfaceData:
+    variance: TotalVariance
+    band: Pointwise  # the standard deviation of ln vol
+    curves: Curves
+    early_exercise: EarlyExercise
+    timeline: Timeline
+    coverage: Coverage
+    calendar_order: bool  # whether total variance must rise with expiry
+
+    def vol(self, k: Floats, years: Floats) -> Floats:
+        return np.sqrt(self.variance(k, years) / years)
