@@ -16,7 +16,7 @@ def exact_price(strike, total_vol, sign):
         return float(sign * (mpmath.ncdf(sign * d1) - strike * mpmath.ncdf(sign * (d1 - total_vol))))
 
 
-@pytest.mark.parametrize("deviation", [1e-4, 2 * SERIES_BELOW * 0.999, 2 * SERIES_BELOW * 1.001, 0.2, 1.0, 1.4, 4.0])
+@pytest.mark.parametrize("total_vol", [1e-4, 2 * SERIES_BELOW * 0.999, 2 * SERIES_BELOW * 1.001, 0.2, 1.0, 1.4, 4.0])
 def test_prices_and_vols_to_1e_12_out_to_eight_deviations(total_vol):
     strikes = np.exp(total_vol * np.linspace(-8, 8, 33))
     signs = np.where(strikes >= 1, 1, -1)
