@@ -15,7 +15,7 @@ from volweave.formulas.black import black
 from volweave.gp.kronecker import TwoTaskData
 from volweave.lab import heston
 from volweave.lab.simulated import listed_chain
-from volweave.market.american import VOL_TOLERANCE
+from volweave.market.american import VOL_TOLERANCE, Lattices
 from volweave.market.vols import imply_market
 from volweave.models.paper.objective import START, PaperObjective
 from volweave.numerics.normal import pdf
@@ -117,9 +117,9 @@ def american(file: Path) -> Iterator[Row]:
     total_vol, unit = vol * np.sqrt(quotes.expiry), quotes.forward * quotes.discount
     vega = unit * pdf(total_vol / 2 - quotes.log_moneyness / total_vol) * np.sqrt(quotes.expiry)
     quotes = quotes.assign(price=price, european_vol=vol, vega=vega, share=price / unit).dropna(subset="vega")
-    exercise, years = imply_market(vw.read_chain(file)).early_exercise, quotes.expiry.to_numpy()
+    curves, years = imply_market(vw.read_chain(file)).curves, quotes.expiry.to_numpy()
     terms = quotes.share.to_numpy(), np.exp(quotes.log_moneyness.to_numpy()), np.where(quotes.kind == "call", 1.0, -1.0)
-    ours = milliseconds(lambda: exercise.pricer(years).implied_total_vol(*terms, VOL_TOLERANCE * np.sqrt(years)))
+    ours = milliseconds(lambda: Lattices(curves, years).implied_total_vol(*terms, VOL_TOLERANCE * np.sqrt(years)))
     theirs = milliseconds(lambda: peers.quantlib_american_vols(quotes, surface.spot))
     yield Row(f"Remove the premium from {len(quotes):,} American quotes", ours, "QuantLib QdFp, fast scheme", theirs)
 

@@ -4,7 +4,7 @@ import pytest
 from volweave.gp.kernels import Brownian, Constant, Matern, White
 from volweave.gp.outliers import SURPRISE, contradicted
 from volweave.gp.separable import Term, posterior_mean
-from volweave.gp.smoother import smooth
+from volweave.gp.smoother import Smoother
 
 YEARS = np.array([0.1, 0.15, 0.4, 0.41, 1.0, 2.5])
 TIMES = {"time": YEARS, "log": np.log(YEARS), "root": np.sqrt(YEARS)}
@@ -28,7 +28,7 @@ def problem(counts):
 @pytest.mark.parametrize("counts", [[3, 0, 1, 12, 0, 5], [200, 0, 100, 200, 0, 200], [900, 100, 0, 1000, 500, 500]])
 def test_the_smoother_is_the_dense_posterior(counts):
     terms, slot, design, noise, covariance, y = problem(counts)
-    smoothed = smooth(terms, TIMES, np.array(counts), design, y, noise)
+    smoothed = Smoother(terms, TIMES, np.array(counts), design, noise).smooth(y)
     rows, at = np.tile(np.eye(11), (len(YEARS), 1)), np.repeat(np.arange(len(YEARS)), 11)
     joint = sum(term.gram(np.vstack([rows, design]), TIMES, np.append(at, slot))[: len(at)] for term in terms)
     prior, cross = joint[:, : len(at)], joint[:, len(at) :]
@@ -49,6 +49,8 @@ def test_leaving_one_out_matches_refitting_without_it():
     mean, sd = weights @ y[others], np.sqrt(covariance[planted, planted] - weights @ covariance[others, planted])
     for deviations, expected in ((0.99 * SURPRISE, []), (1.01 * SURPRISE, [planted]), (40, [planted])):
         y[planted] = mean + deviations * sd
-        (block,) = (b for b in smooth(terms, TIMES, np.array(counts), design, y, noise).blocks if b.points.start == 24)
+        (block,) = (
+            b for b in Smoother(terms, TIMES, np.array(counts), design, noise).smooth(y).blocks if b.points.start == 24
+        )
         found = contradicted(block, noise, noise, 0 * noise, np.zeros(len(y), bool))
         assert list(24 + np.flatnonzero(found)) == expected

@@ -46,7 +46,7 @@ def test_reformatting_is_not_damage(saved, base_surface, tmp_path):
     ("damage", "message"),
     [
         (lambda text: text[:5000], "damaged"),
-        (lambda text: text.replace('"version":1', '"version":2'), "newer.*Upgrade"),
+        (lambda text: text.replace('"version":2', '"version":3'), "newer.*Upgrade"),
         (lambda text: text.replace("4.605", "4.606", 1), "checksum"),
         (lambda text: text.replace('"knots"', '"nots"'), "lacks 'knots'"),
         (lambda text: "[1, 2]", "not a volweave surface"),

@@ -11,8 +11,9 @@ from volweave.api.surface import Surface, fit_of, load
 from volweave.errors import InputError
 from volweave.fitting.pipeline import as_spline, fit_surface
 from volweave.market.vols import Market, imply_market
-from volweave.models.estimate import EarlierSurface, Problem
+from volweave.models.estimate import Problem
 from volweave.models.methods import Method
+from volweave.models.mtgp.earlier_source import EarlierSurface
 from volweave.models.paper.settings import PaperSettings
 from volweave.numerics.arrays import Floats
 from volweave.numerics.threads import one_thread

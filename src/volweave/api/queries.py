@@ -12,8 +12,10 @@ from numpy.typing import ArrayLike
 
 from volweave.api.arguments import between, choice, in_blocks, positive, signs
 from volweave.errors import InputError
+from volweave.fitting.covariance import log_vol_covariance
 from volweave.fitting.result import Fit
 from volweave.formulas.black import black
+from volweave.market.american import Lattices
 from volweave.numerics.arrays import Bools, Floats
 from volweave.quotes.dates import Moment
 from volweave.report.tables import term_structure
@@ -27,6 +29,7 @@ Expiry = ArrayLike | Moment | list[Moment]
 Place = ArrayLike | None  # on the smile; exactly one of strike, log_moneyness and delta is given
 LONGEST_QUERY = 500.0  # years
 FARTHEST_QUERY = 700.0  # of |ln(K/F)|, which keeps K/F a finite number
+MOST_JOINT_POINTS = 10_000
 
 
 class Interval(NamedTuple):
@@ -104,6 +107,21 @@ class Queries:
 
         return self._at(std, expiry, strike, log_moneyness, delta)
 
+    def vol_cov(
+        self, *, expiry: Expiry, strike: Place = None, log_moneyness: Place = None, delta: Place = None
+    ) -> Floats:
+        """The covariance of `vol` between n points, as an n x n matrix. Its diagonal is `vol_std` squared."""
+        if (posterior := self._fit.posterior) is None:
+            raise InputError(
+                "This surface keeps no posterior, as it was saved by volweave 0.1 or fitted by a comparison method. "
+                "Fit the quotes again with the default method."
+            )
+        k, years = self._at(lambda *point: np.array(point), expiry, strike, log_moneyness, delta).reshape(2, -1)
+        if not 0 < len(k) <= MOST_JOINT_POINTS:
+            raise InputError(f"{len(k):,} points are given. A covariance takes 1 to {MOST_JOINT_POINTS:,}.")
+        vol = self._data.vol(k, years)
+        return np.outer(vol, vol) * log_vol_covariance(self._data, posterior, k, years)
+
     def vol_band(
         self, *, expiry: Expiry, strike: Place = None, log_moneyness: Place = None, delta: Place = None,
         level: float = 0.95,
@@ -148,7 +166,7 @@ class Queries:
         def price(k: Floats, years: Floats, sign: Floats) -> Floats:
             total_vol, unit = np.sqrt(data.variance(k, years)), data.curves.discounted_forward(years)
             if is_american:
-                return unit * data.early_exercise.pricer(years).price(np.exp(k), total_vol, sign)
+                return unit * Lattices(data.curves, years).price(np.exp(k), total_vol, sign)
             return unit * black(k, total_vol, sign)
 
         return self._at(price, expiry, strike, log_moneyness, delta, signs(kind))

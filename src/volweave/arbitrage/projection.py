@@ -14,9 +14,10 @@ from volweave.numerics.arrays import Floats
 from volweave.numerics.interior_point import descend
 from volweave.surface.band import Band
 from volweave.surface.spline import VarianceSpline
-from volweave.surface.total_variance import Pointwise
+from volweave.surface.total_variance import Pointwise, on_grid
 
 REFINEMENTS = (3, 5, 8, 12)  # samples along each side of a box that the proof fails on
+WARM_SHARES = (0.9, 0.99, 0.999)  # of the way from a safe start to an earlier answer
 LEAST_RISE = 1e-9  # of the variance so far, so that rounding cannot undo a start's calendar order
 
 
@@ -36,10 +37,20 @@ def _starts(target: Target, readings: Floats, calendar_order: bool) -> Iterator[
         yield share * smile + (1 - share) * flat
 
 
+def _towards(earlier: VarianceSpline, target: Target, safe: Floats) -> list[Floats]:
+    """Ever nearer to an earlier answer. That answer itself lies on the boundary, where no interior method can start."""
+    coefficients = target.basis.interpolate(on_grid(earlier, target.basis.abscissae, target.times))
+    return [safe + share * (coefficients - safe) for share in WARM_SHARES]
+
+
 def project(
-    variance: Pointwise, band: Band, clock: Clock, quotes: Observations, *, calendar_order: bool
-) -> tuple[VarianceSpline, bool]:
-    """A proved spline, and whether it is the nearest. Where sampled conditions prove too few, more are added."""
+    variance: Pointwise, band: Band, clock: Clock, quotes: Observations, *, calendar_order: bool,
+    start: VarianceSpline | None = None,
+) -> tuple[VarianceSpline, bool]:  # fmt: skip
+    """A proved spline, and whether it is the nearest. Where sampled conditions prove too few, more are added.
+
+    `start` is an earlier answer to a similar problem, which shortens the search.
+    """
     target = build_target(variance, band, clock, quotes, calendar_order=calendar_order)
     readings, cost = clock(target.times), build_cost(target, band, quotes)
     conditions = Conditions.of(target.basis, target.theta, readings, calendar_order=calendar_order)
@@ -52,6 +63,8 @@ def project(
         return bool(conditions(coefficients)[0].min() > 0)
 
     path = list(_starts(target, readings, calendar_order))[::-1]
+    if start is not None:
+        path += _towards(start, target, next(filter(is_feasible, reversed(path))))
     for density in (*REFINEMENTS, 0):
         while not is_feasible(path[-1]):
             path.pop()

@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from volweave.arbitrage.projection import project
 from volweave.arbitrage.quoted import find_violations
+from volweave.fitting.covariance import model_band, with_projection
 from volweave.fitting.diagnostics import diagnose
 from volweave.fitting.result import Fit
 from volweave.fitting.vetting import in_use, lost_expiries, set_aside, without_arbitrages, without_stale_bounds
@@ -13,31 +12,13 @@ from volweave.market.observations import Observations
 from volweave.market.vols import Market
 from volweave.models.estimate import Estimate, Problem
 from volweave.models.methods import estimator
-from volweave.numerics.arrays import Floats
 from volweave.quotes.reasons import Reason
-from volweave.surface.band import Band, band_points, band_times
+from volweave.surface.band import Band
 from volweave.surface.data import SurfaceData
 from volweave.surface.spline import VarianceSpline
-from volweave.surface.total_variance import Predictor, TotalVariance, on_grid
+from volweave.surface.total_variance import Predictor, TotalVariance
 
-WIDEST_BAND = 3.0  # of ln vol
 GRID_TOLERANCE = 8e-4  # of vol
-
-
-def _tabulated_band(estimate: Estimate, quoted: Floats) -> Band:
-    expiries = quoted if estimate.expiries is None else estimate.expiries
-    total_vols = np.sqrt(Predictor(estimate.vol)(np.zeros(len(expiries)), expiries))
-    table = on_grid(estimate.log_vol_std, band_points(total_vols), band_times(expiries))
-    return Band(expiries, total_vols, table.clip(1e-6, WIDEST_BAND))
-
-
-def _widened(band: Band, raw: Predictor, spline: VarianceSpline) -> Band:
-    """Where the projection had to move the mean, the surface is that much less sure. Three digits are kept."""
-    k, times = band_points(band.total_vols), band_times(band.expiries)
-    moved = np.log(on_grid(spline, k, times) / on_grid(raw, k, times)) / 2
-    table = np.hypot(band.table, moved.clip(-0.3, 0.3))
-    unit = 10.0 ** (2 - np.floor(np.log10(table)))
-    return replace(band, table=np.round(table * unit) / unit)
 
 
 def _with_tolerances(quotes: Observations) -> Observations:
@@ -48,11 +29,11 @@ def _with_tolerances(quotes: Observations) -> Observations:
 
 
 def _repair(market: Market, estimate: Estimate, *, calendar_order: bool) -> tuple[Market, VarianceSpline, Band, bool]:
-    raw, band = Predictor(estimate.vol), _tabulated_band(estimate, in_use(market).coverage.expiries)
+    raw, band = Predictor(estimate.vol), model_band(estimate, in_use(market).coverage.expiries)
     market = without_stale_bounds(market, raw, band)
     quotes = _with_tolerances(in_use(market))
     spline, converged = project(raw, band, estimate.clock, quotes, calendar_order=calendar_order)
-    return market, spline, _widened(band, raw, spline), converged
+    return market, spline, with_projection(band, raw, spline), converged
 
 
 def fit_surface(problem: Problem, method: str, *, arbitrage_free: bool, calendar_order: bool) -> Fit:
@@ -69,12 +50,16 @@ def fit_surface(problem: Problem, method: str, *, arbitrage_free: bool, calendar
 
     quotes = in_use(market).with_vol
     timeline = market.chain.timeline
-    surface = SurfaceData(
-        variance, band, market.curves, market.early_exercise, timeline, quotes.coverage, calendar_order
-    )
+    surface = SurfaceData(variance, band, market.curves, timeline, quotes.coverage, calendar_order)
     notes = [*market.notes, *estimate.notes, *lost_expiries(market)]
     notes += [f"The search for {what} stopped short." for what in unconverged]
-    return Fit(surface, diagnose(method, estimate, market, quotes, surface, notes), market, estimate.sabr_vol)
+    return Fit(
+        surface,
+        diagnose(method, estimate, market, quotes, surface, notes),
+        estimate.posterior,
+        market,
+        estimate.sabr_vol,
+    )
 
 
 def as_spline(fit: Fit) -> VarianceSpline:

@@ -6,6 +6,7 @@ from functools import cached_property
 from volweave.arbitrage.verdict import ArbitrageCheck, by_proof, by_scan
 from volweave.fitting.diagnostics import Diagnostics
 from volweave.market.vols import Market
+from volweave.models.mtgp.posterior import Posterior
 from volweave.surface.data import SurfaceData
 from volweave.surface.spline import VarianceSpline
 from volweave.surface.total_variance import Pointwise
@@ -15,6 +16,7 @@ from volweave.surface.total_variance import Pointwise
 class Fit:
     surface: SurfaceData
     diagnostics: Diagnostics
+    posterior: Posterior | None = None  # of the default method
     market: Market | None = None  # these two are not saved
     sabr_vol: Pointwise | None = None
 

@@ -45,14 +45,3 @@ def posterior_mean(terms: list[Term], times: Coordinates, loads: Floats, at: Coo
     for term in terms:
         mean[:, term.columns] += term.in_time(at, times) @ (loads[:, term.columns] @ term.across)
     return mean
-
-
-def covariances_between(terms: list[Term], everywhere: Coordinates, covariances: Floats) -> Floats:
-    between, count = (covariances[:-1] + covariances[1:]) / 2, min(4, len(covariances))
-    near = (np.arange(len(between)) - 1).clip(0, len(covariances) - count)[:, None] + np.arange(count)
-    points = np.column_stack([2 * near, 1 + 2 * np.arange(len(between))])
-    for term in terms:
-        joint = term.in_time(everywhere, everywhere)[points[:, :, None], points[:, None]]
-        unknown = np.linalg.cholesky(joint * (1 + 1e-12 * np.eye(count + 1)))[:, -1, -1] ** 2
-        between[:, term.columns, term.columns] += unknown[:, None, None] * term.across
-    return between

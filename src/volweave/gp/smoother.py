@@ -4,6 +4,7 @@ Each time's observations are compressed by QR to at most one row a coefficient, 
 then runs forward over the times, and the Bryson-Frazier recursion back.
 """
 
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -23,12 +24,11 @@ class Smoothed(NamedTuple):
 
 
 class _Update(NamedTuple):
+    points: slice
     basis: Floats  # Q of the QR
-    leftover: Floats  # the part of y that Q cannot reach
     reduced: Floats  # R
     whiten: Floats  # of the innovations
     gain: Floats  # from white innovations to the state
-    innovation: Floats
 
 
 @compiled
@@ -92,42 +92,75 @@ def _qr(rows: Floats) -> tuple[Floats, Floats]:
     return lapack.dorgqr(packed, reflectors)[0], np.triu(packed[: rows.shape[1]])
 
 
-def smooth(terms: list[Term], times: Coordinates, counts: Ints, design: Floats, y: Floats, noise: Floats) -> Smoothed:
-    """Condition on y = design @ c(t) + N(0, noise²). Points come in time order, `counts` of them at each time."""
-    model, ends = _StateSpace(terms, times, design.shape[1]), np.cumsum(counts)
-    design, y = design / noise[:, None], y / noise
-    mean, covariance = np.zeros((model.size, 1)), np.zeros((model.size, model.size))
-    priors, updates, width = [], {}, design.shape[1]
-    for j, (start, end) in enumerate(zip(ends - counts, ends, strict=True)):
-        mean, covariance = model.move(j, mean), model.predict(j, covariance)
-        cross = model.observe(j, covariance)
-        priors.append((cross, seen := model.observe(j, cross.T)))
-        if end > start:
-            rows, values = design[start:end], y[start:end, None]
-            basis, reduced = _qr(rows) if len(rows) > width else (np.eye(len(rows)), rows)
-            whiten = whitener(reduced @ seen @ reduced.T + np.eye(len(reduced)))
-            compressed, gain = basis.T @ values, whiten @ reduced @ cross
-            innovation = whiten @ (compressed - reduced @ model.observe(j, mean))
-            mean += gain.T @ innovation
-            blas.dgemm(-1.0, gain.T, gain.T, 1.0, covariance.T, trans_b=True, overwrite_c=True)
-            updates[j] = _Update(basis, values - basis @ compressed, reduced, whiten, gain, innovation)
+class Smoother:
+    """For observations y = design @ c(t) + N(0, noise²), which come in time order, `counts` of them at each time.
 
-    loads, covariances = np.zeros((len(counts), width)), np.empty((len(counts), width, width))
-    adjoint, information, blocks = np.zeros((model.size, 1)), np.zeros((model.size, model.size)), []
-    for j in reversed(range(len(counts))):
-        if j in updates:
-            basis, leftover, reduced, whiten, gain, innovation = updates.pop(j)
-            weights = whiten.T @ (innovation - gain @ adjoint)
-            pulled_back, observed = gain @ information, whiten @ reduced
-            inner = pulled_back @ gain.T + np.eye(len(gain))
-            excess = whiten.T @ inner @ whiten - np.eye(len(gain))
-            blocks.append(Block(slice(ends[j] - counts[j], ends[j]), basis, excess, (basis @ weights + leftover)[:, 0]))
-            loads[j] = weights[:, 0] @ reduced
-            adjoint += model.spread(j, loads[j, :, None])
-            half = model.spread(j, observed.T @ (model.spread(j, observed.T @ inner / 2).T - pulled_back))
-            information += half
-            information += half.T
-        cross, seen = priors.pop()
-        covariances[j] = seen - cross @ information @ cross.T
-        adjoint, information = model.move_back(j, adjoint), model.move_back(j, model.move_back(j, information).T)
-    return Smoothed(loads, covariances, blocks)
+    Building one runs the filter's covariances, which do not depend on y.
+    """
+
+    def __init__(self, terms: list[Term], times: Coordinates, counts: Ints, design: Floats, noise: Floats) -> None:
+        self._terms, self._times, self._noise, self._width = terms, times, noise, design.shape[1]
+        self._model = model = _StateSpace(terms, times, self._width)
+        self._priors: list[tuple[Floats, Floats]] = []  # the coefficients' covariance with the state, and their own
+        self._updates: dict[int, _Update] = {}
+        covariance, ends, design = np.zeros((model.size, model.size)), np.cumsum(counts), design / noise[:, None]
+        for j, (start, end) in enumerate(zip(ends - counts, ends, strict=True)):
+            covariance = model.predict(j, covariance)
+            cross = model.observe(j, covariance)
+            self._priors.append((cross, own := model.observe(j, cross.T)))
+            if end > start:
+                rows = design[start:end]
+                basis, reduced = _qr(rows) if len(rows) > self._width else (np.eye(len(rows)), rows)
+                whiten = whitener(reduced @ own @ reduced.T + np.eye(len(reduced)))
+                gain = whiten @ reduced @ cross
+                blas.dgemm(-1.0, gain.T, gain.T, 1.0, covariance.T, trans_b=True, overwrite_c=True)
+                self._updates[j] = _Update(slice(start, end), basis, reduced, whiten, gain)
+
+    def _innovations(self, compressed: Callable[[int], Floats], columns: int) -> Iterator[Floats]:
+        """The white innovations of each observed time, for columns of data that `compressed` gives time by time."""
+        model, mean = self._model, np.zeros((self._model.size, columns))
+        for j in range(len(self._priors)):
+            mean = model.move(j, mean)
+            if update := self._updates.get(j):
+                innovation = update.whiten @ (compressed(j) - update.reduced @ model.observe(j, mean))
+                mean += update.gain.T @ innovation
+                yield innovation
+
+    def smooth(self, y: Floats) -> Smoothed:
+        model, width, count, y = self._model, self._width, len(self._priors), (y / self._noise)[:, None]
+        compressed = {j: update.basis.T @ y[update.points] for j, update in self._updates.items()}
+        innovations = list(self._innovations(compressed.__getitem__, 1))
+        loads, covariances = np.zeros((count, width)), np.empty((count, width, width))
+        adjoint, information, blocks = np.zeros((model.size, 1)), np.zeros((model.size, model.size)), []
+        for j in reversed(range(count)):
+            if j in self._updates:
+                points, basis, reduced, whiten, gain = self._updates[j]
+                weights = whiten.T @ (innovations.pop() - gain @ adjoint)
+                pulled_back, observed = gain @ information, whiten @ reduced
+                inner = pulled_back @ gain.T + np.eye(len(gain))
+                excess = whiten.T @ inner @ whiten - np.eye(len(gain))
+                blocks.append(Block(points, basis, excess, (y[points] + basis @ (weights - compressed[j]))[:, 0]))
+                loads[j] = weights[:, 0] @ reduced
+                adjoint += model.spread(j, loads[j, :, None])
+                half = model.spread(j, observed.T @ (model.spread(j, observed.T @ inner / 2).T - pulled_back))
+                information += half
+                information += half.T
+            cross, own = self._priors[j]
+            covariances[j] = own - cross @ information @ cross.T
+            adjoint, information = model.move_back(j, adjoint), model.move_back(j, model.move_back(j, information).T)
+        return Smoothed(loads, covariances, blocks)
+
+    def covariance(self, design: Floats, times: Coordinates, slot: Ints) -> Floats:
+        """The posterior covariance of the field at points with these design rows, each at the time `slot` picks."""
+        across = [term.across @ design[:, term.columns].T for term in self._terms]
+        along = [term.in_time(self._times, times) for term in self._terms]
+
+        def prior_cross(j: int) -> Floats:
+            cross = np.zeros((self._width, len(design)))
+            for term, by_column, by_time in zip(self._terms, across, along, strict=True):
+                cross[term.columns] += by_column * by_time[j, slot]
+            return self._updates[j].reduced @ cross
+
+        covariance = sum(term.gram(design, times, slot) for term in self._terms)
+        explained = np.vstack(list(self._innovations(prior_cross, len(design))))
+        return covariance - explained.T @ explained

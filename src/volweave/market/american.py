@@ -11,10 +11,10 @@ import numpy as np
 
 from volweave.formulas.black import PriceStatus, black, implied_total_vol
 from volweave.market.curves import Curves
-from volweave.numerics.arrays import Floats, Ints, Labels
+from volweave.numerics.arrays import Floats, Labels
 from volweave.numerics.compiled import compiled
 
-STEPS = (32, 64)  # two lattices, extrapolated to continuous exercise
+STEPS = 32  # a lattice of so many steps and one of twice as many are extrapolated to continuous exercise
 DIVIDEND_REFINEMENT = 5  # exercise at an ex-date is a kink between nodes, which extrapolation does not remove
 MOVE_CHANCE = 0.85  # of leaving the middle branch in a full step
 WIDTH = 4.5  # standard deviations on each side
@@ -22,12 +22,45 @@ VOL_TOLERANCE = 2e-5
 
 
 @compiled
-def _premiums(ratio: Floats, total_vol: Floats, sign: Floats, path: Floats, steps: int, values: Floats) -> None:
-    """Add each option's premium, in units of the forward and at expiry's value, to `values`.
+def _path(
+    times: Floats, log_growth: Floats, log_discount: Floats, ex_dates: Floats, dividends: Floats,
+    on_futures: bool, expiry: float, steps: int,
+) -> Floats:  # fmt: skip
+    """A row for the start of each step: its length in full steps, the growth of cash to expiry, and the stock over the
+    forward as `scale * x + escrow`, where x is the lattice's martingale. The escrow comes with a dividend that goes ex
+    then, which a call may keep, and without it. `dividends` are over the spot."""
+    due = 0
+    while due < len(ex_dates) and ex_dates[due] <= expiry:
+        due += 1
+    rows, count, step, paid, knot = np.empty((steps + due + 1, 5)), 0, 0, 0, 0
+    while step <= steps:
+        now, cash = expiry if step == steps else step * (expiry / steps), 0.0
+        if paid < due and ex_dates[paid] <= now:
+            step += ex_dates[paid] == now and step < steps
+            now, cash, paid = ex_dates[paid], dividends[paid], paid + 1
+        else:
+            step += 1
+        while times[knot + 1] < now:
+            knot += 1
+        share = (now - times[knot]) / (times[knot + 1] - times[knot])
+        rows[count, 0], rows[count, 3] = now, cash
+        rows[count, 1] = math.exp(log_discount[knot] + share * (log_discount[knot + 1] - log_discount[knot]))
+        rows[count, 2] = math.exp(log_growth[knot] + share * (log_growth[knot + 1] - log_growth[knot]))
+        count += 1
+    later, last_discount, last_forward, present = expiry, rows[count - 1, 1], rows[count - 1, 2], 0.0
+    for n in range(count - 2, -1, -1):
+        now, discount, forward, cash = rows[n, 0], rows[n, 1], rows[n, 2], rows[n, 3]
+        escrow = present / discount
+        rows[n, 0], rows[n, 1] = (later - now) * (steps / expiry), discount / last_discount
+        rows[n, 2] = 1.0 if on_futures else (forward - escrow) / last_forward
+        rows[n, 3], rows[n, 4] = (escrow + cash) / last_forward, escrow / last_forward
+        later, present = now, present + cash * discount
+    return rows[: count - 1]
 
-    Row n of `path` is for the start of step n: its length in full steps, the growth of cash to expiry, and the
-    stock as `scale * x + escrow`, where x is the lattice's martingale. A call may keep a dividend that goes ex then.
-    """
+
+@compiled
+def _premiums(ratio: Floats, total_vol: Floats, sign: Floats, path: Floats, steps: int, values: Floats) -> None:
+    """Each option's premium, in units of the forward and at expiry's value."""
     reach = int(WIDTH * math.sqrt(steps / MOVE_CHANCE)) + 1
     size = 2 * reach + 1
     x, grid = np.empty(size), np.empty((4, size))  # American and European values, at alternate steps
@@ -57,67 +90,51 @@ def _premiums(ratio: Floats, total_vol: Floats, sign: Floats, path: Floats, step
                 new_european[m] = down * european[m] + stay * european[m + 1] + up * european[m + 2]
             grid[now, 0] = max(grid[now, 0], gain * x[0] - cost)
             grid[now, size - 1] = max(grid[now, size - 1], gain * x[size - 1] - cost)
-        values[i] += grid[0, reach] - grid[2, reach]
+        values[i] = grid[0, reach] - grid[2, reach]
 
 
-@dataclass(frozen=True, eq=False)
-class EarlyExercise:
-    """What decides when to exercise: the curves, the cash dividends, and whether the underlying is a future."""
-
-    curves: Curves
-    dividend_times: Floats
-    dividends: Floats
-    on_futures: bool
-
-    def log_growth(self, years: Floats) -> Floats:
-        """Of the forward over the spot. A future does not grow."""
-        return (self.curves.log_forward_at(years) - self.curves.log_forward[0]) * (not self.on_futures)
-
-    def _path(self, expiry: float, steps: int) -> Floats:
-        is_due = self.dividend_times <= expiry
-        ex_dates = self.dividend_times[is_due]
-        starts = np.union1d(np.arange(steps) * (expiry / steps), ex_dates)
-        times = np.append(starts, expiry)
-        forward, discount = self.curves.forward(times), self.curves.discount(times)
-        present = self.dividends[is_due] * self.curves.discount(ex_dates)
-        cum, ex = ((ahead @ present) / discount for ahead in (ex_dates >= times[:, None], ex_dates > times[:, None]))
-        scale = np.ones(len(times)) if self.on_futures else (forward - ex) / forward[-1]
-        columns = (np.diff(times, append=0) * (steps / expiry), discount / discount[-1], scale)
-        return np.column_stack((*columns, cum / forward[-1], ex / forward[-1]))[:-1]
-
-    def pricer(self, expiry: Floats) -> "Lattices":
-        listed, group = np.unique(expiry, return_inverse=True)
-        finer = np.where(listed >= self.dividend_times.min(initial=np.inf), DIVIDEND_REFINEMENT, 1).tolist()
-        paths = [
-            [(n * steps, self._path(years, n * steps)) for steps in STEPS]
-            for years, n in zip(listed, finer, strict=True)
-        ]
-        return Lattices(group, paths)
+@compiled
+def _extrapolated_premiums(
+    ratio: Floats, total_vol: Floats, sign: Floats, expiry: Floats, times: Floats, log_growth: Floats,
+    log_discount: Floats, ex_dates: Floats, dividends: Floats, on_futures: bool, values: Floats,
+) -> None:  # fmt: skip
+    """For options in order of expiry."""
+    start, coarse = 0, np.empty(len(ratio))
+    for end in range(1, len(ratio) + 1):
+        if end == len(ratio) or expiry[end] != expiry[start]:
+            steps = STEPS * (DIVIDEND_REFINEMENT if len(ex_dates) and ex_dates[0] <= expiry[start] else 1)
+            for count, into in ((steps, coarse), (2 * steps, values)):
+                path = _path(times, log_growth, log_discount, ex_dates, dividends, on_futures, expiry[start], count)
+                _premiums(ratio[start:end], total_vol[start:end], sign[start:end], path, count, into[start:end])
+            start = end
+    for i in range(len(ratio)):
+        values[i] = max(2 * values[i] - coarse[i], 0.0)
 
 
 @dataclass(frozen=True, eq=False)
 class Lattices:
     """The lattices for a list of options. Prices are undiscounted and over the forward, as in `black`."""
 
-    group: Ints
-    paths: list[list[tuple[int, Floats]]]
+    curves: Curves
+    expiry: Floats
 
     def floor(self, ratio: Floats, sign: Floats) -> Floats:
         """The value of exercising now."""
-        _, growth, scale, escrow, _ = np.reshape([paths[0][1][0] for paths in self.paths], (-1, 5))[self.group].T
-        return np.maximum(sign * growth * (scale + escrow - ratio), 0)
+        curves = self.curves
+        spot = 1.0 if curves.on_futures else np.exp(-np.interp(self.expiry, curves.times, curves.log_growth))
+        return np.maximum(sign * (spot - ratio), 0) * np.exp(-np.interp(self.expiry, curves.times, curves.log_discount))
 
     def premium(self, ratio: Floats, total_vol: Floats, sign: Floats) -> Floats:
         """Zero where the total vol is NaN."""
-        coarse, fine = premiums = np.zeros((2, len(ratio)))
-        (rows,) = np.nonzero(total_vol > 0)
-        rows = rows[np.argsort(self.group[rows], kind="stable")]
-        for part in np.split(rows, np.flatnonzero(np.diff(self.group[rows])) + 1) if len(rows) else ():
-            for (steps, path), into in zip(self.paths[self.group[part[0]]], premiums, strict=True):
-                values = np.zeros(len(part))
-                _premiums(ratio[part], total_vol[part], sign[part], path, steps, values)
-                into[part] = values
-        return np.maximum(2 * fine - coarse, 0)
+        curves, premiums, (rows,) = self.curves, np.zeros(len(ratio)), np.nonzero(total_vol > 0)
+        rows, values = rows[np.argsort(self.expiry[rows], kind="stable")], np.empty(len(rows))
+        dividends = curves.dividends * np.exp(curves.spot_gap - curves.log_forward[0])
+        _extrapolated_premiums(
+            ratio[rows], total_vol[rows], sign[rows], self.expiry[rows], curves.times, curves.log_growth,
+            curves.log_discount, curves.dividend_times, dividends, curves.on_futures, values,
+        )  # fmt: skip
+        premiums[rows] = values
+        return premiums
 
     def price(self, ratio: Floats, total_vol: Floats, sign: Floats) -> Floats:
         european = black(np.log(ratio), total_vol, sign)

@@ -1,6 +1,6 @@
 """Forwards and discount factors at any time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,11 +16,20 @@ LARGEST_CARRY = 0.25  # a year, when a trend is continued past the quotes
 
 @dataclass(frozen=True, eq=False)
 class Curves:
-    """Both curves are log-linear between their shared knots, which run from zero to the horizon."""
+    """Both curves are log-linear between their shared knots, which run from zero to the horizon.
+
+    The forward starts at the stated spot, which is seldom taken at the same instant as the quotes. That gap is no
+    carry: it closes by the first expiry, and neither early exercise nor the passing of time sees it.
+    """
 
     times: Floats
     log_forward: Floats
     log_discount: Floats
+    dividend_times: Floats
+    dividends: Floats  # cash; each is also a drop in the forward
+    on_futures: bool
+    spot_gap: float = 0.0  # ln of the stated spot over the one that the quotes imply
+    gap_closes: float = 1.0  # years
 
     @cached_property
     def log_forward_at(self) -> Piecewise:
@@ -39,6 +48,12 @@ class Curves:
 
     def discount(self, years: Floats) -> Floats:
         return np.exp(self.log_discount_at(years))
+
+    @cached_property
+    def log_growth(self) -> Floats:
+        """At each knot, ln of the forward over the spot that the quotes imply."""
+        unclosed = self.spot_gap * np.maximum(1 - self.times / self.gap_closes, 0)
+        return self.log_forward - unclosed - (self.log_forward[0] - self.spot_gap)
 
     def discounted_forward(self, years: Floats) -> Floats:
         """The unit in which Black's formula gives prices."""
@@ -98,4 +113,11 @@ def curves_through(
     growth = 0.0 if on_futures else _trend(anchors[::-1], smooth[::-1], (smooth[-1] - smooth[-2]) / 0.04)
     last = smooth[-1] + growth * (HORIZON - anchors[-1])
     log_forward = np.interp(times, np.append(anchors, HORIZON), np.append(smooth, last)) + drops
-    return Curves(times, log_forward, -zero.rate(times) * times)
+    return Curves(times, log_forward, -zero.rate(times) * times, ex_dates, carry.dividends, on_futures)
+
+
+def from_stated_spot(curves: Curves, spot: float, first_expiry: float) -> Curves:
+    """The same forwards from the first expiry on, which must be a knot."""
+    gap = float(np.log(spot) - curves.log_forward[0])
+    log_forward = curves.log_forward + gap * np.maximum(1 - curves.times / first_expiry, 0)
+    return replace(curves, log_forward=log_forward, spot_gap=gap, gap_closes=float(first_expiry))

@@ -6,9 +6,9 @@ import numpy as np
 
 from volweave.errors import InputError
 from volweave.formulas.black import black
-from volweave.market.american import VOL_TOLERANCE, EarlyExercise
+from volweave.market.american import VOL_TOLERANCE, Lattices
 from volweave.market.contradictions import check_spot
-from volweave.market.curves import Curves, ZeroCurve, carry_forward, curves_through, implied_spot
+from volweave.market.curves import Curves, ZeroCurve, carry_forward, curves_through, from_stated_spot, implied_spot
 from volweave.market.parity import Pairs, Parity, find_pairs, solve_parity
 from volweave.numerics.arrays import Floats, group_median
 from volweave.quotes.chain import Chain
@@ -43,7 +43,7 @@ def _spot_is_stale(chain: Chain, traced: float, first_expiry: float) -> bool:
     )
 
 
-def _curves(chain: Chain, expiries: Floats, forwards: Floats, zero: ZeroCurve, *, trust_spot: bool = True) -> Curves:
+def _curves(chain: Chain, expiries: Floats, forwards: Floats, zero: ZeroCurve) -> Curves:
     for at in np.flatnonzero(~(forwards > 0))[:1]:
         raise InputError(
             f"The forward for {chain.timeline.label(expiries[at])} comes out as {forwards[at]:g}. "
@@ -51,25 +51,19 @@ def _curves(chain: Chain, expiries: Floats, forwards: Floats, zero: ZeroCurve, *
             "(IvyDB's strike_price is read in thousandths.)"
         )
     spot = forwards[0] if chain.on_futures else implied_spot(expiries, forwards, chain.carry, zero)
-    if chain.spot and trust_spot and not _spot_is_stale(chain, spot, expiries[0]):
+    is_trusted = not _spot_is_stale(chain, spot, expiries[0])
+    # A spot taken minutes apart from the quotes looks like a dividend, so a near forward is trusted over it.
+    if chain.spot and is_trusted and (expiries[0] >= 10 / 365 or chain.on_futures):
         spot = chain.spot
-    return curves_through(expiries, forwards, spot, chain.carry, zero, on_futures=chain.on_futures)
-
-
-def early_exercise(chain: Chain, curves: Curves) -> EarlyExercise:
-    """A spot taken minutes apart from the quotes looks like a dividend, so a near forward is trusted over it."""
-    expiries = np.unique(chain.table.expiry[is_used(chain.table.reason)])
-    if expiries[0] < 10 / 365 and not chain.on_futures:
-        zero = ZeroCurve(curves.times[1:], -curves.log_discount[1:] / curves.times[1:])
-        curves = _curves(chain, expiries, curves.forward(expiries), zero, trust_spot=False)
-    return EarlyExercise(curves, chain.carry.dividend_times, chain.carry.dividends, chain.on_futures)
+    curves = curves_through(expiries, forwards, spot, chain.carry, zero, on_futures=chain.on_futures)
+    return from_stated_spot(curves, chain.spot, expiries[0]) if chain.spot and is_trusted else curves
 
 
 def _european_gaps(chain: Chain, pairs: Pairs, forwards: Floats, zero: ZeroCurve) -> Floats:
     """C - P less the premiums, both taken at the vol of the option that is out of the money."""
     quotes, curves = chain.table, _curves(chain, pairs.expiries, forwards, zero)
     years, forward = pairs.expiries[pairs.group], forwards[pairs.group]
-    lattices, ratio = early_exercise(chain, curves).pricer(years), pairs.strike / forward
+    lattices, ratio = Lattices(curves, years), pairs.strike / forward
     unit, sign = forward * curves.discount(years), np.where(ratio > 1, 1.0, -1.0)
     price = quotes.mid[np.where(sign > 0, pairs.call, pairs.put)] / unit
     total_vol, _ = lattices.implied_total_vol(price, ratio, sign, VOL_TOLERANCE * np.sqrt(years))

@@ -17,6 +17,12 @@ class Coverage:
     lowest: Floats
     highest: Floats
 
+    @classmethod
+    def of(cls, k: Floats, years: Floats) -> "Coverage":
+        """Of points sorted by expiry and strike."""
+        expiries, starts = np.unique(years, return_index=True)
+        return cls(expiries, k[starts], k[np.append(starts[1:], len(k)) - 1])
+
     def at(self, years: Floats) -> tuple[Floats, Floats]:
         return np.interp(years, self.expiries, self.lowest), np.interp(years, self.expiries, self.highest)
 
@@ -54,6 +60,4 @@ class Observations:
 
     @cached_property
     def coverage(self) -> Coverage:
-        quotes = self.with_vol
-        expiries, starts = np.unique(quotes.expiry, return_index=True)
-        return Coverage(expiries, quotes.k[starts], quotes.k[np.append(starts[1:], len(quotes)) - 1])
+        return Coverage.of(self.with_vol.k, self.with_vol.expiry)

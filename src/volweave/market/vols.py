@@ -6,10 +6,10 @@ import numpy as np
 
 from volweave.errors import InputError
 from volweave.formulas.black import PriceStatus, implied_total_vol
-from volweave.market.american import VOL_TOLERANCE, EarlyExercise
+from volweave.market.american import VOL_TOLERANCE, Lattices
 from volweave.market.contradictions import check_date, check_stated
 from volweave.market.curves import Curves
-from volweave.market.forwards import early_exercise, imply_curves
+from volweave.market.forwards import imply_curves
 from volweave.market.observations import Observations
 from volweave.numerics.arrays import Floats, Labels, group_median
 from volweave.numerics.normal import pdf
@@ -34,7 +34,6 @@ class Market:
 
     chain: Chain
     curves: Curves
-    early_exercise: EarlyExercise
     quotes: Quotes  # with forwards, discounts and vols filled in
     observations: Observations
     notes: tuple[str, ...]
@@ -46,7 +45,7 @@ def _tick(prices: Floats) -> float:
     return next((t for t in TICKS if len(prices) > 5 and np.abs(prices / t - np.round(prices / t)).max() < 1e-6), 0.0)
 
 
-def _invert(quotes: Quotes, exercise: EarlyExercise | None) -> tuple[Floats, Labels]:
+def _invert(quotes: Quotes, curves: Curves) -> tuple[Floats, Labels]:
     """The vols and statuses of bids, mids and asks, as three rows."""
     (rows,) = np.nonzero(is_used(quotes.reason))
     unit = quotes.forward * quotes.discount
@@ -54,8 +53,8 @@ def _invert(quotes: Quotes, exercise: EarlyExercise | None) -> tuple[Floats, Lab
     columns = (quotes.strike / quotes.forward, quotes.sign, quotes.expiry)
     (ratio, sign, expiry), early = (np.tile(column[rows], 3) for column in columns), np.tile(quotes.american[rows], 3)
     total_vol, status = implied_total_vol(prices, ratio, sign)
-    if exercise is not None:
-        total_vol[early], status[early] = exercise.pricer(expiry[early]).implied_total_vol(
+    if early.any():
+        total_vol[early], status[early] = Lattices(curves, expiry[early]).implied_total_vol(
             prices[early], ratio[early], sign[early], VOL_TOLERANCE * np.sqrt(expiry[early])
         )
     vols, statuses = np.full((3, len(quotes)), np.nan), np.full((3, len(quotes)), PriceStatus.MISSING, np.int8)
@@ -63,8 +62,8 @@ def _invert(quotes: Quotes, exercise: EarlyExercise | None) -> tuple[Floats, Lab
     return vols, statuses
 
 
-def _with_vols(quotes: Quotes, exercise: EarlyExercise | None, tick: float) -> Quotes:
-    (low, mid, high), (bid_status, mid_status, ask_status) = _invert(quotes, exercise)
+def _with_vols(quotes: Quotes, curves: Curves, tick: float) -> Quotes:
+    (low, mid, high), (bid_status, mid_status, ask_status) = _invert(quotes, curves)
     is_bare = np.isfinite(quotes.price)
     mark(
         quotes.reason,
@@ -135,9 +134,9 @@ def imply_market(chain: Chain) -> Market:
     live_years = np.where(quotes.expiry > 0, quotes.expiry, np.nan)
     quotes = replace(quotes, forward=curves.forward(live_years), discount=curves.discount(live_years))
     k = np.log(np.where(quotes.strike > 0, quotes.strike, np.nan) / quotes.forward)
-    tick, exercise = _tick(quotes.price), early_exercise(chain, curves)
+    tick = _tick(quotes.price)
     if np.isfinite(np.fmax(np.fmax(quotes.bid, quotes.ask), quotes.price)).any():
-        quotes = _with_vols(quotes, exercise if quotes.american.any() else None, tick)
+        quotes = _with_vols(quotes, curves, tick)
         if quotes.american.any():
             notes.append("Early-exercise premiums are removed on a lattice, with any cash dividends escrowed.")
 
@@ -157,4 +156,4 @@ def imply_market(chain: Chain) -> Market:
     half = _half_spreads(used, k[rows], tick)
     observations = Observations(rows, k[rows], used.expiry, used.vol, used.bid_vol, used.ask_vol, half)
     check_date(chain.timeline, observations)
-    return Market(chain, curves, exercise, quotes, observations, tuple(notes))
+    return Market(chain, curves, quotes, observations, tuple(notes))

@@ -8,20 +8,14 @@ import numpy as np
 from volweave.market.clock import Clock
 from volweave.market.curves import HORIZON
 from volweave.market.vols import Market
+from volweave.models.mtgp.earlier_source import EarlierSurface
+from volweave.models.mtgp.posterior import Posterior
 from volweave.models.paper.settings import PaperSettings
 from volweave.numerics.arrays import Floats, Ints
-from volweave.surface.spline import VarianceSpline
 from volweave.surface.total_variance import Pointwise
 
 Details = dict[str, Any]  # what a method learned, as plain data; each method has its own keys
 CALENDAR_CLOCK = Clock(np.array([0.0, HORIZON]), np.array([0.0, HORIZON]))
-
-
-@dataclass(frozen=True, eq=False)
-class EarlierSurface:
-    variance: VarianceSpline
-    expiries: Floats
-    age: float  # years
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +35,7 @@ class Estimate:
     details: Details
     notes: list[str] = field(default_factory=list)
     sabr_vol: Pointwise | None = None  # the SABR vols it learned from
+    posterior: Posterior | None = None  # only the default method keeps one
     expiries: Floats | None = None  # where it knows the smile, if at more than the quoted expiries
     clock: Clock = CALENDAR_CLOCK
     outliers: Ints = field(default_factory=lambda: np.empty(0, np.intp))  # rows of the chain

@@ -4,7 +4,7 @@ import base64
 from dataclasses import fields, is_dataclass
 from functools import cache
 from types import NoneType, UnionType
-from typing import Any, get_args, get_origin, get_type_hints
+from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -27,7 +27,7 @@ def decode(kind: Any, plain: Any) -> Any:
     origin, arguments = get_origin(kind), get_args(kind)
     if kind is Any:
         return plain
-    if origin is UnionType:
+    if origin in (Union, UnionType):
         return None if plain is None and NoneType in arguments else decode(arguments[0], plain)
     if isinstance(kind, type) and is_dataclass(kind):
         return kind(**{field.name: decode(_hints(kind)[field.name], plain[field.name]) for field in fields(kind)})

@@ -1,4 +1,4 @@
-"""The saved surface: versioned JSON of curves, knots, coefficients and a band table."""
+"""The saved surface: versioned JSON of its data, its diagnostics and its posterior."""
 
 import json
 import os
@@ -12,20 +12,21 @@ import numpy as np
 from volweave.errors import InputError
 from volweave.fitting.diagnostics import Diagnostics
 from volweave.fitting.result import Fit
-from volweave.market.american import EarlyExercise
 from volweave.market.curves import HORIZON, Curves
 from volweave.market.observations import Coverage
+from volweave.models.mtgp.posterior import Posterior
 from volweave.numerics.arrays import Floats
 from volweave.numerics.bsplines import Basis
 from volweave.quotes.timeline import Timeline
 from volweave.quotes.venues import VENUES
 from volweave.storage.atomic import write_text
 from volweave.storage.codec import decode, encode
+from volweave.storage.migrations import upgrade
 from volweave.surface.band import COLUMNS, Band
 from volweave.surface.data import SurfaceData
 from volweave.surface.spline import VarianceSpline
 
-FORMAT, VERSION = "volweave.surface", 1
+FORMAT, VERSION = "volweave.surface", 2
 LARGEST_FILE = 100_000_000  # bytes
 _REMEDY = "Restore it, or fit the quotes again."
 
@@ -43,9 +44,11 @@ def _compact(body: dict[str, Any]) -> str:
 
 
 def _body(fit: Fit) -> dict[str, Any]:
-    body = _plain(fit.surface) | {"account": encode(fit.diagnostics)}
-    body["model"], body["band"]["deviations"] = body.pop("variance"), body["band"].pop("total_vols")
-    return body
+    """What a person might read is plain numbers. The band's table and the posterior are long, so they are packed."""
+    surface = fit.surface
+    body = {name: _plain(getattr(surface, name)) for name in ("curves", "timeline", "coverage", "calendar_order")}
+    packed = {"band": surface.band, "account": fit.diagnostics, "posterior": fit.posterior}
+    return body | {"model": _plain(surface.variance)} | encode(packed)
 
 
 def dumps(fit: Fit) -> str:
@@ -78,38 +81,55 @@ def _whole_time(values: object) -> Floats:
 
 
 def _curves(saved: dict[str, Any]) -> Curves:
-    times = _whole_time(saved["times"])
-    return Curves(times, _array(saved["log_forward"], times.shape), _array(saved["log_discount"], times.shape))
+    times, ex_dates = _whole_time(saved["times"]), _array(saved["dividend_times"], least=0)
+    if not (ex_dates > 0).all() or (np.diff(ex_dates) < 0).any() or not saved["gap_closes"] > 0:
+        raise ValueError("a time is out of order")
+    return Curves(
+        times,
+        _array(saved["log_forward"], times.shape),
+        _array(saved["log_discount"], times.shape),
+        ex_dates,
+        _array(saved["dividends"], ex_dates.shape),
+        bool(saved["on_futures"]),
+        float(saved["spot_gap"]),
+        float(saved["gap_closes"]),
+    )
+
+
+def _spline(saved: dict[str, Any]) -> VarianceSpline:
+    basis, times = Basis(_array(saved["basis"]["knots"], least=3, rising=True)), _array(saved["times"], rising=True)
+    clock, coefficients = _whole_time(saved["clock_times"]), _array(saved["coefficients"], (len(times), basis.size))
+    if not 0 < times[0] <= times[-1] < HORIZON:
+        raise ValueError("a node's time is out of range")
+    readings = _array(saved["clock_readings"], clock.shape)
+    return VarianceSpline(basis, times, coefficients, float(saved["tail_rate"]), clock, readings)
+
+
+def _band(saved: dict[str, Any]) -> Band:
+    band = decode(Band, saved)
+    expiries = _array(band.expiries, rising=True)
+    return Band(expiries, _array(band.total_vols, expiries.shape), _array(band.table, (2 * len(expiries) - 1, COLUMNS)))
+
+
+def _timeline(saved: dict[str, Any]) -> Timeline:
+    if saved["venue_name"] not in VENUES:
+        raise ValueError("the venue is unknown")
+    as_of = saved["as_of"] and np.datetime64(saved["as_of"], "ms")
+    return Timeline(as_of, saved["venue_name"], np.array(saved["settlements"], "M8[ms]"))
 
 
 def _rebuild(saved: dict[str, Any]) -> Fit:
-    model, band, exercise, timeline = (saved[name] for name in ("model", "band", "early_exercise", "timeline"))
-    basis, times = Basis(_array(model["basis"]["knots"], least=3, rising=True)), _array(model["times"], rising=True)
-    clock, coefficients = _whole_time(model["clock_times"]), _array(model["coefficients"], (len(times), basis.size))
-    expiries, quoted = _array(band["expiries"], rising=True), _array(saved["coverage"]["expiries"], rising=True)
-    ex_dates, as_of = _array(exercise["dividend_times"], least=0), timeline["as_of"]
-    if timeline["venue_name"] not in VENUES or not 0 < times[0] <= times[-1] < HORIZON:
-        raise ValueError("the venue or a node's time is unknown")
+    """Compiled loops trust their arrays, so the shapes of those that they read are checked."""
+    quoted = _array(saved["coverage"]["expiries"], rising=True)
     surface = SurfaceData(
-        VarianceSpline(
-            basis, times, coefficients, float(model["tail_rate"]), clock, _array(model["clock_readings"], clock.shape)
-        ),
-        Band(
-            expiries,
-            _array(band["deviations"], expiries.shape),
-            _array(band["table"], (2 * len(expiries) - 1, COLUMNS)),
-        ),
+        _spline(saved["model"]),
+        _band(saved["band"]),
         _curves(saved["curves"]),
-        EarlyExercise(
-            _curves(exercise["curves"]), ex_dates, _array(exercise["dividends"], ex_dates.shape), exercise["on_futures"]
-        ),
-        Timeline(
-            as_of and np.datetime64(as_of, "ms"), timeline["venue_name"], np.array(timeline["settlements"], "M8[ms]")
-        ),
+        _timeline(saved["timeline"]),
         Coverage(quoted, *(_array(saved["coverage"][side], quoted.shape) for side in ("lowest", "highest"))),
         bool(saved["calendar_order"]),
     )
-    return Fit(surface, decode(Diagnostics, saved["account"]))
+    return Fit(surface, decode(Diagnostics, saved["account"]), decode(Posterior | None, saved["posterior"]))
 
 
 def is_surface_file(path: Path) -> bool:
@@ -134,7 +154,7 @@ def load(path: str | os.PathLike[str], *, to_check: bool = False) -> Fit:
             raise InputError(
                 f"{file.name} has format version {document['version']}, newer than {VERSION}. Upgrade volweave."
             )
-        fit = _rebuild(document["surface"])
+        fit = _rebuild(upgrade(document["surface"], document["version"]))
         with np.errstate(all="ignore"):
             is_clean = bool(fit.check)
         if to_check and not is_clean:
@@ -145,7 +165,7 @@ def load(path: str | os.PathLike[str], *, to_check: bool = False) -> Fit:
         raise
     except OSError as error:
         raise InputError(f"Cannot open {path}: {error.strerror}. Check the path.") from error
-    except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
+    except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise InputError(f"{file.name} is damaged, or is no saved surface: {cause}. {_REMEDY}") from error
     if not is_clean:

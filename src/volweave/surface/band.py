@@ -27,6 +27,12 @@ def band_points(total_vols: Floats) -> Floats:
     return np.outer(SCALE * band_times(total_vols), x / (1 - np.abs(x)))
 
 
+def extrapolation_covariance(distance: Floats) -> Floats:
+    """A Brownian motion and a drift, from each end of the quoted expiries. `distance` is in ln τ, negative before."""
+    product = np.maximum(np.outer(distance, distance), 0)
+    return WANDER * np.minimum.outer(np.abs(distance), np.abs(distance)) * (product > 0) + DRIFT * product
+
+
 @compiled
 def _variances(k: Floats, position: Floats, total_vols: Floats, table: Floats, out: Floats) -> None:
     last = len(total_vols) - 1

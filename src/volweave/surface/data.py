@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from volweave.market.american import EarlyExercise
 from volweave.market.curves import Curves
 from volweave.market.observations import Coverage
 from volweave.numerics.arrays import Floats
@@ -17,7 +16,6 @@ class SurfaceData:
     variance: TotalVariance
     band: Pointwise  # the standard deviation of ln vol
     curves: Curves
-    early_exercise: EarlyExercise
     timeline: Timeline
     coverage: Coverage
     calendar_order: bool  # whether total variance must rise with expiry

@@ -73,15 +73,16 @@ def _variance_spent(surface: SurfaceData, years: Floats) -> Floats:
 
 def greeks(surface: SurfaceData, k: Floats, years: Floats, sign: Floats, *, smile_moves: bool) -> Floats:
     """A row for each field of `Greeks`."""
-    jet, out = surface.variance.jet(k, years), np.empty((len(Greeks._fields), len(k)))
-    total_vol, unit = np.sqrt(jet.w), surface.curves.discounted_forward(years)
+    curves, jet, out = surface.curves, surface.variance.jet(k, years), np.empty((len(Greeks._fields), len(k)))
+    total_vol, unit = np.sqrt(jet.w), curves.discounted_forward(years)
     density = pdf(total_vol / 2 - k / total_vol)
-    _by_spot_and_vol(k, years, sign, *jet[:3], density, unit, surface.curves.spot, float(smile_moves), out)
+    _by_spot_and_vol(k, years, sign, *jet[:3], density, unit, curves.spot, float(smile_moves), out)
 
     elapsed = np.minimum(years, ONE_DAY)
-    growth = surface.early_exercise.log_growth(elapsed)  # which the forward forgoes, as the spot stays put
+    # The forward forgoes a day's growth, as the spot stays put. A future does not grow.
+    growth = np.interp(elapsed, curves.times, curves.log_growth) * (not curves.on_futures)
     price, later_k = black(k, total_vol, sign), k + growth
-    later_unit = np.exp(-growth - surface.curves.log_discount_at(elapsed))
+    later_unit = np.exp(-growth - curves.log_discount_at(elapsed))
     root_left = np.sqrt(np.maximum(1 - _variance_spent(surface, years), EXPIRED))
     on_the_surface = root_left * np.sqrt(surface.variance(later_k / root_left, years))
     at_fixed_vol = total_vol * np.sqrt(np.maximum(1 - ONE_DAY / years, EXPIRED))

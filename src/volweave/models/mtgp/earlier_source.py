@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from volweave.market.observations import Observations
-from volweave.models.estimate import EarlierSurface
 from volweave.models.mtgp.shape_prior import MovePrior
 from volweave.numerics.arrays import Floats
 from volweave.surface.spline import VarianceSpline
@@ -13,6 +12,13 @@ from volweave.surface.spline import VarianceSpline
 SAME_EXPIRY = 0.6 / 365
 LEAST_LEFT = 0.2  # of an expiry's variance, against the share of its life that is left
 OLDEST = 60  # trading days, after which a surface drifts no further
+
+
+@dataclass(frozen=True, eq=False)
+class EarlierSurface:
+    variance: VarianceSpline
+    expiries: Floats
+    age: float  # years
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,21 +1,18 @@
 """The default method from end to end: its sources, then learning and conditioning until the outliers settle."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from volweave.market.clock import clock_parts
 from volweave.market.curves import HORIZON
-from volweave.market.observations import Coverage
 from volweave.models.estimate import Details, Estimate, Problem
 from volweave.models.mtgp.earlier_source import EarlierSource, with_earlier_expiries
 from volweave.models.mtgp.field import Field, smile_basis
 from volweave.models.mtgp.learning import learn, sample_rows
-from volweave.models.mtgp.posterior import Posterior, condition
+from volweave.models.mtgp.posterior import Conditioned, Posterior, condition
 from volweave.models.mtgp.sabr_source import fit_sabr_source
 from volweave.models.mtgp.shape_prior import ShapePrior
 from volweave.models.mtgp.training import TrainingSet
-from volweave.numerics.arrays import Bools, Floats, group_median
+from volweave.numerics.arrays import Bools, Floats
 from volweave.quotes.timeline import Timeline
 
 ROUNDS = 8  # of finding outliers
@@ -35,17 +32,17 @@ def _training_set(problem: Problem, shape: ShapePrior) -> TrainingSet:
     return TrainingSet(Field(shape, sabr, others, smile_basis(u, is_exact=not quotes.half_spread.any())), quotes, times)
 
 
-def _without_outliers(data: TrainingSet) -> tuple[Posterior, Bools]:
+def _without_outliers(data: TrainingSet) -> tuple[Conditioned, Bools]:
     (hyperparameters, outliers), sample = learn(data), sample_rows(data)
     for attempt in range(ROUNDS):
-        posterior, found = condition(data, hyperparameters, outliers)
-        found |= outliers & (attempt >= ROUNDS // 2)  # no more returns, so that the rounds cannot cycle
+        conditioned = condition(data, hyperparameters, outliers)
+        found = conditioned.contradicted | outliers & (attempt >= ROUNDS // 2)  # so that the rounds cannot cycle
         if (found == outliers).all() or attempt == ROUNDS - 1:
             break
         if (found != outliers)[sample].any() and not found[sample].all():
             hyperparameters, _ = learn(data, found)
         outliers = found
-    return posterior, outliers
+    return conditioned, outliers
 
 
 def _details(posterior: Posterior, timeline: Timeline, expiries: Floats) -> Details:
@@ -71,35 +68,20 @@ def _details(posterior: Posterior, timeline: Timeline, expiries: Floats) -> Deta
     return details
 
 
-@dataclass(frozen=True, eq=False)
-class Widened:
-    posterior: Posterior
-    coverage: Coverage
-    typical_vol: float
-    spreads: Floats
-
-    def __call__(self, k: Floats, years: Floats) -> Floats:
-        prior, (lowest, highest) = self.posterior.field.shape.band, self.coverage.at(years)
-        beyond = np.maximum(np.maximum(lowest - k, k - highest), 0) / (self.typical_vol * np.sqrt(years))
-        std = (prior.inflation + prior.wing_inflation * np.tanh(2 * beyond)) * self.posterior.log_vol_std(k, years)
-        return np.hypot(std, prior.shared_mid_error * np.interp(years, self.coverage.expiries, self.spreads))
-
-
 def fit_mtgp(problem: Problem) -> Estimate:
     data = _training_set(problem, ShapePrior())
-    posterior, outliers = _without_outliers(data)
-    quotes, sabr = data.quotes, data.field.sabr
+    conditioned, outliers = _without_outliers(data)
+    posterior, quotes, sabr = conditioned.posterior, data.quotes, data.field.sabr
     details = _details(posterior, problem.market.chain.timeline, quotes.coverage.expiries)
     is_on_bound = np.abs(details["sabr"]["rho"]).max() > RHO_NEAR_BOUND
     decrements = {"SABR's parameters": sabr.decrement, "the hyperparameters": posterior.hyperparameters.decrement}
-    quoted, slot = np.unique(quotes.expiry, return_inverse=True)
-    spreads = group_median(data.spread, slot, len(quoted))
     return Estimate(
         vol=posterior.vol,
-        log_vol_std=Widened(posterior, quotes.coverage, float(np.median(quotes.vol)), spreads),
+        log_vol_std=conditioned.error_std,
         details=details,
         notes=["The SABR source's rho is at its bound, so it guides the wings poorly."] if is_on_bound else [],
         sabr_vol=sabr.vol,
+        posterior=posterior,
         expiries=data.times,
         clock=posterior.clock,
         outliers=quotes.rows[outliers],
