@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from support import EXAMPLE, base, probe
 
 import volweave as vw
-from volweave.vendors import limits
+from volweave.vendors import limits, sources
 
 TABLE = pd.read_csv(EXAMPLE)
 TEXT = EXAMPLE.read_text()
@@ -70,6 +70,29 @@ def same_quotes(chain):
 def test_text_forms(form, tmp_path):
     (tmp_path / "chain.txt").write_bytes(TEXTS[form].encode())
     assert same_quotes(vw.read_chain(tmp_path / "chain.txt"))
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        *((name, "cp1252") for name in ("SOCIÉTÉ€", "Nestlé", "Münchener Rück", "Ørsted", "Telefónica", "£ FUND")),
+        *((name, "utf-8") for name in ("SOCIÉTÉ€", "Münchener Rück", "日経平均", "Сбербанк")),
+        *(("Nestlé", encoding) for encoding in ("utf-16", "utf-8-sig")),
+    ],
+)
+def test_encodings(name, encoding):
+    table = TABLE.assign(underlying=name)
+    for text in (table.to_csv(index=False, sep="\t"), table.to_json(orient="records", force_ascii=False)):
+        for content in (text.encode(encoding), gzip.compress(text.encode(encoding))):
+            chain = vw.read_chain(io.BytesIO(content))
+            assert same_quotes(chain)
+            assert chain.underlying == name.upper()
+
+
+def test_a_character_may_straddle_the_end_of_the_sample(monkeypatch):
+    content = TABLE.assign(underlying="日経平均").to_csv(index=False).encode()
+    monkeypatch.setattr(sources, "_SAMPLE_BYTES", content.index("日".encode(), 2000) + 1)
+    assert vw.read_chain(io.BytesIO(content)).underlying == "日経平均"
 
 
 def test_containers(tmp_path):

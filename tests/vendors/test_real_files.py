@@ -50,6 +50,18 @@ def test_every_vendor_fits_inside_its_spreads(pattern, options, share):
     assert price_arbitrage(surface, calendar_order="futures" not in pattern) == 0
 
 
+@pytest.mark.parametrize(
+    ("name", "options", "expiry", "strike", "vol"),
+    [
+        ("tdameritrade_msft_2021-05-17", {"rate": 0.001}, "2021-05-21", 245, 0.288),
+        ("bybit_eth_2023-10-06", {}, "2023-10-27", 1650, 0.271),
+    ],
+)
+def test_brokers_files_give_the_vol_that_their_quotes_imply(name, options, expiry, strike, vol):
+    surface = vw.fit(DATA / "brokers" / f"{name}.json", **options)
+    assert surface.vol(strike=strike, expiry=expiry) == pytest.approx(vol, abs=0.003)
+
+
 def test_a_nearly_empty_file_says_so():
     assert "WARNING: only 2." in vw.fit(DATA / "cboe_csv/spx_2022-12-12_mostly_unquoted.csv").summary()
 

@@ -32,6 +32,10 @@ def read_options(
         str | None, _option(text="Valuation date or time. Picks one day of a panel.", metavar="WHEN")
     ] = None,
     underlying: Annotated[str | None, _option(text="The underlying. Picks one of several.", metavar="NAME")] = None,
+    venue: Annotated[
+        Literal["us", "cme", "nymex", "eurex", "india", "japan", "crypto", "utc"] | None,
+        _option(text="Where the options trade, which sets the zone, hours and holidays."),
+    ] = None,
     spot: Annotated[float | None, _option(text="The underlying's price.")] = None,
     forward: Annotated[float | None, _option(text="The forward of every expiry, such as a futures price.")] = None,
     expiry: Annotated[
@@ -51,6 +55,10 @@ def read_options(
     ] = None,
     vol_unit: Annotated[Literal["decimal", "percent"] | None, _option(text="The unit of quoted vols.")] = None,
     premium: Annotated[Literal["cash", "coin"] | None, _option(text="The unit of premiums.")] = None,
+    strike_scale: Annotated[float | None, _option(text="Multiplies the strikes: 0.01 if they are in cents.")] = None,
+    premium_scale: Annotated[
+        float | None, _option(text="Multiplies the premiums: 0.01 if they are for 100 shares.")
+    ] = None,
     use_last: Annotated[bool, _option("--use-last", text="Fit last trades where there is no live quote.")] = False,
     date_order: Annotated[Literal["mdy", "dmy", "ymd"] | None, _option(text="How to read 01/02/03.")] = None,
     decimal: Annotated[Literal[".", ","] | None, _option(text="The decimal mark.")] = None,

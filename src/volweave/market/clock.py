@@ -61,37 +61,35 @@ class ClockParts:
         return self.clock(self.typical * (np.arange(len(self.typical)) < self.has_closed_days))
 
 
-def _trading_time(timeline: Timeline, as_of: np.datetime64, expiries: Floats) -> tuple[Floats, Floats, Floats, bool]:
-    """Knots, with the trading and the closed time up to each, and whether the market trades at weekends."""
+def _trading_time(timeline: Timeline, as_of: np.datetime64, expiries: Floats) -> tuple[Floats, Floats, Floats]:
+    """Knots, with the trading and the closed time up to each."""
     venue = timeline.venue
     days = as_of.astype("M8[D]") + np.arange(-1, int(expiries[-1] * 365) + 16) * DAY
-    expiry_days = timeline.moments(expiries).astype("M8[D]")
-    # Before 2015, equity options were dated on Saturdays; only crypto expires on Sundays.
-    is_dated = len(timeline.settlements) or np.abs(expiries * 365 - np.round(expiries * 365)).max() < 1e-4
-    all_week = venue.never_closes or bool(is_dated and np.is_busday(expiry_days, weekmask="Sun").any())
-    is_open = np.is_busday(days) if all_week else venue.is_open(days)
-    opens, closes = ((days + hour - as_of) / YEAR for hour in (venue.opens, venue.closes))
-    trading, closed = np.cumsum(is_open) / 365, np.cumsum(~is_open) / 365
-    at_open = trading - is_open * (1 - OVERNIGHT_SHARE) / 365
-    hours = (closes, trading) if all_week else (np.c_[opens, closes].ravel(), np.c_[at_open, trading].ravel())
+    is_open, close_times = venue.is_open(days), venue.closes_on(days)
+    opens, closes = (days + venue.opens - as_of) / YEAR, (close_times - as_of) / YEAR
+    # A shorter day keeps its night, and the share of a session that it is open for.
+    session = (1 - OVERNIGHT_SHARE) * ((close_times - days - venue.opens) / (venue.closes - venue.opens))
+    trading, closed = np.cumsum(is_open * (OVERNIGHT_SHARE + session)) / 365, np.cumsum(~is_open) / 365
+    at_open = trading - is_open * session / 365
+    hours = (closes, trading) if venue.never_closes else (np.c_[opens, closes].ravel(), np.c_[at_open, trading].ravel())
     # Sessions set the readings at the expiries, but get no knots: local vol should not swing within each day.
     is_near = closes < DAILY_DETAIL / 365
     is_knot = np.where(is_near, np.append(np.diff(is_open), True), np.is_busday(days, weekmask="Fri"))
     is_apart = np.abs(closes - expiries[np.abs(np.subtract.outer(closes, expiries)).argmin(axis=1)]) > 1e-7
     knots = np.unique(np.r_[0.0, expiries, closes[is_knot & is_apart & (closes > 0)]])
     trading, closed = np.interp(knots, *hours), np.interp(knots, closes, closed)
-    return knots, trading - trading[0], closed - closed[0], all_week
+    return knots, trading - trading[0], closed - closed[0]
 
 
 def clock_parts(timeline: Timeline, expiries: Floats, events: Floats, horizon: float) -> ClockParts:
     """An event's variance arrives over the day that ends at its time, or since the expiry before if that is later."""
     knots, trading, weighed, typical = np.array([0.0, horizon]), np.array([0.0, horizon]), [], []
     if timeline.as_of is not None:
-        knots, trading, closed, all_week = _trading_time(timeline, timeline.as_of, expiries)
+        knots, trading, closed = _trading_time(timeline, timeline.as_of, expiries)
         rest = horizon - knots[-1]
         knots, trading = np.append(knots, horizon), np.append(trading, trading[-1] + rest * 252 / 365)
         weighed.append(np.append(closed, closed[-1] + rest * 113 / 365))
-        typical.append(CRYPTO_WEEKEND_WEIGHT if all_week else CLOSED_DAY_WEIGHT)
+        typical.append(CRYPTO_WEEKEND_WEIGHT if timeline.venue.never_closes else CLOSED_DAY_WEIGHT)
     before = np.append(0.0, expiries)[np.searchsorted(expiries, events - 1e-9)]
     starts = np.maximum(events - EVENT_WIDTH, before)
     times = np.unique(np.r_[knots, starts, events])

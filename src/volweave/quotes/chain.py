@@ -12,6 +12,11 @@ from volweave.quotes.reasons import REASON_TEXTS, is_used
 from volweave.quotes.timeline import Timeline
 
 
+def _texts(values: Labels | list[str | None]) -> pd.api.extensions.ExtensionArray:
+    """In the type that the installed pandas uses for text, with None left missing."""
+    return pd.Series(values, dtype=str).array
+
+
 @dataclass(frozen=True, eq=False)
 class Quotes:
     """One entry per input quote, in input order. NaN means not given."""
@@ -46,16 +51,16 @@ class Quotes:
     def to_frame(self, index: pd.Index, timeline: Timeline) -> pd.DataFrame:
         numbers = ("bid", "ask", "price", "bid_vol", "vol", "ask_vol", "forward", "discount")
         columns = {
-            "source": pd.array(self.source, "str"),
+            "source": _texts(self.source),
             "row": self.row,
             "settlement": timeline.moments(self.expiry).astype("M8[s]"),
             "expiry": self.expiry,
             "strike": self.strike,
-            "kind": pd.array(["put", None, "call"], "str").take(np.nan_to_num(self.sign).astype(int) + 1),
-            "exercise": pd.array(["european", "american"], "str").take(self.american.astype(int)),
+            "kind": _texts(["put", None, "call"]).take(np.nan_to_num(self.sign).astype(int) + 1),
+            "exercise": _texts(["european", "american"]).take(self.american.astype(int)),
             **{name: getattr(self, name) for name in numbers},
             "used": is_used(self.reason),
-            "reason": pd.array(REASON_TEXTS, "str").take(self.reason),
+            "reason": _texts(REASON_TEXTS).take(self.reason),
         }
         return pd.DataFrame(columns, index=index)
 

@@ -3,22 +3,32 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import date, datetime, timedelta, tzinfo
 from functools import lru_cache
 from typing import Literal, NamedTuple
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 from dateutil import parser
 
-from volweave.quotes.venues import Venue
+from volweave.errors import InputError
+from volweave.quotes.venues import YEAR, Venue
 
 DateOrder = Literal["mdy", "dmy", "ymd"]
 Moment = str | date | np.datetime64
+Duration = timedelta | np.timedelta64
 
 _SHORT_DATE = re.compile(r"(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(\d{4}|\d{2})(?!\d)(.*)")
 _GLUED_TIME = re.compile(r"^(\d{4}-\d\d-\d\d)(?=\d)")
-_ZONES = {"ET": -5, "EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+_WALL_CLOCKS = {"ET": "America/New_York", "CT": "America/Chicago", "PT": "America/Los_Angeles"}
+_ZONES = {  # hours east of Greenwich
+    **{"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7},
+    **{"BST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2, "IST": 5.5, "HKT": 8, "SGT": 8, "JST": 9, "KST": 9},
+}
+# Each names several zones: IST is India's, Ireland's and Israel's, and CST is Chicago's and China's.
+_AMBIGUOUS_ZONE = re.compile(r"\b(IST|CST|AST|ADT|GST|SST|AMT)\b")
+_TENOR = re.compile(r"(\d+(?:\.\d+)?) ?(d|days?|w|weeks?|m|months?|y|years?)(?:,? (\d\d?):(\d\d):(\d\d(?:\.\d+)?))?")
 _FIRST_YEAR, _LAST_YEAR = 1950, 2150
 
 
@@ -27,16 +37,25 @@ class Stamp(NamedTuple):
 
     moment: pd.Timestamp
     is_bare: bool
+    ambiguous_zone: str | None = None  # an abbreviation that only the venue can explain
+
+    def is_clear_at(self, venue: Venue) -> bool:
+        return self.ambiguous_zone is None or self.ambiguous_zone in venue.zone_names
 
     def local(self, venue: Venue) -> tuple[np.datetime64, bool]:
         """The wall-clock time, and whether it is only a date. A zoned midnight is a time if the market never closes."""
+        if not self.is_clear_at(venue):
+            raise InputError(
+                f"The time {self.moment:%Y-%m-%d %H:%M} is in {self.ambiguous_zone}, which names several zones. "
+                "Pass venue= if it is the venue's own zone, or write the offset, as in '2024-06-21 15:30+05:30'."
+            )
         is_bare = self.is_bare and not (venue.never_closes and self.moment.tzinfo)
         return venue.wall_time(self.moment.tz_localize(None) if is_bare else self.moment), is_bare
 
     def at(self, venue: Venue) -> np.datetime64:
         """The wall-clock time at the venue; its close for a bare date."""
         moment, is_bare = self.local(venue)
-        return moment + venue.closes * is_bare
+        return venue.close_on(moment) if is_bare else moment
 
 
 def _from_number(number: float) -> pd.Timestamp:
@@ -66,13 +85,16 @@ def _from_text(text: str, order: DateOrder | None) -> pd.Timestamp:
 
 
 def _from_words(text: str) -> pd.Timestamp:
-    def zone(name: str | None, offset: int | None) -> int | None:
-        if name and offset is None and name not in _ZONES:
+    def zone(name: str | None, offset: int | None) -> tzinfo | int | None:
+        if offset is not None or not name:
+            return offset
+        if name in _WALL_CLOCKS:
+            return ZoneInfo(_WALL_CLOCKS[name])
+        if name not in _ZONES:
             raise ValueError(name)
-        return offset if offset is not None else _ZONES[name] * 3600 if name else None
+        return int(_ZONES[name] * 3600)
 
-    # dateutil reads "GMT-5" with the opposite sign, and "ET" is the New York wall clock.
-    text = re.sub(r"\b(GMT|UTC)(?=[-+])|\bET$|@", " ", text)
+    text = re.sub(r"\b(GMT|UTC)(?=[-+])|@", " ", text)  # dateutil reads "GMT-5" with the opposite sign
     # A part that is missing would be filled from the default, so a result that could be the default's is read again.
     moment = parser.parse(text, default=datetime(1904, 1, 1), tzinfos=zone)
     if moment.year == 1904 or (
@@ -84,17 +106,19 @@ def _from_words(text: str) -> pd.Timestamp:
 
 def parse_stamp(value: object, order: DateOrder | None = None) -> Stamp | None:
     """Read one date or time, or return None. Forms such as 01/02/24 are read only in a stated order."""
+    zone = None
     try:
         if isinstance(value, date | np.datetime64):
             moment = pd.Timestamp(value)
         else:
+            zone = _AMBIGUOUS_ZONE.search(str(value))
             moment = _from_text(str(value).strip().replace("\N{MINUS SIGN}", "-"), order)
         if not _FIRST_YEAR <= moment.year <= _LAST_YEAR:
             return None
         is_midnight = moment == moment.normalize()
     except (ValueError, ArithmeticError):
         return None
-    return Stamp(moment, is_midnight)
+    return Stamp(moment, is_midnight, zone[0] if zone else None)
 
 
 def possible_orders(values: Iterable[object]) -> list[DateOrder]:
@@ -107,14 +131,28 @@ def possible_orders(values: Iterable[object]) -> list[DateOrder]:
 
 
 def tenor_years(value: object) -> float | None:
-    """The years in a tenor such as 3M."""
-    tenor = re.fullmatch(r"(\d+(?:\.\d+)?) ?([dwmy])", str(value).strip().lower())
-    return float(tenor[1]) * {"d": 1 / 365, "w": 7 / 365, "m": 1 / 12, "y": 1.0}[tenor[2]] if tenor else None
+    """The years in a duration, or in a tenor such as 3M or "30 days 06:00:00"."""
+    if isinstance(value, np.timedelta64):
+        return float(value.astype("m8[ms]") / YEAR)
+    if isinstance(value, timedelta):
+        return value / timedelta(days=365)
+    if not (tenor := _TENOR.fullmatch(str(value).strip().lower())):
+        return None
+    hours, minutes, seconds = (float(part or 0) for part in tenor.group(3, 4, 5))
+    unit = {"d": 1 / 365, "w": 7 / 365, "m": 1 / 12, "y": 1.0}[tenor[2][0]]
+    return float(tenor[1]) * unit + (hours + minutes / 60 + seconds / 3600) / (365 * 24)
 
 
 def parse_foreign_stamp(text: str) -> Stamp | None:
     """Read a date written in any language. Slow, so it is kept for titles that are not in English."""
     import dateparser
 
+    # dateparser would guess at an ambiguous zone, so zones that are known are written out and the rest refused.
+    ambiguous = _AMBIGUOUS_ZONE.search(text)
+    if ambiguous and ambiguous[0] not in _ZONES:
+        return None
+    for name in _ZONES.keys() & set(text.split()):
+        text = text.replace(name, f"UTC{int(_ZONES[name]):+03d}:{int(_ZONES[name] % 1 * 60):02d}")
     moment = dateparser.parse(text.replace("\N{MINUS SIGN}", "-"), settings={"STRICT_PARSING": True})
-    return None if moment is None else parse_stamp(moment.isoformat())
+    stamp = None if moment is None else parse_stamp(moment.isoformat())
+    return stamp and stamp._replace(ambiguous_zone=ambiguous[0] if ambiguous else None)

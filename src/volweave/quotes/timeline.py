@@ -29,17 +29,17 @@ class Timeline:
         if values.dtype.kind in "fiu":
             return values.astype(float, copy=False)
         if values.dtype.kind == "m":
-            return values / YEAR
+            return values.astype("m8[ms]") / YEAR
         codes, distinct = pd.factorize(values.ravel(), use_na_sentinel=False)
         if values.dtype == object and pd.api.types.infer_dtype(distinct, skipna=False) == "mixed":
             return np.reshape([self.years(item, name) for item in values.flat], values.shape)
         return np.array([self._years_to(value, name) for value in distinct])[codes].reshape(values.shape)
 
     def _years_to(self, value: object, name: str) -> float:
-        if isinstance(value, int | float | np.number):
-            return float(value)
-        if (years := tenor_years(value)) is not None:
+        if (years := tenor_years(value)) is not None:  # first, as NumPy counts a duration as a number
             return years
+        if isinstance(value, float | np.floating) or (isinstance(value, int | np.integer) and abs(value) < 2**63):
+            return float(value)
         orders = possible_orders([value])
         stamp = parse_stamp(value, orders[0]) if len(orders) == 1 else None
         if stamp is None:
@@ -62,5 +62,4 @@ class Timeline:
         if self.as_of is None:
             return f"{years:.4g}y"
         moment = self.moments(np.array([years]))[0]
-        day = moment.astype("M8[D]")
-        return str(day if moment - day == self.venue.closes else moment).replace("T", " ")
+        return str(moment.astype("M8[D]") if moment == self.venue.close_on(moment) else moment).replace("T", " ")

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import pandas as pd
 from volweave.errors import InputError
 from volweave.numerics.arrays import Floats
 from volweave.quotes.chain import Carry
-from volweave.quotes.dates import possible_orders
+from volweave.quotes.dates import possible_orders, tenor_years
 from volweave.quotes.timeline import Timeline
 from volweave.vendors.cells import Column, decimal_mark
 from volweave.vendors.header import is_zero_curve
@@ -41,15 +42,23 @@ def _zero_curve(parts: list[Table], timeline: Timeline) -> dict[float, float]:
     return curves[max(curves)]
 
 
+def _years(name: str, when: object, timeline: Timeline) -> float:
+    years = timeline.years(when, name)
+    if years.ndim or not np.isfinite(years):
+        raise InputError(f"{name} has an entry for {when!r:.60}. Give each value one date, tenor or number of years.")
+    return float(years)
+
+
 def _schedule(name: str, given: object, timeline: Timeline) -> tuple[Floats, Floats]:
     """The future entries of a {time: value} mapping, in time order."""
     if not isinstance(given, Mapping | pd.Series) or isinstance(getattr(given, "index", None), pd.RangeIndex):
         raise InputError(
             f"{name} is {given!r:.60}. Give a mapping from dates or years to values, such as {{0.5: 0.04}}."
         )
-    entries = sorted((float(timeline.years(when, name)), finite_number(name, value)) for when, value in given.items())
+    entries = sorted((_years(name, when, timeline), finite_number(name, value)) for when, value in given.items())
     times, values = np.reshape([entry for entry in entries if entry[0] > 0], (-1, 2)).T
-    if len(times) and (times % 1 == 0).all() and times[0] >= 7:
+    are_numbers = all(isinstance(when, Real) and tenor_years(when) is None for when, _ in given.items())
+    if are_numbers and len(times) and (times % 1 == 0).all() and times[0] >= 7:
         raise InputError(
             f"{name} starts at {times[0]:g}, which looks like days. Give years, dates or tenors such as '7D'."
         )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -30,7 +30,7 @@ class Column:
 
     def __init__(self, table: Table, position: int) -> None:
         self.table, self.position = table, position
-        self.cells = table.cells[position]
+        self.name, self.cells = table.header[position], table.cells[position]
         self.is_numeric = self.cells.dtype.kind in "fiu"
 
     @cached_property
@@ -40,6 +40,11 @@ class Column:
         except TypeError:  # lists and dictionaries, from JSON
             codes, values = pd.factorize(self.cells.map(str))
         return codes, values.tolist()
+
+    @property
+    def codes(self) -> np.ndarray:
+        """Each row's position in `values`, or -1 if its cell is missing."""
+        return self._factors[0]
 
     @property
     def values(self) -> list[Any]:
@@ -56,7 +61,7 @@ class Column:
 
     def labels(self) -> Labels:
         def read(value: object) -> str:
-            return "" if pd.isna(value) else str(int(value) if isinstance(value, float) else value).strip()
+            return "" if pd.isna(value) else str(int(value) if _is_whole(value) else value).strip()
 
         return np.array([*map(read, self.values), ""], object)[self._factors[0]]  # "NA" and "NAN" are tickers
 
@@ -90,6 +95,10 @@ class Column:
             return parse_stamp(value, order) or self.refuse(value, "not a date. Write it as 2024-06-21.")
 
         return self._factors[0], [*(None if is_blank(value) else read(value) for value in self.values), None]
+
+
+def _is_whole(value: object) -> TypeGuard[float]:
+    return isinstance(value, float) and value.is_integer()
 
 
 def is_blank(value: object) -> bool:

@@ -1,41 +1,52 @@
-"""What market convention says where a file is silent: when quotes were live, when and how contracts settle."""
+"""What market convention says where a file is silent: when quotes were live, and how contracts are exercised."""
+
+from typing import get_args
 
 import numpy as np
 import pandas as pd
 
 from volweave.errors import InputError
-from volweave.numerics.arrays import Bools, Floats, Labels
-from volweave.quotes.venues import DAY, INDEX_ROOTS, TRADED_OVERNIGHT, VENUES, Venue, clock_time
+from volweave.numerics.arrays import Bools, Floats
+from volweave.quotes.products import INDEX_ROOTS, TRADED_OVERNIGHT, product_named
+from volweave.quotes.timeline import Timeline
+from volweave.quotes.venues import DAY, VenueName, clock_time
 from volweave.vendors.options import ReadOptions
 from volweave.vendors.records import Records
 from volweave.vendors.snapshots import stamp_of
-from volweave.vendors.times import given_stamp
+from volweave.vendors.times import given_stamp, is_foreign
 
 CBOE_DELAY = clock_time(0, 15)
-OVERNIGHT_OPENS = clock_time(20, 15)
-LAST_SATURDAY_EXPIRY = np.datetime64("2015-12-31")
+# From each date, when Cboe's overnight session opens, against the midnight that starts its trading day.
+OVERNIGHT_OPENS = (
+    (np.datetime64("2021-11-21"), clock_time(20, 15) - DAY),
+    (np.datetime64("2015-03-02"), clock_time(3)),
+)
+HOURS_MATTER = 5 / 365  # nearer than this, another venue's hours would move a vol by several percent of itself
+DAILY_LISTINGS = 10  # days; crypto venues list an expiry for each of the next few days, then only Fridays
 
 
 def show(moment: np.datetime64) -> str:
     return f"{pd.Timestamp(moment):%a %Y-%m-%d %H:%M}"
 
 
-def _last_live(records: Records, stamp: np.datetime64, underlying: str, venue: Venue) -> np.datetime64:
+def _last_live(records: Records, stamp: np.datetime64, underlying: str) -> np.datetime64:
     """When the quotes in a delayed download were last live."""
-    quoted = stamp - CBOE_DELAY
-    last_close = venue.last_open_day(quoted - venue.opens) + venue.closes
+    venue, quoted = records.venue, stamp - CBOE_DELAY
+    last_close = venue.close_on(venue.last_open_day(quoted - venue.opens))
     if quoted <= last_close:
         return quoted
-    session_day = (quoted - OVERNIGHT_OPENS + DAY).astype("M8[D]")
+    opens = next((hour for since, hour in OVERNIGHT_OPENS if stamp > since), None)
+    if opens is None or underlying not in TRADED_OVERNIGHT:
+        return last_close
+    session_day = (quoted - opens).astype("M8[D]")
     is_overnight = venue.is_open(np.array([session_day]))[0] and quoted < session_day + venue.opens
     # Until the overnight book replaces it, the download still quotes the series that expired at the last close.
     shows_last_close = ((records["settlement"] <= last_close) & (records["bid"] > 0)).any()
-    is_live = is_overnight and underlying in TRADED_OVERNIGHT and stamp > np.datetime64("2021-11-21")
-    return quoted if is_live and not shows_last_close else last_close
+    return quoted if is_overnight and not shows_last_close else last_close
 
 
 def valuation_time(records: Records, underlying: str, options: ReadOptions, notes: list[str]) -> np.datetime64 | None:
-    venue, stamp = VENUES[records.venue_name], stamp_of(records)
+    venue, stamp = records.venue, stamp_of(records)
     is_bare = (records["as_of_is_bare"] | np.isnat(records["as_of"])).all()
     if (given := options.get("as_of")) is not None:
         wanted = given_stamp("as_of", given, options.get("date_order"))
@@ -48,58 +59,68 @@ def valuation_time(records: Records, underlying: str, options: ReadOptions, note
     if np.isnat(stamp):
         return None
     if is_bare:
-        return stamp.astype("M8[D]") + venue.closes.astype("m8[ms]")
+        return venue.close_on(stamp)
     if records.layout.stamp_is_download_time:
-        live = _last_live(records, stamp, underlying, venue).astype("M8[ms]")
+        live = _last_live(records, stamp, underlying).astype("M8[ms]")
         notes.append(f"The file was downloaded {show(stamp)}; its delayed quotes are taken as of {show(live)}.")
         return live
+    if records.is_us_listed and stamp == stamp.astype("M8[D]") + venue.closes and venue.close_on(stamp) < stamp:
+        notes.append(f"The file is stamped {show(stamp)}, a half day; its quotes are taken as of the early close.")
+        return venue.close_on(stamp)
     return stamp
 
 
-def settlement_times(records: Records, underlying: str, notes: list[str]) -> Labels:
-    """Bare expiry dates settle at the close, or at the open for the index roots that do."""
-    venue, stated, is_bare = VENUES[records.venue_name], records["settlement"], records["is_bare"]
-    if not is_bare.any():
-        return stated
-    codes, days = pd.factorize(stated.astype("M8[D]").view("i8"))
-    days = days.view("M8[D]")
-    if records.layout.us_listed or records.layout.venue == "us":
-        is_saturday = np.is_busday(days, weekmask="Sat") & (days <= LAST_SATURDAY_EXPIRY)
-        days[is_saturday] = [venue.last_open_day(day) for day in days[is_saturday]]
-        if is_saturday.any():
-            notes.append("Saturday expiries are moved to the last trading day before.")
-    at_open = np.zeros(len(stated), bool)
-    if records.venue_name == "us" and underlying in INDEX_ROOTS:
-        root, roots = pd.factorize(records["root"])
-        at_open = np.array([name in INDEX_ROOTS and INDEX_ROOTS[name].settles_at_open for name in roots])[root]
-        if not any(roots) and INDEX_ROOTS[underlying].settles_at_open and np.isnan(records["settles_at_open"]).any():
-            third_friday = np.busday_offset(days.astype("M8[M]"), 2, roll="forward", weekmask="Fri")
-            at_open = ((days == third_friday) | (underlying == "VIX"))[codes]
-            notes.append(f"No root is given, so monthly {underlying} expiries are taken to settle at the open.")
-    at_open = np.where(np.isnan(records["settles_at_open"]), at_open, records["settles_at_open"] == 1)
-    return np.where(is_bare, days[codes] + np.where(at_open, venue.opens, venue.closes), stated)
+def venue_is_presumed(records: Records, underlying: str) -> bool:
+    return records["venue"][0] == "" and underlying not in INDEX_ROOTS
+
+
+def check_venue(records: Records, underlying: str, expiry: Floats, options: ReadOptions, notes: list[str]) -> None:
+    """Say which venue was inferred. Ask, if New York is only presumed and the valuation time points elsewhere."""
+    if records.venue_name == "utc":
+        notes.append("Times with no zone are taken as UTC.")
+    elif records.venue_name != "us" and not (options.get("venue") or records.layout.venue):
+        notes.append(f"The venue is {records.venue_name}, from the name {underlying}.")
+    if not (venue_is_presumed(records, underlying) and records["is_bare"].any()):
+        return
+    given = options.get("as_of")
+    is_abroad = given is not None and is_foreign(given_stamp("as_of", given, options.get("date_order")))
+    if is_abroad or records["as_of_is_foreign"].any():
+        if (records["is_bare"] & (expiry > -1 / 365) & (expiry < HOURS_MATTER)).any():
+            raise InputError(
+                f"{records['source'][0]} is quoted in a zone outside the US and has an expiry within days, but nothing "
+                f"says where or at what hour it settles. Pass venue= ({', '.join(get_args(VenueName))}), "
+                "or give each expiry its time."
+            )
+        notes.append("Nothing names the venue, so expiries settle at New York's close; venue= changes that.")
+
+
+def lists_weekend_expiries(timeline: Timeline, expiry: Floats) -> bool:
+    """Whether expiries follow a crypto venue's listing: a run of days that takes in a Sunday, and then Fridays.
+
+    A grid of tenors also lands on Sundays, but it has no such run, or else its later tenors fall on any day.
+    """
+    years = np.sort(pd.unique(expiry[(expiry > 0) & np.isfinite(expiry)]))
+    are_whole_days = np.abs(years * 365 - np.round(years * 365)).max(initial=0) < 1e-4
+    if timeline.as_of is None or not (len(timeline.settlements) or are_whole_days):
+        return False
+    days, is_near = timeline.moments(years).astype("M8[D]"), years * 365 < DAILY_LISTINGS + 0.5
+    sundays = days[is_near & np.is_busday(days, weekmask="Sun")]
+    gaps = np.abs(np.subtract.outer(sundays, days))
+    has_run = ((gaps > 0 * DAY) & (gaps <= 2 * DAY)).any()
+    return bool(has_run and np.is_busday(days[~is_near], weekmask="Fri").all())
 
 
 def is_american(records: Records, underlying: str, options: ReadOptions, notes: list[str]) -> Bools | None:
     """None where nothing tells."""
     stated: Floats = records["american"]
-    style = options.get("exercise")
+    style: str | None = options.get("exercise")
     if style is None and not np.isnan(stated).all():
         return np.where(np.isnan(stated), np.nanmax(stated), stated) == 1
     if style is None and records.in_prices:
-        is_equity = underlying[:1].isalpha() and (records.layout.us_listed or records.layout.venue == "us")
-        style = "european" if underlying in INDEX_ROOTS else "american" if is_equity else None
-        style = (
-            "american" if records.layout.exercise == "american" else "european" if records.layout.exercise else style
-        )
+        is_index = underlying in INDEX_ROOTS or (not records.is_us_listed and product_named(underlying) is not None)
+        style = records.layout.exercise or ("european" if is_index or records.venue.is_european else None)
+        if style is None and records.is_us_listed and underlying[:1].isalpha():
+            style = "american"
         if style:
-            notes.append(f"Exercise is {str(style).title()}, by the market's convention.")
+            notes.append(f"Exercise is {style.title()}, by the market's convention.")
     return None if style is None else np.full(len(records), style == "american")
-
-
-def missing_valuation_time(records: Records) -> InputError:
-    first = np.fmin.reduce(records["settlement"]).astype("M8[D]")
-    return InputError(
-        f"{records['source'][0]} does not say when it was quoted (its first expiry is {first}). "
-        "Pass the date or time with as_of=."
-    )

@@ -10,9 +10,10 @@ from volweave.quotes.dates import DateOrder
 _SPELLINGS = {
     "symbol": "optionsymbol contractsymbol occsymbol osisymbol instrumentname optionticker contractname contractid "
     "optionroot option contract instrument osi occ symbol ticker",
-    "underlying": "underlyingsymbol underlyingticker underlying ticker symbol actsymbol root",
-    "as_of": "asof quotedatetime quotetimestamp snapshottime timestamp datetime asofdate quotedate valuationdate "
-    "pricingdate datadate datepulled snapshotdate date tradedate",
+    "underlying": "underlyingsymbol underlyingticker underlying ticker symbol actsymbol",
+    "root": "root rootsymbol optionroot optionclass tradingclass",
+    "as_of": "asof quotedatetime quotetimestamp quotetimeinlong snapshottime timestamp datetime asofdate "
+    "quotedate valuationdate pricingdate datadate datepulled snapshotdate date tradedate",
     "time": "quotetime timeofday time",
     "expiry": "expiry expirydatetime expiration expirydate expirationdate expiredate expdate exdate expirydt expires "
     "maturitydate maturity exp tenor",
@@ -32,8 +33,10 @@ _SPELLINGS = {
     "discount": "discount discountfactor df",
     "spot": "spot spotprice underlyingprice underlyinglast underlyingclose stockprice undprice indexprice",
     "exercise": "exercise exercisestyle style",
-    "settles_at_open": "amsettlement expiryindicator",
-    "special_settlement": "ssflag",
+    "settles_at_open": "amsettlement",
+    "class_settles_at_open": "amsetflag",
+    "is_weekly": "expiryindicator",
+    "special_settlement": "ssflag nonstandard",
     "contract_size": "contractsize",
 }
 SPELLINGS = {name: spellings.split() for name, spellings in _SPELLINGS.items()}
@@ -119,6 +122,22 @@ LAYOUTS = (
     ),
     Layout("historicaloptiondata", "optionroot quotedate underlyinglast", us_listed=True, date_order="mdy"),
     Layout("yfinance", "impliedvolatility openinterest contracttype ticker", us_listed=True),
+    Layout("TD Ameritrade", "putcall quotetimeinlong expirationdate", {"underlying": ""}, us_listed=True),
+    Layout(
+        "Bybit",
+        "symbol bid1price ask1price",
+        {
+            "as_of": "time timestamp",
+            "time": "",
+            "bid": "bid1price",
+            "ask": "ask1price",
+            "price": "",
+            "forward": "underlyingprice",
+            "spot": "indexprice",
+        },
+        venue="crypto",
+        exercise="european",
+    ),
     DERIBIT,
     replace(DERIBIT, signature="instrumentname markiv"),
     Layout(

@@ -5,10 +5,14 @@ import os
 from collections.abc import Mapping
 from typing import Literal, TypedDict, get_args, get_origin, get_type_hints
 
+import numpy as np
+
 from volweave.errors import InputError
-from volweave.quotes.dates import DateOrder, Moment
+from volweave.quotes.dates import DateOrder, Duration, Moment
+from volweave.quotes.venues import VenueName
 
 LARGEST_RATE = 0.5
+LARGEST_SCALE = 1e12
 
 
 class ReadOptions(TypedDict, total=False):
@@ -16,9 +20,10 @@ class ReadOptions(TypedDict, total=False):
 
     as_of: Moment | None  # the valuation time; picks one day of a panel
     underlying: str | None  # the name; picks one of several
+    venue: VenueName | None  # sets the zone, hours, holidays and settlement time
     spot: float | None
     forward: float | None  # of every expiry: the futures price, for options on one future
-    expiry: Moment | float | None  # for a file of one expiry that does not state it
+    expiry: Moment | Duration | float | None  # for a file of one expiry that does not state it
     exercise: Literal["european", "american"] | None
     rate: float | Mapping[Moment | float, float] | str | os.PathLike[str] | None  # or a curve, or IvyDB's zero file
     dividend_yield: float | None
@@ -27,6 +32,8 @@ class ReadOptions(TypedDict, total=False):
     columns: Mapping[str, str] | None  # your column's name: our field's name
     vol_unit: Literal["decimal", "percent"] | None
     premium: Literal["cash", "coin"] | None
+    strike_scale: float | None  # multiplies the file's strikes: 0.01 for cents
+    premium_scale: float | None  # multiplies its premiums
     use_last: bool | None  # fit last trade prices where there is no live quote
     date_order: DateOrder | None
     decimal: Literal[".", ","] | None
@@ -39,7 +46,7 @@ def finite_number(name: str, value: object) -> float:
     try:
         if math.isfinite(number := float(value)):  # type: ignore[arg-type]
             return number
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         pass
     raise InputError(f"{name} is {value!r}. Give a finite number.")
 
@@ -55,13 +62,19 @@ def check_options(options: ReadOptions) -> None:
     for name, value in options.items():
         if name not in _HINTS:
             raise TypeError(f"Unknown option {name!r}. The reader's options are: {', '.join(_HINTS)}.")
+        if value is None:
+            continue
         first = get_args(_HINTS[name])[0]
         is_names = isinstance(value, Mapping) and all(isinstance(item, str) for pair in value.items() for item in pair)
-        if value is not None and not {"underlying": isinstance(value, str), "columns": is_names}.get(name, True):
+        if not {"underlying": isinstance(value, str), "columns": is_names}.get(name, True):
             raise InputError(
                 f"{name} is {value!r:.80}. Give text, as in underlying='SPX' or columns={{'Geld': 'bid'}}."
             )
-        if value is not None and get_origin(first) is Literal and value not in get_args(first):
-            raise InputError(f"{name} is {value!r}. Choose from: {', '.join(map(repr, get_args(first)))}.")
-        if value is not None and name in ("spot", "forward") and finite_number(name, value) <= 0:
+        if get_origin(first) is Literal and not (isinstance(value, str) and value in get_args(first)):
+            raise InputError(f"{name} is {value!r:.80}. Choose from: {', '.join(map(repr, get_args(first)))}.")
+        if first is bool and not (isinstance(value, int | np.bool_ | np.integer) and value in (0, 1)):
+            raise InputError(f"{name} is {value!r:.80}. Give True or False.")
+        if name in ("spot", "forward") and finite_number(name, value) <= 0:
             raise InputError(f"{name} is {value!r}. Give a positive price.")
+        if name.endswith("_scale") and not 1 / LARGEST_SCALE <= finite_number(name, value) <= LARGEST_SCALE:
+            raise InputError(f"{name} is {value!r}. Give the positive number to multiply by, such as 0.01 for cents.")

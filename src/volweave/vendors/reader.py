@@ -9,22 +9,23 @@ import numpy as np
 import pandas as pd
 
 from volweave.errors import InputError
-from volweave.numerics.arrays import Floats, group_median
+from volweave.numerics.arrays import Floats, Labels
 from volweave.quotes.chain import Chain, Quotes
+from volweave.quotes.products import ONE_FUTURE_PER_EXPIRY
 from volweave.quotes.reasons import Reason
 from volweave.quotes.screening import screen
 from volweave.quotes.timeline import Timeline
-from volweave.quotes.venues import ONE_FUTURE_PER_EXPIRY, YEAR
-from volweave.vendors import conventions, limits
+from volweave.quotes.venues import DAY, YEAR
+from volweave.vendors import conventions, limits, units
 from volweave.vendors.carry import read_carry
 from volweave.vendors.header import is_header, is_zero_curve
 from volweave.vendors.layouts import OWN
 from volweave.vendors.options import ReadOptions, check_options
 from volweave.vendors.records import Records, join, read_records
+from volweave.vendors.settlement import settlement_times
 from volweave.vendors.snapshots import select, underlying_of
 from volweave.vendors.sources import Table, tables
 
-HIGHEST_TYPICAL_VOL = 5.0  # a median above it may be in percent
 SHORTEST_EXPIRY = 1 / (365 * 24 * 60)  # a minute
 
 
@@ -62,52 +63,32 @@ def stream_records(
             yield records
 
 
-def _vols(records: Records, options: ReadOptions) -> dict[str, Floats]:
-    vols = {name: records[name] for name in ("bid_vol", "vol", "ask_vol")}
-    stated = np.concatenate(list(vols.values()))
-    stated = stated[(stated > 0) & np.isfinite(stated)]
-    if options.get("vol_unit") is None and len(stated) and np.median(stated) > HIGHEST_TYPICAL_VOL:
-        raise InputError(
-            f"The median vol in {records['source'][0]} is {np.median(stated):g}, which may be in percent. "
-            "Pass vol_unit='percent' or vol_unit='decimal'."
+def _expiry_years(records: Records, as_of: np.datetime64 | None, settlement: Labels, notes: list[str]) -> Floats:
+    """Dates outrank a count of days or years, since vendors count in different ways."""
+    counted, is_dated = records["years"], ~np.isnat(settlement)
+    if as_of is None and is_dated.any():
+        days = counted[is_dated & np.isfinite(counted)] * 365
+        # Some vendors leave today out of a whole count of days, or round down, so it does not fix the date.
+        if np.allclose(days, np.round(days), rtol=0, atol=1e-9) and not records["counts_years"].any():
+            first = np.fmin.reduce(records["settlement"]).astype("M8[D]")
+            raise InputError(
+                f"{records['source'][0]} does not say when it was quoted (its first expiry is {first}). "
+                + ("Its count of days may be a day out, as vendors count differently. " if len(days) else "")
+                + "Pass the date or time with as_of=."
+            )
+        notes.append("With no valuation date, the file's time to expiry is used, not its expiry dates.")
+    if as_of is None:
+        return counted
+    expiry = np.where(is_dated, (settlement - as_of) / YEAR, counted)
+    whole_days = (records["settlement"].astype("M8[D]") - as_of.astype("M8[D]")) / DAY
+    miss = np.fmin(np.abs(counted - expiry) * 365, np.abs(counted * 365 - whole_days))
+    # A year of 365.25 days is no conflict.
+    for at in np.flatnonzero(miss > 0.5 + 0.001 * np.abs(whole_days))[:1]:
+        notes.append(
+            f"The dates are used, not the file's count of days or years, which disagrees: row {records['row'][at]} "
+            f"counts {counted[at] * 365:.4g} days where its dates are {expiry[at] * 365:.4g} apart."
         )
-    if options.get("vol_unit") is None and len(np.unique(stated)) > 2 and (stated % 1 == 0).all():
-        raise InputError(
-            f"Every vol in {records['source'][0]} is a whole number, as a volume would be. "
-            "Name the right column with columns=, or pass vol_unit='percent'."
-        )
-    return vols
-
-
-def _coin_forwards(records: Records, expiry: Floats) -> Floats:
-    """Forwards from parity in coin, C - P = 1 - K/F, on the five strikes of each expiry nearest the money."""
-    mid = np.where(np.isnan(records["price"]), (records["bid"] + records["ask"]) / 2, records["price"])
-    rows = pd.DataFrame({"expiry": expiry, "strike": records["strike"], "gap": records["sign"] * mid})
-    gaps = rows.groupby(["expiry", "strike"]).gap.sum(min_count=2).dropna().sort_values(key=abs).reset_index()
-    nearest = gaps.groupby("expiry").head(5)
-    return (nearest.strike / (1 - nearest.gap)).groupby(nearest.expiry).median().reindex(expiry).to_numpy()
-
-
-def _prices(records: Records, expiry: Floats, options: ReadOptions, notes: list[str]) -> dict[str, Floats]:
-    """Bid, ask, price, forward and discount, all in the strike's currency."""
-    prices = {name: records[name] for name in ("bid", "ask", "price")}
-    if options.get("use_last"):
-        is_dead = ~((prices["bid"] > 0) | (prices["ask"] > 0) | (prices["price"] > 0)) & (records["last"] > 0)
-        prices = {n: np.where(is_dead, records["last"] if n == "price" else np.nan, v) for n, v in prices.items()}
-        notes.append(f"Last trade prices stand in for {is_dead.sum():,} quotes with no live market.")
-    forward, discount = records["forward"], records["discount"]
-    if (given := options.get("forward")) is not None:
-        forward = np.full(len(records), float(given))
-    is_inverse = records.layout.premium_in_coin and "_" not in records["root"][0]  # BTC_USDC is quoted in cash
-    if records.in_prices and (options.get("premium") or ("coin" if is_inverse else "cash")) == "coin":
-        forward = _coin_forwards(records, expiry) if np.isnan(forward).all() else forward
-        _, group = np.unique(expiry, return_inverse=True)
-        forward = group_median(forward[forward > 0], group[forward > 0], int(group.max()) + 1)[group]
-        if np.isnan(forward).all():
-            raise InputError(f"{records['source'][0]} has premiums in coin, but no forward. Pass forward=.")
-        prices, discount = {name: values * forward for name, values in prices.items()}, np.ones(len(records))
-        notes.append("Premiums in coin are converted at each expiry's forward, with no discounting.")
-    return prices | {"forward": forward, "discount": discount}
+    return expiry
 
 
 def _check_ranges(records: Records, expiry: Floats) -> None:
@@ -129,19 +110,18 @@ def assemble(records: Records, options: ReadOptions, curve_tables: list[Table]) 
     notes = [f"Layout: {records.layout.name}.", *records.notes] if records.layout.signature else list(records.notes)
     underlying = (options.get("underlying") or underlying_of(records)).upper().lstrip("^$_")
     as_of = conventions.valuation_time(records, underlying, options, notes)
-    settlement, expiry = conventions.settlement_times(records, underlying, notes), records["years"]
-    if records.venue_name == "utc":
-        notes.append("Times with no zone are taken as UTC.")
-    if as_of is not None:
-        expiry = np.where(np.isnat(settlement), expiry, (settlement - as_of) / YEAR)
-    elif np.isnan(expiry).all() and not np.isnat(settlement).all():
-        raise conventions.missing_valuation_time(records)
+    american = conventions.is_american(records, underlying, options, notes)
+    settlement = settlement_times(records, underlying, american, notes)
+    expiry = _expiry_years(records, as_of, settlement, notes)
+    conventions.check_venue(records, underlying, expiry, options, notes)
     expiry = np.where((expiry > 0) & (expiry < SHORTEST_EXPIRY), 0.0, expiry)
     _check_ranges(records, expiry)
     listed = np.unique(settlement[(expiry > 0) & ~np.isnat(settlement)])
     timeline = Timeline(as_of, records.venue_name, listed)
-
-    american = conventions.is_american(records, underlying, options, notes)
+    is_unknown = conventions.venue_is_presumed(records, underlying) or records.venue_name == "utc"
+    if is_unknown and not options.get("venue") and conventions.lists_weekend_expiries(timeline, expiry):
+        timeline = replace(timeline, venue_name="crypto" if records.venue_name == "utc" else "all_week")
+        notes.append("Daily expiries run through a weekend, so the market is taken to trade all week.")
     if american is None and records.in_prices and records.layout.name == OWN.name:
         notes.append("Exercise is European, as no exercise column says otherwise.")
     # A file of nothing but adjusted contracts is a chain of its own.
@@ -154,12 +134,17 @@ def assemble(records: Records, options: ReadOptions, curve_tables: list[Table]) 
         sign=records["sign"],
         american=np.zeros(len(records), bool) if american is None else american,
         reason=np.where(adjusted, Reason.ADJUSTED, Reason.FITTED).astype(np.int8),
-        **_prices(records, expiry, options, notes),
-        **_vols(records, options),
+        **units.read_prices(records, expiry, options, notes),
+        **units.read_vols(records, options),
     )
-    spots = records["spot"][(records["spot"] > 0) & (records["spot"] < 1e15)]
-    spot = options.get("spot") or (np.median(spots) if len(spots) else None)
+    spot = options.get("spot")
+    if spot is None:
+        spots = units.underlying_prices(records, "spot", options, notes)
+        spots = spots[(spots > 0) & (spots < 1e15)]
+        spot = float(np.median(spots)) if len(spots) else None
     on_futures = options.get("futures")
+    if on_futures is None:
+        on_futures = records.layout.on_futures or records.venue.on_futures or underlying in ONE_FUTURE_PER_EXPIRY
     return Chain(
         table=screen(quotes, in_prices=records.in_prices),
         index=pd.RangeIndex(len(records)) if records.index is None else records.index,
@@ -167,9 +152,7 @@ def assemble(records: Records, options: ReadOptions, curve_tables: list[Table]) 
         underlying=underlying or None,
         spot=None if spot is None else float(spot),
         carry=read_carry(options, curve_tables, timeline),
-        on_futures=records.layout.on_futures or underlying in ONE_FUTURE_PER_EXPIRY
-        if on_futures is None
-        else on_futures,
+        on_futures=bool(on_futures),
         exercise_is_known=american is not None or not records.in_prices or records.layout.name == OWN.name,
         notes=tuple(notes),
     )

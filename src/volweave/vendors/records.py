@@ -9,31 +9,27 @@ import numpy as np
 import pandas as pd
 
 from volweave.errors import InputError
-from volweave.numerics.arrays import Bools, Ints, Labels
-from volweave.quotes.venues import INDEX_ROOTS
+from volweave.numerics.arrays import Bools, Floats, Ints, Labels
+from volweave.quotes.venues import VENUES, Venue
 from volweave.vendors.cells import Column, decimal_mark, read_number
+from volweave.vendors.conflicts import Conflicts
 from volweave.vendors.header import Side, sides
 from volweave.vendors.layouts import Layout, normalise, recognise
 from volweave.vendors.options import ReadOptions
+from volweave.vendors.roots import read_names
 from volweave.vendors.sources import Table
 from volweave.vendors.symbols import Terms, read_symbols
-from volweave.vendors.times import read_times, title_stamp
+from volweave.vendors.times import read_times
 
 NUMBERS = ("strike", "bid", "ask", "price", "last", "bid_vol", "vol", "ask_vol", "forward", "discount", "spot")
 _KINDS = dict.fromkeys(["c", "call", "calls", "ce", "1", "+1"], 1.0) | dict.fromkeys(
     ["p", "put", "puts", "pe", "-1"], -1.0
 )
 _STYLES = dict.fromkeys(["a", "am", "amer", "american"], 1.0) | dict.fromkeys(["e", "eu", "euro", "european"], 0.0)
-_FLAGS = {
-    "1": 1.0,
-    "true": 1.0,
-    "0": 0.0,
-    "false": 0.0,
-    "w": 0.0,
-    "d": 0.0,
-    "m": 0.0,
-}  # IvyDB marks weeklies, dailies and month ends
-_STANDARD = {"contract_size": ("1", "100", "regular", "-99"), "special_settlement": ("0",)}
+_FLAGS = dict.fromkeys(["1", "true", "am"], 1.0) | dict.fromkeys(["0", "false", "pm"], 0.0)
+_STANDARD = {"contract_size": ("1", "100", "regular", "-99"), "special_settlement": ("0", "false")}
+_IVYDB_SERIES = ("w", "d", "m")  # weeklies, dailies and month ends
+STRIKE_ROUNDING = 0.006  # a column may round a symbol's thousandths to cents
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +38,6 @@ class Records:
 
     columns: dict[str, Labels]
     layout: Layout
-    venue_name: str
     in_prices: bool
     index: pd.Index | None = None  # of the frame they came from
     notes: tuple[str, ...] = field(default=())
@@ -52,6 +47,19 @@ class Records:
 
     def __getitem__(self, name: str) -> Labels:
         return self.columns[name]
+
+    @property
+    def venue_name(self) -> str:
+        """Of one underlying's records. The field `venue` is empty where nothing tells."""
+        return self["venue"][0] or "us"
+
+    @property
+    def venue(self) -> Venue:
+        return VENUES[self.venue_name]
+
+    @property
+    def is_us_listed(self) -> bool:
+        return self.venue_name == "us" and (self.layout.us_listed or self.layout.venue == "us")
 
     def take(self, which: Bools | Ints) -> Self:
         index = None if self.index is None else self.index[which]
@@ -63,7 +71,7 @@ def join(parts: list[Records]) -> Records:
     if len(parts) == 1:
         return first
     for part in parts:
-        if (part.in_prices, part.venue_name) != (first.in_prices, first.venue_name):
+        if (part.in_prices, part.layout.venue or "us") != (first.in_prices, first.layout.venue or "us"):
             raise InputError(
                 f"{first['source'][0]} and {part['source'][0]} differ in market, or one has prices and the other "
                 "vols. Fit them apart."
@@ -77,7 +85,7 @@ def join(parts: list[Records]) -> Records:
     )
 
 
-def _without_furniture(table: Table, positions: set[int]) -> tuple[Table, tuple[str, ...]]:
+def _drop_non_quote_rows(table: Table, positions: set[int]) -> tuple[Table, tuple[str, ...]]:
     """Leave out empty rows, repeats of the header, and one-cell rows such as a footer."""
     if table.is_typed:
         return table, ()
@@ -94,7 +102,7 @@ def _without_furniture(table: Table, positions: set[int]) -> tuple[Table, tuple[
     return replace(table, cells=table.cells[keep], rows=table.rows[keep]), ((note,) if len(lines) else ())
 
 
-def _stated_around(table: Table, layout: Layout) -> dict[str, str]:
+def _title_fields(table: Table, layout: Layout) -> dict[str, str]:
     """What the title and the file's name say."""
     title = "\n".join("|".join(cells) for cells in table.title)
     searches = ((layout.title, title), (layout.file_name, table.name))
@@ -106,21 +114,20 @@ def _is_unusual(usual: tuple[str, ...], value: object) -> bool:
     return str(value).lower().removesuffix(".0") not in usual
 
 
-def _names(columns: dict[str, Column], terms: Terms | None, stated: str, size: int) -> dict[str, Labels]:
-    """Each quote's root and underlying, and whether its contract is adjusted."""
-    root = np.full(size, "", object) if terms is None else terms.root
-    names = root if terms is not None else np.full(size, stated, object)
-    if terms is None and "underlying" in columns:
-        names = columns["underlying"].labels()
-    codes, distinct = pd.factorize(names)
-    tickers = [name.upper().lstrip("^$_").removesuffix(".X").removesuffix(".0") for name in distinct]
-    is_adjusted = [terms is not None and terms.is_occ and ticker[-1:].isdigit() for ticker in tickers]
-    tickers = [ticker[:-1] if odd else ticker for ticker, odd in zip(tickers, is_adjusted, strict=True)]
-    tickers = [INDEX_ROOTS[ticker].underlying if ticker in INDEX_ROOTS else ticker for ticker in tickers]
-    adjusted = np.array(is_adjusted, bool)[codes]
-    for name in columns.keys() & {"contract_size", "special_settlement"}:
-        adjusted |= columns[name].map(partial(_is_unusual, _STANDARD[name]), False, bool)
-    return {"root": root, "underlying": np.array(tickers, object)[codes], "adjusted": adjusted}
+def looks_like_volume(values: Floats) -> bool:
+    distinct = np.unique(values[(values > 0) & np.isfinite(values)])
+    return len(distinct) > 2 and bool((distinct % 1 == 0).all())
+
+
+def _vol_is_volume(columns: dict[str, Column], chosen: frozenset[str], options: ReadOptions) -> bool:
+    """Beside last prices, a column named only "Vol" is a volume if it holds whole numbers."""
+    if not {"vol", "last"} <= columns.keys() or columns.keys() & {"bid", "ask", "price"} or "vol" in chosen:
+        return False
+    vol = columns["vol"]
+    if options.get("vol_unit") or options.get("use_last") or not normalise(vol.name).endswith("vol"):
+        return False
+    is_implied = "impl" in normalise(vol.name) or "%" in vol.name
+    return not is_implied and looks_like_volume(vol.numbers(options.get("decimal") or decimal_mark([vol]) or "."))
 
 
 def _has_prices(table: Table, fields: set[str], has_kind: bool, options: ReadOptions) -> bool:
@@ -144,14 +151,34 @@ def _unit(name: str, column: Column, options: ReadOptions) -> float:
     signed = [] if column.is_numeric else [value for value in column.values[:5] if str(value).endswith("%")]
     if signed and not name.endswith("vol"):
         column.refuse(signed[0], "a percentage. Give it in the underlying's currency.")
-    unit = options.get("vol_unit") or ("percent" if "%" in column.table.header[column.position] else "decimal")
+    unit = options.get("vol_unit") or ("percent" if "%" in column.name else "decimal")
     return 100.0 if name.endswith("vol") and unit == "percent" and not signed else 1.0
+
+
+def _with_symbols(fields: dict[str, Any], terms: Terms, scale: float, conflicts: Conflicts) -> dict[str, Floats]:
+    """Strikes and kinds, completed from the symbols and checked against them."""
+    strike, sign = fields["strike"], fields["sign"]
+    is_off, is_off_scaled = (np.abs(strike * factor - terms.strike) > STRIKE_ROUNDING for factor in (1, scale))
+    # A symbol's strike needs the scale too, unless it is the column's that the scale brings into line.
+    by_symbol = terms.strike * (1 if is_off_scaled.sum() < is_off.sum() else scale)
+    differ = min(is_off, is_off_scaled, key=np.count_nonzero)
+    ratios = np.divide(terms.strike, strike, out=np.full(len(strike), np.nan), where=strike > 1e-12)[differ]
+    is_unit = len(ratios) > 1 and np.allclose(ratios, ratios[0], rtol=1e-3, atol=0)
+    hint = f" If only their units differ, pass strike_scale={ratios[0]:.4g}." if is_unit else ""
+    kinds_differ = (sign == -terms.sign) & ("kind" in conflicts.columns)
+    return {
+        "strike": conflicts.settle("strike", {"strike": strike * scale, "symbol": by_symbol}, differ, hint),
+        "sign": conflicts.settle("kind", {"symbol": terms.sign, "kind": sign}, kinds_differ),
+    }
 
 
 def _read_side(table: Table, layout: Layout, side: Side, options: ReadOptions, stated: dict[str, str]) -> Records:
     columns = {name: Column(table, position) for name, position in side.positions.items()}
+    conflicts = Conflicts(columns, frozenset((options.get("columns") or {}).values()))
     size, missing = len(table.rows), np.full(len(table.rows), np.nan)
     terms = read_symbols(columns["symbol"].cells) if "symbol" in columns else None
+    if _vol_is_volume(columns, conflicts.chosen, options):
+        del columns["vol"]
     in_prices = _has_prices(table, set(columns), bool(side.sign or terms or "kind" in columns), options)
     if "strike" not in columns and (terms is None or np.isnan(terms.strike).all()):
         raise InputError(f"{table.name} has no strike among its columns {table.header}. Name it with columns=.")
@@ -175,22 +202,31 @@ def _read_side(table: Table, layout: Layout, side: Side, options: ReadOptions, s
 
     fields["sign"] = np.full(size, side.sign) if side.sign else chosen("kind", _KINDS, "write call or put.")
     fields["american"] = chosen("exercise", _STYLES, "write european or american.")
-    fields["settles_at_open"] = chosen("settles_at_open", _FLAGS, "write 1 or 0.")
-    if terms is not None:
-        fields["sign"] = np.where(np.isnan(terms.sign), fields["sign"], terms.sign)
-        fields["strike"] = np.where(np.isnan(fields["strike"]), terms.strike, fields["strike"])
-        implied = {"us_listed": True} if terms.is_occ else {"venue": "crypto", "exercise": "european"}
-        layout = replace(layout, premium_in_coin=not terms.is_occ, **implied)
-    fields |= _names(columns, terms, stated.get("underlying", ""), size)
+    for name in ("settles_at_open", "class_settles_at_open"):
+        fields[name] = chosen(name, _FLAGS, "write 1 or 0.")
+    fields["is_weekly"] = np.zeros(size, bool)
+    if "is_weekly" in columns:
+        fields["is_weekly"] = columns["is_weekly"].map(lambda mark: str(mark).lower() in _IVYDB_SERIES, False, bool)
+    scale = float(options.get("strike_scale") or 1)
+    if terms is None:
+        fields["strike"] = fields["strike"] * scale
+    else:
+        fields |= _with_symbols(fields, terms, scale, conflicts)
+        if terms.is_us_listed:
+            layout = replace(layout, us_listed=True, premium_in_coin=False)
+        elif layout.venue != "crypto":
+            layout = replace(layout, venue="crypto", exercise="european", premium_in_coin=True)
+    fields |= read_names(columns, terms, stated.get("underlying", ""), size)
+    for name in columns.keys() & _STANDARD.keys():
+        fields["adjusted"] |= columns[name].map(partial(_is_unusual, _STANDARD[name]), False, bool)
     fields |= {"source": np.full(size, table.name, object), "row": table.rows}
-    as_of = title_stamp(stated["as_of"], table.name, options) if "as_of" in stated else None
-    times, venue_name = read_times(table, columns, layout, terms, mark, options, as_of, stated.get("expiry"))
-    return Records(fields | times, layout, venue_name, in_prices, table.cells.index if table.is_typed else None)
+    fields |= read_times(table, conflicts, layout, terms, mark, options, stated, fields["underlying"])
+    return Records(fields, layout, in_prices, table.cells.index if table.is_typed else None, tuple(conflicts.notes))
 
 
 def _holds_prices(column: Column) -> bool:
     """A column named "underlying" is a ticker in some files and a price in others."""
-    is_named_so = normalise(column.table.header[column.position]) == "underlying"
+    is_named_so = normalise(column.name) == "underlying"
     return is_named_so and all(re.fullmatch(r"[1-9][\d.,]*", str(value)) for value in column.values)
 
 
@@ -201,10 +237,10 @@ def read_records(table: Table, options: ReadOptions) -> Records | None:
     positions = {position for side in found for position in side.positions.values()}
     if not positions:
         raise InputError(f"{table.name} has no known column among {table.header}. Name them with columns=.")
-    table, notes = _without_furniture(table, positions)
+    table, notes = _drop_non_quote_rows(table, positions)
     if not len(table.rows):
         return None
-    stated = _stated_around(table, layout)
+    stated = _title_fields(table, layout)
     if named := options.get("underlying"):
         stated["underlying"] = named if "underlying" in stated else ""
     elif "underlying" in stated:
@@ -212,4 +248,4 @@ def read_records(table: Table, options: ReadOptions) -> Records | None:
     records = join([_read_side(table, layout, side, options, stated) for side in found])
     if len(found) == 2:  # each call, then its put
         records = records.take(np.arange(len(records)).reshape(2, -1).T.ravel())
-    return replace(records, notes=notes)
+    return replace(records, notes=notes + records.notes)

@@ -1,15 +1,16 @@
 """Records into snapshots: one underlying at one time."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from volweave.errors import InputError
 from volweave.numerics.arrays import Labels
-from volweave.quotes.venues import VENUES
 from volweave.vendors.options import ReadOptions
 from volweave.vendors.records import Records
+from volweave.vendors.roots import join_roots
 from volweave.vendors.times import given_stamp
 
 SAME_SNAPSHOT, FAR_APART = np.timedelta64(5, "s"), np.timedelta64(14, "m")
@@ -30,7 +31,9 @@ def _groups(records: Records, keys: Labels) -> Iterator[Records]:
 
 
 def by_underlying(records: Records) -> Iterator[Records]:
-    return _groups(records, _filled(records["underlying"], records["underlying"] == ""))
+    underlying = join_roots(records.columns)
+    records = replace(records, columns=records.columns | {"underlying": underlying})
+    return _groups(records, _filled(underlying, underlying == ""))
 
 
 def by_day(records: Records) -> Iterator[Records]:
@@ -46,7 +49,7 @@ def by_time(day: Records) -> Iterator[Records]:
     """A day's stamps are separate snapshots if contracts recur, or if a few stand far apart.
 
     Otherwise they are one: a slow download stamps each row anew.
-    ."""
+    """
     stamps = np.unique(day["as_of"])
     if len(stamps) > 1:
         keys = ("root", "strike", "sign", "years" if np.isnat(day["settlement"]).all() else "settlement")
@@ -72,20 +75,26 @@ def select(records: Records, options: ReadOptions) -> Records:
     """The one snapshot that the file holds, or that the options pick."""
     place = records["source"][0]
     names = {underlying_of(group): group for group in by_underlying(records)}
+    if len(names) > 1 and "" in names and np.isnan(names[""]["sign"]).all() and names[""].in_prices:
+        del names[""]  # futures and other rows that are no options
     wanted = (options.get("underlying") or "").upper().lstrip("^$_")
-    if wanted in names and (wanted or len(names) == 1):
+    if wanted and wanted in names:
         records = names[wanted]
     elif len(names) > 1 or (wanted and not (name := next(iter(names))).isdigit() and name):
         asked = f"no {wanted}, only" if wanted else f"{len(names)} underlyings:"
         raise InputError(f"{place} holds {asked} {_listed(list(names))}. Pick one with underlying=.")
+    else:
+        (records,) = names.values()
 
+    if len(venues := pd.unique(records["venue"])) > 1 and len({name or "us" for name in venues}) > 1:
+        raise InputError(f"{place} and {records['source'][-1]} differ in market. Fit them apart, or pass venue=.")
     snapshots = {stamp_of(snapshot): snapshot for day in by_day(records) for snapshot in by_time(day)}
     if len(snapshots) == 1:
         return records
     asked = f"{len(snapshots)} valuation times:"
     if (given := options.get("as_of")) is not None:
         stamp = given_stamp("as_of", given, options.get("date_order"))
-        moment = stamp.at(VENUES[records.venue_name])
+        moment = stamp.at(records.venue)
         for unit in ("M8[D]",) if stamp.is_bare else ("M8[D]", "M8[m]", "M8[s]"):
             matches = [found for at, found in snapshots.items() if at.astype(unit) == moment.astype(unit)]
             if len(matches) == 1:

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import math
 import os
 import sys
 import zipfile
@@ -15,6 +16,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
+import charset_normalizer
 import numpy as np
 import pandas as pd
 
@@ -24,6 +26,9 @@ from volweave.vendors import limits
 IsHeader = Callable[[Sequence[str]], bool]
 PART_ROWS = 100_000
 _HEAD_BYTES = 1 << 17
+_SAMPLE_BYTES = 1 << 22  # from which the encoding is told
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]  # what spreadsheets save; the last accepts any bytes
+_NOT_ASCII = bytes(range(128, 256))
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,12 +60,23 @@ def _of_frame(frame: pd.DataFrame, name: str, first_row: int = 0) -> Table:
 def _no_header(name: str, first_line: str) -> InputError:
     return InputError(
         f"{name} has no header that names a strike or an option symbol in its first {limits.TITLE_LINES} lines; it "
-        f"starts {first_line[:80]!r}. Save it as UTF-8 text with a header, or name its columns with columns=."
+        f"starts {first_line[:80]!r}. Save it as text with a header, or name its columns with columns=."
     )
 
 
-def _of_text(stream: IO[bytes], name: str, is_header: IsHeader) -> Iterator[Table]:
-    head = io.StringIO(stream.read(_HEAD_BYTES).decode("utf-8-sig", "replace").replace("\0", "?"), newline=None)
+def _encoding(sample: bytes) -> str:
+    whole = sample.rstrip(_NOT_ASCII) if len(sample) == _SAMPLE_BYTES else sample  # the cut may split a character
+    # A few accents among numbers mislead the library's test for natural language, so that is given only one byte.
+    found = charset_normalizer.from_bytes(whole, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS)
+    return found[0].encoding
+
+
+def _decoded(content: bytes, encoding: str) -> str:
+    return content.decode(encoding, "replace").removeprefix("\N{BYTE ORDER MARK}")
+
+
+def _of_text(stream: IO[bytes], name: str, is_header: IsHeader, start: str, encoding: str) -> Iterator[Table]:
+    head = io.StringIO(start.replace("\0", "?"), newline=None)
     lines = [line.rstrip("\n") for line in islice(head, limits.TITLE_LINES)]
     for number, line in enumerate(lines):
         header, separator = max(((next(csv.reader([line], delimiter=s)), s) for s in ",;\t|"), key=lambda p: len(p[0]))
@@ -72,8 +88,7 @@ def _of_text(stream: IO[bytes], name: str, is_header: IsHeader) -> Iterator[Tabl
     else:
         raise _no_header(name, next(filter(None, lines), ""))
     limits.refuse_over(len(header), limits.COLUMNS, "columns", name)
-    stream.seek(0)
-    text = io.TextIOWrapper(stream, "utf-8-sig", "replace")
+    text = io.TextIOWrapper(stream, encoding, "replace")
     for _ in range(number + 1):
         text.readline()
     width = len(header)
@@ -122,8 +137,7 @@ def _records(node: Any, context: dict[str, Any], depth: int = 0) -> Iterator[pd.
             yield from _records(value, context | plain, depth + 1)
 
 
-def _of_json(stream: IO[bytes], name: str, is_header: IsHeader) -> Iterator[Table]:
-    text = stream.read().decode("utf-8-sig", "replace")
+def _of_json(text: str, name: str, is_header: IsHeader) -> Iterator[Table]:
     is_lines = "}\n{" in text.replace("\r", "")
     document = [json.loads(line) for line in text.splitlines() if line.strip()] if is_lines else json.loads(text)
     tables = [_of_frame(frame, name, 1) for frame in _records(document, {}) if is_header(list(frame.columns))]
@@ -162,6 +176,19 @@ class _Capped(io.RawIOBase):
         return count
 
 
+def _of_characters(stream: Any, name: str, is_header: IsHeader) -> Iterator[Table]:
+    """JSON or delimited text."""
+    sample = stream.read(_SAMPLE_BYTES)
+    stream.seek(0)
+    encoding = _encoding(sample)
+    start = _decoded(sample[:_HEAD_BYTES], encoding)
+    if start.lstrip(" \t\r\n[").startswith("{"):
+        content = io.BufferedReader(_Capped(stream, limits.DOCUMENT_BYTES, name)).read()
+        yield from _of_json(_decoded(content, encoding), name, is_header)
+    else:
+        yield from _of_text(stream, name, is_header, start, encoding)
+
+
 def _of_stream(stream: Any, name: str, is_header: IsHeader, limit: float, depth: int = 0) -> Iterator[Table]:
     start = stream.read(256)
     stream.seek(0)
@@ -184,10 +211,8 @@ def _of_stream(stream: Any, name: str, is_header: IsHeader, limit: float, depth:
             yield from _of_stream(archive.open(member), f"{name}/{member.filename}", is_header, limit, depth + 1)
     elif start.startswith(b"PAR1"):
         yield from _of_parquet(stream, name)
-    elif start.lstrip(b"\xef\xbb\xbf \t\r\n[").startswith(b"{"):
-        yield from _of_json(io.BufferedReader(_Capped(stream, limits.DOCUMENT_BYTES, name)), name, is_header)
     else:
-        yield from _of_text(stream, name, is_header)
+        yield from _of_characters(stream, name, is_header)
 
 
 @contextmanager

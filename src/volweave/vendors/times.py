@@ -1,17 +1,20 @@
 """A table's valuation times and expiries, as the file states them."""
 
-from datetime import timedelta
+from collections.abc import Mapping
+from datetime import datetime, timedelta
 
 import numpy as np
 import pandas as pd
 
 from volweave.errors import InputError
-from volweave.numerics.arrays import Bools, Floats, Labels
-from volweave.quotes.dates import DateOrder, Stamp, parse_foreign_stamp, parse_stamp, possible_orders, tenor_years
-from volweave.quotes.venues import VENUES, Venue
-from volweave.vendors import limits
-from volweave.vendors.cells import Column, is_blank, read_number
-from volweave.vendors.layouts import Layout, normalise
+from volweave.numerics.arrays import Bools, Labels
+from volweave.quotes.dates import DateOrder, Stamp, parse_foreign_stamp, parse_stamp, possible_orders
+from volweave.quotes.products import product_named
+from volweave.quotes.venues import DAY, LAST_SATURDAY_EXPIRY, VENUES, Venue, third_fridays
+from volweave.vendors.cells import Column, is_blank
+from volweave.vendors.conflicts import Conflicts
+from volweave.vendors.durations import given_years, read_durations
+from volweave.vendors.layouts import Layout
 from volweave.vendors.options import ReadOptions
 from volweave.vendors.sources import Table
 from volweave.vendors.symbols import Terms
@@ -19,12 +22,18 @@ from volweave.vendors.symbols import Terms
 _Stamps = tuple[np.ndarray, list[Stamp | None]]
 
 
-def title_stamp(text: str, place: str, options: ReadOptions) -> Stamp | None:
+def _title_stamp(text: str, place: str, venue: Venue, options: ReadOptions) -> Stamp | None:
     text = text.replace("|", ",")  # a date with a comma, where the quotes around it were lost
     stamp = parse_stamp(text) or parse_foreign_stamp(text.replace(". m.", "m").replace(".\N{NO-BREAK SPACE}m.", "m"))
-    if stamp is None and options.get("as_of") is None:
-        raise InputError(f"{place} is dated {text!r} in its title, which is no date that can be read. Pass as_of=.")
-    return stamp
+    if stamp and stamp.is_clear_at(venue):
+        return stamp
+    if options.get("as_of") is None:
+        fault = f"and {stamp.ambiguous_zone} names several zones" if stamp else "whose date or zone cannot be read"
+        raise InputError(
+            f"{place} is dated {text!r} in its title, {fault}. Pass the time at which its quotes were live, "
+            "as in as_of='2024-06-21 20:15+05:30'."
+        )
+    return None
 
 
 def given_stamp(name: str, value: object, order: DateOrder | None) -> Stamp:
@@ -35,31 +44,10 @@ def given_stamp(name: str, value: object, order: DateOrder | None) -> Stamp:
     return stamp
 
 
-def _as_years(column: Column, mark: str | None) -> Floats | None:
-    """An expiry column's years, or None if it holds dates."""
-    first = next((str(value).strip() for value in column.values if not is_blank(value)), "0")
-    if tenor_years(first) is not None:
-        remedy = "not a tenor such as 3M. Correct it."
-        return column.map(lambda value: tenor_years(value) or column.refuse(value, remedy), np.nan, float)
-    number = read_number(first, "." if column.is_numeric else mark or ".")
-    if number is None or number > 20_000:
-        return None
-    return _years(column, mark)
-
-
-def _years(column: Column, mark: str | None) -> Floats:
-    years, is_named_so = column.numbers(mark), normalise(column.table.header[column.position]) == "years"
-    known = years[np.isfinite(years)]
-    if (
-        len(known)
-        and not is_named_so
-        and (known.max() > limits.YEARS or ((known % 1 == 0).all() and known.min() > 5 and known.max() != 10))
-    ):
-        raise InputError(
-            f"{column.table.place(int(np.nanargmax(years)), column.position)} holds {known.max():g}, which looks like "
-            f"days. Give years (up to {limits.YEARS:g}) in a column named 'years', or days in one named 'days'."
-        )
-    return years
+def is_foreign(stamp: Stamp | None) -> bool:
+    """Whether a time is in a zone outside the US. UTC says nothing of the place."""
+    offset = None if stamp is None or stamp.is_bare else stamp.moment.utcoffset()
+    return offset is not None and bool(offset) and not timedelta(hours=-10) <= offset <= timedelta(hours=-4)
 
 
 def _date_order(columns: list[Column], layout: Layout, terms: Terms | None) -> DateOrder | None:
@@ -79,79 +67,120 @@ def _date_order(columns: list[Column], layout: Layout, terms: Terms | None) -> D
     return next(iter(orders), None)
 
 
-def _wall_times(stamps: _Stamps, venue: Venue, as_utc: bool = False) -> tuple[Labels, Bools]:
-    """Wall-clock times, at midnight for bare dates, and which are bare."""
+def _wall_times(stamps: _Stamps, venues: Mapping[str, Bools], as_utc: bool = False) -> tuple[Labels, Bools]:
+    """Each row's wall-clock time at its own venue, at midnight for bare dates, and which are bare."""
     codes, distinct = stamps
+    moments, is_bare = np.full(len(codes), "NaT", "M8[ms]"), np.zeros(len(codes), bool)
 
-    def local(stamp: Stamp | None) -> tuple[np.datetime64, bool]:
+    def local(stamp: Stamp | None, venue: Venue) -> tuple[np.datetime64, bool]:
         if stamp and as_utc and stamp.moment.tzinfo is None:
             return venue.wall_time(stamp.moment.tz_localize("UTC")), False
         return stamp.local(venue) if stamp else (np.datetime64("NaT", "ms"), False)
 
-    moments, is_bare = zip(*map(local, distinct), strict=True)
-    return np.array(moments, "M8[ms]")[codes], np.array(is_bare)[codes]
+    for name, rows in venues.items():
+        which, used = pd.factorize(codes[rows])
+        times, flags = zip(*(local(distinct[code], VENUES[name or "us"]) for code in used), strict=True)
+        moments[rows], is_bare[rows] = np.array(times, "M8[ms]")[which], np.array(flags)[which]
+    return moments, is_bare
 
 
-def _time_of_day(column: Column) -> Labels:
-    def read(value: object) -> np.timedelta64:
+def _with_time_of_day(days: _Stamps, column: Column) -> _Stamps:
+    """Bare dates, completed by a column of times. A time keeps its zone, if it has one."""
+
+    def read(value: object) -> Stamp:
         stamp = parse_stamp(f"2000-01-03 {value}" if ":" in str(value) else "")
-        moment = (stamp or column.refuse(value, "not a time of day. Write it as 15:45, or drop the column.")).moment
-        return (moment - moment.normalize()).to_timedelta64()
+        return stamp or column.refuse(value, "not a time of day. Write it as 15:45, or drop the column.")
 
-    return column.map(read, np.timedelta64("NaT", "ms"), "m8[ms]")
+    def joined(day: Stamp | None, time: Stamp | None) -> Stamp | None:
+        if day is None or time is None or not day.is_bare:
+            return day
+        moment = pd.Timestamp(datetime.combine(day.moment.date(), time.moment.timetz()))
+        return Stamp(moment, False, time.ambiguous_zone)
+
+    times = [*(None if is_blank(value) else read(value) for value in column.values), None]
+    codes, pairs = pd.factorize(days[0] % len(days[1]) * len(times) + column.codes % len(times))
+    return codes, [joined(days[1][pair // len(times)], times[pair % len(times)]) for pair in pairs]
 
 
-def _venue_name(layout: Layout, expiries: list[Stamp | None]) -> str:
+def _venues(layout: Layout, names: Labels, expiries: list[Stamp | None], options: ReadOptions) -> dict[str, Bools]:
+    """The rows of each venue: by the option, the layout, the underlying's name or the expiries' zone, else ""."""
+    if stated := options.get("venue") or layout.venue or ("us" if layout.us_listed else None):
+        return {stated: np.ones(len(names), bool)}
     offsets = {stamp.moment.utcoffset() for stamp in expiries if stamp and not stamp.is_bare}
-    is_new_york = offsets <= {None, timedelta(hours=-5), timedelta(hours=-4)}
-    return layout.venue or ("us" if is_new_york or layout.us_listed else "utc")
+    default = "" if offsets <= {None, timedelta(hours=-5), timedelta(hours=-4)} else "utc"
+    codes, distinct = pd.factorize(names)
+    given = [name for name in distinct if name]
+    unnamed = given[0] if len(given) == 1 else options.get("underlying") or ""
+    found = np.array([p.venue_name if (p := product_named(name or unnamed)) else default for name in distinct])
+    return {str(venue): (found == venue)[codes] for venue in np.unique(found)}
+
+
+def _with_symbol_days(settlement: Labels, terms: Terms, conflicts: Conflicts) -> Labels:
+    """Until 2015 a US monthly was dated on a Saturday, which vendors give as that day or as the last trading day."""
+    days = settlement.astype("M8[D]")
+    symbol_days = terms.day.astype("M8[D]")
+    differ = np.abs(days - symbol_days) >= DAY
+    earlier, later = np.minimum(days, symbol_days)[differ], np.maximum(days, symbol_days)[differ]
+    is_saturday = np.is_busday(later, weekmask="Sat") & (later <= LAST_SATURDAY_EXPIRY) & terms.is_us_listed
+    is_third_friday = (later == third_fridays(later)) & terms.is_us_listed
+    is_closed_between = ~VENUES["us"].is_open(earlier + DAY) & (later - earlier <= 2 * DAY)
+    differ[differ] = ~((is_saturday | is_third_friday) & is_closed_between)
+    return conflicts.settle("expiry", {"expiry": settlement, "symbol": terms.day}, differ)
 
 
 def read_times(
     table: Table,
-    columns: dict[str, Column],
+    conflicts: Conflicts,
     layout: Layout,
     terms: Terms | None,
     mark: str | None,
     options: ReadOptions,
-    title_as_of: Stamp | None,
-    named_expiry: str | None,
-) -> tuple[dict[str, Labels], str]:
-    """The fields `as_of`, `settlement` and `years`, with their flags for bare dates, and the venue's name."""
-    everywhere = np.zeros(len(table.rows), int)
-    years = _as_years(columns["expiry"], mark) if "expiry" in columns else None
-    dated = {name: columns[name] for name in (("as_of", "expiry") if years is None else ("as_of",)) if name in columns}
+    stated: Mapping[str, str],
+    names: Labels,
+) -> dict[str, Labels]:
+    """The fields `venue`, `as_of`, `settlement` and `years`, with their flags. `stated` is from the title."""
+    columns, size = conflicts.columns, len(table.rows)
+    everywhere = np.zeros(size, int)
+    durations = read_durations(conflicts, mark, has_symbols=terms is not None)
+    dated = {name: columns[name] for name in ("as_of", "expiry") if name in columns}
+    if durations.is_expiry_column:
+        del dated["expiry"]
     order = options.get("date_order") or _date_order(list(dated.values()), layout, terms)
-    as_of = dated["as_of"].stamps(order) if "as_of" in dated else (everywhere, [title_as_of])
     expiry: _Stamps = dated["expiry"].stamps(order) if "expiry" in dated else (everywhere, [None])
-    if years is None and "years" in columns and not ("expiry" in dated and any(as_of[1])):
-        years = _years(columns["years"], mark)
-    if years is None and "days" in columns:
-        years = columns["days"].numbers(mark) / 365
+    years, given = durations.years, options.get("expiry")
     if years is None and "expiry" not in dated and terms is None:
-        given = options.get("expiry") or named_expiry
+        given = stated.get("expiry") if given is None else given
         if given is None:
             raise InputError(
                 f"{table.name} states no expiry in {table.header}. Pass expiry=, or name it with columns=."
             )
-        # A larger whole number is days or a date.
-        is_years = isinstance(given, int | float | np.number) and (given <= 5 or given % 1 > 0)
-        if is_years or tenor_years(given):
-            years = np.full(len(everywhere), tenor_years(given) or given, float)
+        if (duration := given_years(given)) is not None:
+            years = np.full(size, duration)
         else:
             expiry = (everywhere, [given_stamp("expiry", given, options.get("date_order"))])
-    elif options.get("expiry") is not None:
+    elif given is not None:
         raise InputError(f"{table.name} states its own expiries, so expiry= does not apply. Drop it.")
 
-    venue_name = _venue_name(layout, expiry[1])
-    venue = VENUES[venue_name]
-    as_of_times, as_of_is_bare = _wall_times(as_of, venue, layout.stamp_is_utc)
-    if "time" in columns and as_of_is_bare.any():
-        time = _time_of_day(columns["time"])
-        is_timed = as_of_is_bare & ~np.isnat(time)
-        as_of_times, as_of_is_bare = np.where(is_timed, as_of_times + time, as_of_times), as_of_is_bare & ~is_timed
-    settlement, is_bare = _wall_times(expiry, venue)
+    venues = _venues(layout, names, expiry[1], options)
+    venue = np.empty(size, object)
+    for name, rows in venues.items():
+        venue[rows] = name
+    title = _title_stamp(stated["as_of"], table.name, VENUES[venue[0] or "us"], options) if "as_of" in stated else None
+    as_of = dated["as_of"].stamps(order) if "as_of" in dated else (everywhere, [title])
+    if "time" in columns and any(stamp and stamp.is_bare for stamp in as_of[1]):
+        as_of = _with_time_of_day(as_of, columns["time"])
+    as_of_times, as_of_is_bare = _wall_times(as_of, venues, layout.stamp_is_utc)
+    settlement, is_bare = _wall_times(expiry, venues)
     if terms is not None:
-        is_bare, settlement = is_bare | np.isnat(settlement), np.where(np.isnat(settlement), terms.day, settlement)
-    fields = {"as_of": as_of_times, "as_of_is_bare": as_of_is_bare, "settlement": settlement, "is_bare": is_bare}
-    return fields | {"years": np.full(len(everywhere), np.nan) if years is None else years}, venue_name
+        checked = _with_symbol_days(settlement, terms, conflicts)
+        settlement, is_bare = checked, is_bare | (checked != settlement)
+    return {
+        "venue": venue,
+        "as_of": as_of_times,
+        "as_of_is_bare": as_of_is_bare,
+        "as_of_is_foreign": np.array([is_foreign(stamp) for stamp in as_of[1]])[as_of[0]],
+        "settlement": settlement,
+        "is_bare": is_bare,
+        "years": np.full(size, np.nan) if years is None else years,
+        "counts_years": np.full(size, durations.is_in_years),
+    }

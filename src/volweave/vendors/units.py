@@ -1,0 +1,107 @@
+"""A chain's vols, premiums and underlying prices, brought into the strike's unit."""
+
+import numpy as np
+import pandas as pd
+
+from volweave.errors import InputError
+from volweave.numerics.arrays import Floats, group_median
+from volweave.vendors.options import ReadOptions
+from volweave.vendors.records import Records, looks_like_volume
+
+HIGHEST_TYPICAL_VOL = 5.0  # a median above it may be in percent
+CHEAPEST_INVERSE_COIN = 5.0  # options on cheaper coins are all quoted in cash
+CLEAR_SCALE = 5.0  # strikes seldom centre this far from the spot, so a larger factor shows which unit the spot is in
+
+
+def read_vols(records: Records, options: ReadOptions) -> dict[str, Floats]:
+    vols = {name: records[name] for name in ("bid_vol", "vol", "ask_vol")}
+    stated = np.concatenate(list(vols.values()))
+    stated = stated[(stated > 0) & np.isfinite(stated)]
+    if options.get("vol_unit") is None and looks_like_volume(stated):
+        raise InputError(
+            f"Every vol in {records['source'][0]} is a whole number, as a volume would be. "
+            "Name the column of vols or prices with columns=. If these are vols, pass vol_unit='percent'."
+        )
+    if options.get("vol_unit") is None and len(stated) and np.median(stated) > HIGHEST_TYPICAL_VOL:
+        raise InputError(
+            f"The median vol in {records['source'][0]} is {np.median(stated):g}, which may be in percent. "
+            "Pass vol_unit='percent' or vol_unit='decimal'."
+        )
+    return vols
+
+
+def _typical(values: Floats) -> float:
+    """The median of the positive values, or NaN."""
+    values = values[(values > 0) & np.isfinite(values)]
+    return float(np.median(values)) if len(values) else np.nan
+
+
+def underlying_prices(records: Records, name: str, options: ReadOptions, notes: list[str]) -> Floats:
+    """The `spot` or `forward` column. It is scaled with the strikes, unless it is plainly in their new unit already."""
+    values, scale = records[name], float(options.get("strike_scale") or 1)
+    if scale == 1 or np.isnan(level := _typical(values)):
+        return values
+    distance, step = np.log(level) - np.log(_typical(records["strike"])), np.log(scale)
+    if abs(step) > np.log(CLEAR_SCALE) and abs(distance) < abs(distance + step):
+        notes.append(f"The file's {name} is not scaled, as it is in the unit of the scaled strikes.")
+        return values
+    notes.append(f"The file's {name} is scaled with the strikes.")
+    return values * scale
+
+
+def _coin_forwards(records: Records, prices: dict[str, Floats], expiry: Floats) -> Floats:
+    """Forwards from parity in coin, C - P = 1 - K/F, on the five strikes of each expiry nearest the money."""
+    mid = np.where(np.isnan(prices["price"]), (prices["bid"] + prices["ask"]) / 2, prices["price"])
+    rows = pd.DataFrame({"expiry": expiry, "strike": records["strike"], "gap": records["sign"] * mid})
+    gaps = rows.groupby(["expiry", "strike"]).gap.sum(min_count=2).dropna().sort_values(key=abs).reset_index()
+    nearest = gaps.groupby("expiry").head(5)
+    return (nearest.strike / (1 - nearest.gap)).groupby(nearest.expiry).median().reindex(expiry).to_numpy()
+
+
+def _is_in_coin(records: Records, prices: dict[str, Floats], options: ReadOptions, notes: list[str]) -> bool:
+    """Venues that quote in coin and in cash name their options alike, but no option is worth more than its bound."""
+    stated = options.get("premium")
+    is_presumed = records.layout.premium_in_coin and not any("_" in root for root in pd.unique(records["root"]))
+    if not records.in_prices or stated == "cash" or not (stated or is_presumed):  # BTC_USDC is quoted in cash
+        return False
+    strike, premium = records["strike"], np.fmax(prices["bid"], prices["price"])
+    level = np.fmin.reduce([_typical(records["forward"]), _typical(records["spot"]), *strike[strike > 0]])
+    # In coin, a call is worth under 1 and a put under K/F.
+    is_over = premium > np.where(records["sign"] > 0, 1.0, strike / level)
+    is_contradicted = is_over.sum() > 0.1 * (premium > 0).sum()
+    if stated and is_contradicted:
+        raise InputError(
+            f"{records['source'][0]} has premiums of up to {premium[is_over].max():g}, too large to be in coin. "
+            "Pass premium='cash'."
+        )
+    if stated or not (is_contradicted or _typical(strike) < CHEAPEST_INVERSE_COIN):
+        return True
+    notes.append("Premiums are taken to be in cash, not in coin, from their size and the coin's price.")
+    return False
+
+
+def read_prices(records: Records, expiry: Floats, options: ReadOptions, notes: list[str]) -> dict[str, Floats]:
+    """Bid, ask, price, forward and discount, all in the strike's currency."""
+    prices = {name: records[name] for name in ("bid", "ask", "price")}
+    if options.get("use_last"):
+        is_dead = ~((prices["bid"] > 0) | (prices["ask"] > 0) | (prices["price"] > 0)) & (records["last"] > 0)
+        prices = {n: np.where(is_dead, records["last"] if n == "price" else np.nan, v) for n, v in prices.items()}
+        notes.append(f"Last trade prices stand in for {is_dead.sum():,} quotes with no live market.")
+    if (scale := options.get("premium_scale")) is not None:
+        prices = {name: values * float(scale) for name, values in prices.items()}
+    given, discount = options.get("forward"), records["discount"]
+    forward = (
+        underlying_prices(records, "forward", options, notes) if given is None else np.full(len(records), float(given))
+    )
+    if _is_in_coin(records, prices, options, notes):
+        forward = _coin_forwards(records, prices, expiry) if np.isnan(forward).all() else forward
+        if not (forward > 0).any():
+            raise InputError(
+                f"{records['source'][0]} has premiums in coin, but no forward. "
+                "Pass forward=, or premium='cash' if they are in the strike's currency."
+            )
+        _, group = np.unique(expiry, return_inverse=True)
+        forward = group_median(forward[forward > 0], group[forward > 0], int(group.max()) + 1)[group]
+        prices, discount = {name: values * forward for name, values in prices.items()}, np.ones(len(records))
+        notes.append("Premiums in coin are converted at each expiry's forward, with no discounting.")
+    return prices | {"forward": forward, "discount": discount}
