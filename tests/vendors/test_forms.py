@@ -89,6 +89,11 @@ def test_encodings(name, encoding):
             assert chain.underlying == name.upper()
 
 
+def test_an_accent_may_be_typed_in_two_ways():
+    table = TABLE.assign(underlying=["Nestle\N{COMBINING ACUTE ACCENT}"] + ["Nestlé"] * (len(TABLE) - 1))
+    assert vw.read_chain(table).underlying == "NESTLÉ"
+
+
 def test_a_character_may_straddle_the_end_of_the_sample(monkeypatch):
     content = TABLE.assign(underlying="日経平均").to_csv(index=False).encode()
     monkeypatch.setattr(sources, "_SAMPLE_BYTES", content.index("日".encode(), 2000) + 1)

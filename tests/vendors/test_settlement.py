@@ -183,6 +183,7 @@ def test_a_tenor_on_a_sunday_changes_nothing():
         ([2, 7, 14], {}, False),
         ([1, 2, 3, 7, 30, 60], {}, False),
         ([1, 2, 3, 7, 28, 56], {}, True),
+        ([2, 3, 14, 84, 363], {}, True),
         ([1, 2, 3, 7, 28, 56], {"underlying": "SPX"}, False),
         ([1, 2, 3, 7, 28, 56], {"venue": "us"}, False),
         ([7, 30], {"underlying": "BTC"}, True),

@@ -37,7 +37,7 @@ class Column:
     def _factors(self) -> tuple[np.ndarray, list[Any]]:
         try:
             codes, values = pd.factorize(self.cells)
-        except TypeError:  # lists and dictionaries, from JSON
+        except (TypeError, OverflowError):  # lists, dictionaries and huge integers, from JSON
             codes, values = pd.factorize(self.cells.map(str))
         return codes, values.tolist()
 

@@ -23,6 +23,7 @@ OVERNIGHT_OPENS = (
 )
 HOURS_MATTER = 5 / 365  # nearer than this, another venue's hours would move a vol by several percent of itself
 DAILY_LISTINGS = 10  # days; crypto venues list an expiry for each of the next few days, then only Fridays
+EXACT_DAYS = 120  # further out, years counted by another convention can land a day off
 
 
 def show(moment: np.datetime64) -> str:
@@ -107,7 +108,8 @@ def lists_weekend_expiries(timeline: Timeline, expiry: Floats) -> bool:
     sundays = days[is_near & np.is_busday(days, weekmask="Sun")]
     gaps = np.abs(np.subtract.outer(sundays, days))
     has_run = ((gaps > 0 * DAY) & (gaps <= 2 * DAY)).any()
-    return bool(has_run and np.is_busday(days[~is_near], weekmask="Fri").all())
+    later = days[~is_near & (years * 365 < EXACT_DAYS)]
+    return bool(has_run and np.is_busday(later, weekmask="Fri").all())
 
 
 def is_american(records: Records, underlying: str, options: ReadOptions, notes: list[str]) -> Bools | None:

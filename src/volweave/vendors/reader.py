@@ -22,6 +22,7 @@ from volweave.vendors.header import is_header, is_zero_curve
 from volweave.vendors.layouts import OWN
 from volweave.vendors.options import ReadOptions, check_options
 from volweave.vendors.records import Records, join, read_records
+from volweave.vendors.roots import ticker
 from volweave.vendors.settlement import settlement_times
 from volweave.vendors.snapshots import select, underlying_of
 from volweave.vendors.sources import Table, tables
@@ -108,7 +109,7 @@ def _check_ranges(records: Records, expiry: Floats) -> None:
 def assemble(records: Records, options: ReadOptions, curve_tables: list[Table]) -> Chain:
     """One snapshot's records into a chain."""
     notes = [f"Layout: {records.layout.name}.", *records.notes] if records.layout.signature else list(records.notes)
-    underlying = (options.get("underlying") or underlying_of(records)).upper().lstrip("^$_")
+    underlying = ticker(options.get("underlying") or underlying_of(records))
     as_of = conventions.valuation_time(records, underlying, options, notes)
     american = conventions.is_american(records, underlying, options, notes)
     settlement = settlement_times(records, underlying, american, notes)

@@ -1,5 +1,6 @@
 """Option roots into underlyings. An index may have two roots: one settles at the open, the other at the close."""
 
+import unicodedata
 from collections.abc import Mapping
 
 import numpy as np
@@ -15,7 +16,7 @@ SAME_SPOT, SAME_FORWARD = 0.002, 0.03  # relative; two roots' first expiries may
 
 
 def ticker(name: str) -> str:
-    return name.upper().lstrip("^$_").removesuffix(".X").removesuffix(".0")
+    return unicodedata.normalize("NFC", name).upper().lstrip("^$_").removesuffix(".X").removesuffix(".0")
 
 
 def _tickers(labels: Labels) -> tuple[Labels, Labels]:

@@ -10,7 +10,7 @@ from volweave.errors import InputError
 from volweave.numerics.arrays import Labels
 from volweave.vendors.options import ReadOptions
 from volweave.vendors.records import Records
-from volweave.vendors.roots import join_roots
+from volweave.vendors.roots import join_roots, ticker
 from volweave.vendors.times import given_stamp
 
 SAME_SNAPSHOT, FAR_APART = np.timedelta64(5, "s"), np.timedelta64(14, "m")
@@ -77,7 +77,7 @@ def select(records: Records, options: ReadOptions) -> Records:
     names = {underlying_of(group): group for group in by_underlying(records)}
     if len(names) > 1 and "" in names and np.isnan(names[""]["sign"]).all() and names[""].in_prices:
         del names[""]  # futures and other rows that are no options
-    wanted = (options.get("underlying") or "").upper().lstrip("^$_")
+    wanted = ticker(options.get("underlying") or "")
     if wanted and wanted in names:
         records = names[wanted]
     elif len(names) > 1 or (wanted and not (name := next(iter(names))).isdigit() and name):
