@@ -1,5 +1,6 @@
 """Dates into years, the way one chain counts them."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -36,10 +37,11 @@ class Timeline:
         return np.array([self._years_to(value, name) for value in distinct])[codes].reshape(values.shape)
 
     def _years_to(self, value: object, name: str) -> float:
-        if (years := tenor_years(value)) is not None:  # first, as NumPy counts a duration as a number
+        if isinstance(value, int | float | np.number) and not isinstance(value, np.timedelta64):
+            with suppress(OverflowError):
+                return float(value)
+        if (years := tenor_years(value)) is not None:
             return years
-        if isinstance(value, float | np.floating) or (isinstance(value, int | np.integer) and abs(value) < 2**63):
-            return float(value)
         orders = possible_orders([value])
         stamp = parse_stamp(value, orders[0]) if len(orders) == 1 else None
         if stamp is None:
