@@ -192,3 +192,17 @@ def test_a_tenor_on_a_sunday_changes_nothing():
 )
 def test_weekends_trade_by_the_venue_or_by_daily_listings(days, options, all_week):
     assert vw.read_chain(grid(days, vol=0.5), as_of="2026-03-06", **options).timeline.venue.never_closes == all_week
+
+
+@pytest.mark.parametrize(
+    ("root", "options", "style", "is_known"),
+    [
+        ("SPXW", {}, "european", True),
+        ("MXUSA", {}, "american", False),
+        ("AAPL", {}, "american", False),
+        ("AAPL", {"exercise": "american"}, "american", True),
+    ],
+)
+def test_an_unlisted_root_is_only_presumed_american(root, options, style, is_known):
+    chain = vw.read_chain(listed(root, "2026-03-20", 48), as_of="2026-03-18", **options)
+    assert (set(chain.quotes.exercise), chain.exercise_is_known) == ({style}, is_known)

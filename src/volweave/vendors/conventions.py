@@ -1,6 +1,6 @@
 """What market convention says where a file is silent: when quotes were live, and how contracts are exercised."""
 
-from typing import get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from volweave.numerics.arrays import Bools, Floats
 from volweave.quotes.products import INDEX_ROOTS, TRADED_OVERNIGHT, product_named
 from volweave.quotes.timeline import Timeline
 from volweave.quotes.venues import DAY, VenueName, clock_time
+from volweave.vendors.layouts import OWN
 from volweave.vendors.options import ReadOptions
 from volweave.vendors.records import Records
 from volweave.vendors.snapshots import stamp_of
@@ -112,17 +113,26 @@ def lists_weekend_expiries(timeline: Timeline, expiry: Floats) -> bool:
     return bool(has_run and np.is_busday(later, weekmask="Fri").all())
 
 
-def is_american(records: Records, underlying: str, options: ReadOptions, notes: list[str]) -> Bools | None:
-    """None where nothing tells."""
+class Exercise(NamedTuple):
+    american: Bools
+    is_known: bool  # if not, `american` is a presumption for put-call parity to test
+
+
+def exercise_style(records: Records, underlying: str, options: ReadOptions, notes: list[str]) -> Exercise:
     stated: Floats = records["american"]
     style: str | None = options.get("exercise")
     if style is None and not np.isnan(stated).all():
-        return np.where(np.isnan(stated), np.nanmax(stated), stated) == 1
+        return Exercise(np.where(np.isnan(stated), np.nanmax(stated), stated) == 1, True)
     if style is None and records.in_prices:
         is_index = underlying in INDEX_ROOTS or (not records.is_us_listed and product_named(underlying) is not None)
         style = records.layout.exercise or ("european" if is_index or records.venue.is_european else None)
-        if style is None and records.is_us_listed and underlying[:1].isalpha():
-            style = "american"
         if style:
             notes.append(f"Exercise is {style.title()}, by the market's convention.")
-    return None if style is None else np.full(len(records), style == "american")
+        elif records.is_us_listed and underlying[:1].isalpha():
+            # Most US roots are stocks, but no list of index roots stays complete.
+            return Exercise(np.ones(len(records), bool), False)
+        elif records.layout.name == OWN.name:
+            notes.append("Exercise is European, as no exercise column says otherwise.")
+        else:
+            return Exercise(np.zeros(len(records), bool), False)
+    return Exercise(np.full(len(records), style == "american"), True)

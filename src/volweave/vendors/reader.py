@@ -19,7 +19,6 @@ from volweave.quotes.venues import DAY, YEAR
 from volweave.vendors import conventions, limits, units
 from volweave.vendors.carry import read_carry
 from volweave.vendors.header import is_header, is_zero_curve
-from volweave.vendors.layouts import OWN
 from volweave.vendors.options import ReadOptions, check_options
 from volweave.vendors.records import Records, join, read_records
 from volweave.vendors.roots import ticker
@@ -111,7 +110,7 @@ def assemble(records: Records, options: ReadOptions, curve_tables: list[Table]) 
     notes = [f"Layout: {records.layout.name}.", *records.notes] if records.layout.signature else list(records.notes)
     underlying = ticker(options.get("underlying") or underlying_of(records))
     as_of = conventions.valuation_time(records, underlying, options, notes)
-    american = conventions.is_american(records, underlying, options, notes)
+    american, exercise_is_known = conventions.exercise_style(records, underlying, options, notes)
     settlement = settlement_times(records, underlying, american, notes)
     expiry = _expiry_years(records, as_of, settlement, notes)
     conventions.check_venue(records, underlying, expiry, options, notes)
@@ -123,8 +122,6 @@ def assemble(records: Records, options: ReadOptions, curve_tables: list[Table]) 
     if is_unknown and not options.get("venue") and conventions.lists_weekend_expiries(timeline, expiry):
         timeline = replace(timeline, venue_name="crypto" if records.venue_name == "utc" else "all_week")
         notes.append("Daily expiries run through a weekend, so the market is taken to trade all week.")
-    if american is None and records.in_prices and records.layout.name == OWN.name:
-        notes.append("Exercise is European, as no exercise column says otherwise.")
     # A file of nothing but adjusted contracts is a chain of its own.
     adjusted = records["adjusted"] & ~records["adjusted"].all()
     quotes = Quotes(
@@ -133,7 +130,7 @@ def assemble(records: Records, options: ReadOptions, curve_tables: list[Table]) 
         expiry=expiry,
         strike=records["strike"],
         sign=records["sign"],
-        american=np.zeros(len(records), bool) if american is None else american,
+        american=american,
         reason=np.where(adjusted, Reason.ADJUSTED, Reason.FITTED).astype(np.int8),
         **units.read_prices(records, expiry, options, notes),
         **units.read_vols(records, options),
@@ -154,6 +151,6 @@ def assemble(records: Records, options: ReadOptions, curve_tables: list[Table]) 
         spot=None if spot is None else float(spot),
         carry=read_carry(options, curve_tables, timeline),
         on_futures=bool(on_futures),
-        exercise_is_known=american is not None or not records.in_prices or records.layout.name == OWN.name,
+        exercise_is_known=exercise_is_known,
         notes=tuple(notes),
     )

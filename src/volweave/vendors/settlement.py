@@ -52,7 +52,7 @@ def _cme_at_open(records: Records, underlying: str, is_quarterly: Bools, notes: 
     return at_open
 
 
-def settlement_times(records: Records, underlying: str, american: Bools | None, notes: list[str]) -> Labels:
+def settlement_times(records: Records, underlying: str, american: Bools, notes: list[str]) -> Labels:
     """A bare expiry date settles at that day's close, unless its venue, its root or a column says otherwise."""
     venue, stated, is_bare = records.venue, records["settlement"], records["is_bare"]
     if records.is_us_listed:  # brokers stamp every expiry 16:00, whatever the root and the day
@@ -69,7 +69,7 @@ def settlement_times(records: Records, underlying: str, american: Bools | None, 
     elif records.venue_name == "cme":
         is_quarterly = venue.is_monthly_expiry(days) & (days.astype("M8[M]").view("i8") % 3 == 2)
         at_open = _cme_at_open(records, underlying, is_quarterly[codes], notes)
-    elif venue.settles is not None and (american is None or not american.all()):  # stock options run to the close
+    elif venue.settles is not None and not american.all():  # stock options run to the close
         product = product_named(underlying)
         is_own = product is not None and product.venue_name == records.venue_name
         hour = product.settles if product and is_own and product.settles else venue.settles
