@@ -96,7 +96,7 @@ def _parity(chain: Chain, given: ZeroCurve | None) -> tuple[Floats, Parity | Non
     is_american, parity = chain.table.american.any(), None
     if len(pairs.expiries):
         parity = _american_parity(chain, pairs, given) if is_american else solve_parity(pairs, given)
-    if not chain.exercise_is_known and (parity is None or parity.within_spreads < EUROPEAN_AGREEMENT):
+    if not (chain.exercise_is_known or is_american) and (parity is None or parity.within_spreads < EUROPEAN_AGREEMENT):
         raise InputError(
             f"{chain.table.source[0]} does not say whether its options are European or American, and put-call parity "
             "does not settle it. Pass exercise='european' or exercise='american'."
@@ -148,7 +148,7 @@ def imply_curves(chain: Chain, notes: list[str]) -> Curves:
         what = " and ".join(name for name, is_so in (("forwards", implied.any()), ("rates", given is None)) if is_so)
         if what:
             notes.append(f"Put-call parity gives the {what}.")
-        if not chain.exercise_is_known:
+        if not (chain.exercise_is_known or chain.table.american.any()):
             notes.append("Exercise is taken as European: parity holds within the spreads.")
         if parity.rate_std > UNSURE_RATE:
             notes.append(f"The quotes fix the rate only to ±{parity.rate_std:.1%}. Pass rate= if it matters.")
