@@ -16,7 +16,7 @@ from volweave.gp.kronecker import TwoTaskData
 from volweave.lab import heston
 from volweave.lab.simulated import listed_chain
 from volweave.market.american import VOL_TOLERANCE, Lattices
-from volweave.market.vols import imply_market
+from volweave.market.market import imply_market
 from volweave.models.paper.objective import START, PaperObjective
 from volweave.numerics.normal import pdf
 

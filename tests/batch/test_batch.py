@@ -20,7 +20,7 @@ import volweave as vw
 from volweave.batch.folder import folder_name
 from volweave.batch.splitting import snapshots, split
 from volweave.lab.simulated import listed_chain
-from volweave.vendors import sources
+from volweave.vendors import tables
 
 DAYS = ["2026-03-04", "2026-03-05", "2026-03-06"]
 
@@ -198,7 +198,7 @@ def test_files_with_no_underlying_are_never_merged(scheduler, tmp_path):
 def test_a_chain_that_spans_parts_of_a_long_file_is_rejoined(tmp_path, monkeypatch):
     table = panel(["A", "B"]).sample(frac=1, random_state=0)
     table.to_csv(tmp_path / "panel.csv", index=False)
-    monkeypatch.setattr(sources, "PART_ROWS", 50)
+    monkeypatch.setattr(tables, "PART_ROWS", 50)
     pieces = [piece for piece in split([tmp_path / "panel.csv"], {}, tmp_path).pieces if piece[:2] == ("B", DAYS[2])]
     (records,) = snapshots(pieces)
     assert len(pieces) > 3

@@ -13,12 +13,13 @@ from volweave.api.fitting import as_chain
 from volweave.arbitrage.quoted import find_violations
 from volweave.arbitrage.verdict import ArbitrageCheck, by_scan
 from volweave.fitting.diagnostics import describe_trades
-from volweave.market.vols import imply_market
+from volweave.market.market import imply_market
 from volweave.numerics.arrays import Floats
 from volweave.surface.total_variance import Predictor
-from volweave.vendors.options import ReadOptions
+from volweave.vendors.options import ReadOptions, shows_options
 
 
+@shows_options
 def check_quotes(source: object, *, calendar_order: bool | None = None, **options: Unpack[ReadOptions]) -> pd.DataFrame:
     """The vertical, butterfly and calendar arbitrages among a chain's quotes, one trade a row.
 

@@ -10,7 +10,7 @@ import numpy as np
 from volweave.api.surface import Surface, fit_of, load
 from volweave.errors import InputError
 from volweave.fitting.pipeline import as_spline, fit_surface
-from volweave.market.vols import Market, imply_market
+from volweave.market.market import Market, imply_market
 from volweave.models.estimate import Problem
 from volweave.models.methods import Method
 from volweave.models.mtgp.earlier_source import EarlierSurface
@@ -20,7 +20,7 @@ from volweave.numerics.threads import one_thread
 from volweave.quotes.chain import Chain
 from volweave.quotes.dates import Moment
 from volweave.quotes.venues import YEAR
-from volweave.vendors.options import ReadOptions
+from volweave.vendors.options import ReadOptions, shows_options
 from volweave.vendors.reader import read_chain
 
 MOST_EVENTS = 64
@@ -71,6 +71,7 @@ def _events(events: Iterable[Moment | float] | Moment | float | None, market: Ma
     ]
 
 
+@shows_options
 def fit(
     source: object,
     *,

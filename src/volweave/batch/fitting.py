@@ -28,7 +28,7 @@ from volweave.vendors.conventions import valuation_time
 from volweave.vendors.options import ReadOptions
 from volweave.vendors.reader import assemble, stream_records
 from volweave.vendors.records import Records
-from volweave.vendors.sources import Table
+from volweave.vendors.tables import Table
 
 
 @dataclass(frozen=True)

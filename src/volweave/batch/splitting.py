@@ -17,7 +17,7 @@ from volweave.vendors.options import ReadOptions
 from volweave.vendors.reader import stream_records
 from volweave.vendors.records import Records, join
 from volweave.vendors.snapshots import SAME_SNAPSHOT, by_day, by_stamp, by_time, by_underlying, stamp_of, underlying_of
-from volweave.vendors.sources import Table
+from volweave.vendors.tables import Table
 
 UNDATED = "undated"
 SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".json", ".jsonl", ".ndjson", ".xlsx", ".parquet", ".gz", ".zip"}

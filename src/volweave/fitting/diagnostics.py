@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from volweave.arbitrage.quoted import Violations, find_violations
+from volweave.market.market import Market
 from volweave.market.observations import Observations
-from volweave.market.vols import Market
 from volweave.models.estimate import Details, Estimate
 from volweave.numerics.arrays import Bools, Floats
-from volweave.quotes.reasons import STALE, Reason, is_used
+from volweave.quotes.ledger import STALE, Reason
 from volweave.surface.data import SurfaceData
 from volweave.surface.spline import VarianceSpline
 
@@ -72,14 +72,14 @@ def is_inside(vol: Floats, low: Floats, high: Floats) -> Bools:
 def name_quote(market: Market, row: int) -> str:
     if row < 0:
         return "the forward"
-    quotes = market.quotes
+    quotes = market.chain.table
     kind = {1.0: " call", -1.0: " put"}.get(quotes.sign[row], "")
     return f"{market.chain.timeline.label(quotes.expiry[row])} {quotes.strike[row]:.8g}{kind} (row {quotes.row[row]})"
 
 
 def describe_trades(market: Market, trades: Violations, most: int | None = None) -> list[Trade]:
     """The most profitable first, with profits in the quotes' currency."""
-    profits = trades.profit * (market.quotes.forward * market.quotes.discount)[trades.sold]
+    profits = trades.profit * market.curves.discounted_forward(market.chain.table.expiry[trades.sold])
     described = []
     for i in np.argsort(-profits, kind="stable")[:most]:
         bought = [trades.bought_below[i]]
@@ -96,26 +96,26 @@ def diagnose(
     method: str, estimate: Estimate, market: Market, kept: Observations, surface: SurfaceData, notes: list[str]
 ) -> Diagnostics:
     """`kept` are the two-sided quotes that the surface was fitted to."""
-    fitted, reasons = surface.vol(kept.k, kept.expiry), market.quotes.reason
+    fitted, ledger = surface.vol(kept.k, kept.expiry), market.ledger
     has_spread, miss = np.isfinite(kept.low + kept.high), fitted - kept.vol
     inside = float(is_inside(fitted, kept.low, kept.high)[has_spread].mean()) if has_spread.any() else None
     rmse = float(np.sqrt(np.mean(miss**2)))
     is_missed = rmse > POOR_RMSE if inside is None or not (kept.high > kept.low).any() else inside < POOR_SHARE
     moves = fitted - estimate.vol(kept.k, kept.expiry)
     projection = ProjectionMoves(float(np.abs(moves).max()), float(np.sqrt(np.mean(moves**2))))
-    tradable = find_violations(market.observations, tradable=True, calendar_order=surface.calendar_order)
+    tradable = find_violations(market.quoted, tradable=True, calendar_order=surface.calendar_order)
     return Diagnostics(
         method=method,
         underlying=market.chain.underlying,
-        exercise="american" if market.quotes.american.any() else "european",
-        quotes=len(reasons),
-        used=int(is_used(reasons).sum()),
-        reasons={Reason(code).text: count for code, count in enumerate(np.bincount(reasons).tolist()) if count},
-        outliers=[name_quote(market, row) for row in np.flatnonzero(np.isin(reasons, STALE))[:NAMED]],
+        exercise="american" if market.chain.table.american.any() else "european",
+        quotes=len(market.chain),
+        used=int(ledger.in_use.sum()),
+        reasons=ledger.counts(),
+        outliers=[name_quote(market, row) for row in np.flatnonzero(ledger.has(*STALE))[:NAMED]],
         inside_bid_ask=inside,
         rmse=rmse,
         largest_miss=float(np.abs(miss).max()),
-        is_poor=is_missed or int(np.isin(reasons, CONTRADICTED).sum()) > len(kept),
+        is_poor=is_missed or int(ledger.has(*CONTRADICTED).sum()) > len(kept),
         quoted_arbitrage=QuotedArbitrage(len(tradable.sold), describe_trades(market, tradable, 3)),
         projection=projection if isinstance(surface.variance, VarianceSpline) else None,
         model=estimate.details,

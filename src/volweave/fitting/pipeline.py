@@ -7,12 +7,12 @@ from volweave.arbitrage.quoted import find_violations
 from volweave.fitting.covariance import model_band, with_projection
 from volweave.fitting.diagnostics import diagnose
 from volweave.fitting.result import Fit
-from volweave.fitting.vetting import in_use, lost_expiries, set_aside, without_arbitrages, without_stale_bounds
+from volweave.fitting.vetting import lost_expiries, without_arbitrages, without_stale_bounds
+from volweave.market.market import Market
 from volweave.market.observations import Observations
-from volweave.market.vols import Market
 from volweave.models.estimate import Estimate, Problem
 from volweave.models.methods import estimator
-from volweave.quotes.reasons import Reason
+from volweave.quotes.ledger import Reason
 from volweave.surface.band import Band
 from volweave.surface.data import SurfaceData
 from volweave.surface.spline import VarianceSpline
@@ -29,9 +29,9 @@ def _with_tolerances(quotes: Observations) -> Observations:
 
 
 def _repair(market: Market, estimate: Estimate, *, calendar_order: bool) -> tuple[Market, VarianceSpline, Band, bool]:
-    raw, band = Predictor(estimate.vol), model_band(estimate, in_use(market).coverage.expiries)
+    raw, band = Predictor(estimate.vol), model_band(estimate, market.observations.coverage.expiries)
     market = without_stale_bounds(market, raw, band)
-    quotes = _with_tolerances(in_use(market))
+    quotes = _with_tolerances(market.observations)
     spline, converged = project(raw, band, estimate.clock, quotes, calendar_order=calendar_order)
     return market, spline, with_projection(band, raw, spline), converged
 
@@ -39,16 +39,16 @@ def _repair(market: Market, estimate: Estimate, *, calendar_order: bool) -> tupl
 def fit_surface(problem: Problem, method: str, *, arbitrage_free: bool, calendar_order: bool) -> Fit:
     """Only the default method vets its quotes, so that the others are judged on what they were given."""
     market = without_arbitrages(problem.market, calendar_order=calendar_order) if method == "mtgp" else problem.market
-    estimate = estimator(method)(replace(problem, market=replace(market, observations=in_use(market))))
-    market = set_aside(market, estimate.outliers, Reason.OUTLIER)
-    market = set_aside(market, estimate.left_out, Reason.THINNED)
+    estimate = estimator(method)(replace(problem, market=market))
+    market = market.set_aside(estimate.outliers, Reason.OUTLIER)
+    market = market.set_aside(estimate.left_out, Reason.THINNED)
     variance: TotalVariance = Predictor(estimate.vol)
     band, unconverged = estimate.log_vol_std, list(estimate.unconverged)
     if arbitrage_free:
         market, variance, band, converged = _repair(market, estimate, calendar_order=calendar_order)
         unconverged += ["the nearest surface with no arbitrage"] * (not converged)
 
-    quotes = in_use(market).with_vol
+    quotes = market.observations.with_vol
     timeline = market.chain.timeline
     surface = SurfaceData(variance, band, market.curves, timeline, quotes.coverage, calendar_order)
     notes = [*market.notes, *estimate.notes, *lost_expiries(market)]

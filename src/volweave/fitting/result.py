@@ -5,7 +5,7 @@ from functools import cached_property
 
 from volweave.arbitrage.verdict import ArbitrageCheck, by_proof, by_scan
 from volweave.fitting.diagnostics import Diagnostics
-from volweave.market.vols import Market
+from volweave.market.market import Market
 from volweave.models.mtgp.posterior import Posterior
 from volweave.surface.data import SurfaceData
 from volweave.surface.spline import VarianceSpline

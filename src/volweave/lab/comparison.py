@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Unpack
 
 import numpy as np
@@ -14,19 +14,18 @@ from volweave.api.surface import Surface
 from volweave.errors import InputError, needs_extra
 from volweave.fitting.diagnostics import is_inside
 from volweave.fitting.pipeline import fit_surface
-from volweave.fitting.vetting import set_aside
 from volweave.lab.measures import butterflies, total_variances
+from volweave.market.market import Market, imply_market
 from volweave.market.observations import Observations
-from volweave.market.vols import Market, imply_market
 from volweave.models.dense import MOST_QUOTES, evenly
 from volweave.models.estimate import Problem
 from volweave.models.methods import METHODS, Method, estimator
 from volweave.models.paper.settings import PaperSettings
 from volweave.numerics.arrays import Floats
 from volweave.numerics.threads import one_thread
-from volweave.quotes.reasons import Reason
+from volweave.quotes.ledger import Reason
 from volweave.storage.atomic import write_text
-from volweave.vendors.options import ReadOptions
+from volweave.vendors.options import ReadOptions, shows_options
 
 PAPER_EXPIRIES, PAPER_MONEYNESS = (0.04, 1.0), (0.72, 1.45)  # the ranges of its Table 6, in years and K/S
 PAPER_SLICES = (0.219, 0.89)
@@ -109,7 +108,7 @@ class Comparison:
 def _split(market: Market, most_quotes: int, most_expiries: int) -> tuple[Observations, Observations]:
     """The quotes to show, within the paper's ranges if the chain is too large, and those to hold out."""
     quotes = market.observations.with_vol
-    moneyness = market.quotes.strike[quotes.rows] / market.curves.spot
+    moneyness = market.chain.table.strike[quotes.rows] / market.curves.spot
     for values, (low, high) in ((quotes.expiry, PAPER_EXPIRIES), (moneyness, PAPER_MONEYNESS)):
         is_within = np.isin(quotes.rows, market.observations.with_vol.rows[(values >= low) & (values <= high)])
         quotes = quotes.take(is_within) if len(quotes) > most_quotes and is_within.sum() > most_quotes else quotes
@@ -170,6 +169,7 @@ def _judge(surface: Surface, shown: Observations, held_out: Observations) -> dic
     }
 
 
+@shows_options
 def compare(
     source: object,
     *,
@@ -193,8 +193,8 @@ def compare(
     chain = as_chain(source, options)
     market = imply_market(chain)
     shown, held_out = _split(market, quotes, expiries)
-    thinned = set_aside(market, np.setdiff1d(market.observations.rows, shown.rows), Reason.THINNED)
-    problem = Problem(replace(thinned, observations=shown), np.empty(0), None, PaperSettings())
+    thinned = market.set_aside(np.setdiff1d(market.observations.rows, shown.rows), Reason.THINNED)
+    problem = Problem(thinned, np.empty(0), None, PaperSettings())
     surfaces: dict[str, Surface] = {}
     rows = []
     for method in methods:
@@ -208,5 +208,5 @@ def compare(
                 seconds = time.perf_counter() - start
             rows.append({"method": method, **_judge(surfaces[method], shown, held_out), "seconds": seconds})
         on_done()
-    seen = pd.DataFrame({"expiry": shown.expiry, "strike": market.quotes.strike[shown.rows], "vol": shown.vol})
+    seen = pd.DataFrame({"expiry": shown.expiry, "strike": market.chain.table.strike[shown.rows], "vol": shown.vol})
     return Comparison(pd.DataFrame(rows), _describe(seen, len(held_out), market.curves.spot), surfaces, seen)

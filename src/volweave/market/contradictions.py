@@ -14,7 +14,7 @@ from volweave.errors import InputError
 from volweave.market.observations import Observations
 from volweave.numerics.arrays import Floats
 from volweave.quotes.chain import Chain, Quotes
-from volweave.quotes.reasons import Reason, is_used
+from volweave.quotes.ledger import Reason
 from volweave.quotes.timeline import Timeline
 
 WITNESSES, FEWEST_QUOTES = 3, 3  # the nearest expiries that are heard, and the quotes that each needs
@@ -112,8 +112,9 @@ def _forward_range(quotes: Quotes) -> Range:
     return by_calls & by_puts & _agreed(gaps.strike + lows.min(axis=0), gaps.strike + highs.max(axis=0), 0.5)
 
 
-def _witnesses(quotes: Quotes) -> list[Quotes]:
-    is_live = is_used(quotes.reason) & np.isfinite(np.fmax(quotes.mid, quotes.vol))
+def _witnesses(chain: Chain) -> list[Quotes]:
+    quotes = chain.table
+    is_live = chain.ledger.in_use & np.isfinite(np.fmax(quotes.mid, quotes.vol))
     expiries, counts = np.unique(quotes.expiry[is_live], return_counts=True)
     return [quotes.take(is_live & (quotes.expiry == years)) for years in expiries[counts >= FEWEST_QUOTES][:WITNESSES]]
 
@@ -132,7 +133,7 @@ def _check_unit(witnesses: list[Quotes]) -> None:
     unit, quotes = ranges[wrong.index(True)], witnesses[wrong.index(True)]
     if unit.high < 0:
         raise InputError(
-            f"In {quotes.source[0]}, calls get dearer as the strike rises, or puts cheaper, so the two are swapped. "
+            f"In {quotes.file[0]}, calls get dearer as the strike rises, or puts cheaper, so the two are swapped. "
             "Correct the kinds, or name the columns with columns=."
         )
     slope = unit.low if unit.high == np.inf else (unit.low + unit.high) / 2 if unit.low > 0 else unit.high
@@ -140,7 +141,7 @@ def _check_unit(witnesses: list[Quotes]) -> None:
     coin = " If the premiums are in coin, pass premium='coin'." * bool(0.3 < slope * np.median(quotes.strike) < 3)
     cash = " If a crypto venue's premiums are in dollars, pass premium='cash'." * bool(slope > 1)
     raise InputError(
-        f"In {quotes.source[0]}, prices move by {slope:.2g} a unit of strike, where about 1 is due, so premiums and "
+        f"In {quotes.file[0]}, prices move by {slope:.2g} a unit of strike, where about 1 is due, so premiums and "
         f"strikes are in different units. Pass strike_scale={scale:g} or premium_scale={1 / scale:g}.{coin}{cash}"
     )
 
@@ -152,7 +153,7 @@ def _check_forward(name: str, stated: list[Range], witnesses: list[Quotes], time
     if _most(wrong):
         allowed, quotes = ranges[wrong.index(True)], witnesses[wrong.index(True)]
         raise InputError(
-            f"The {name} is contradicted by {quotes.source[0]}, whose quotes for {timeline.label(quotes.expiry[0])} "
+            f"The {name} is contradicted by {quotes.file[0]}, whose quotes for {timeline.label(quotes.expiry[0])} "
             f"put the forward {allowed}. Correct it with {name.split()[0]}= or, if the strikes or premiums are in "
             "another unit, pass strike_scale= or premium_scale=."
         )
@@ -167,20 +168,20 @@ def _straddle(quotes: Quotes) -> float:
 
 def _check_expired(chain: Chain, witnesses: list[Quotes]) -> None:
     quotes = chain.table
-    is_old = (quotes.reason == Reason.EXPIRED) & (quotes.expiry < -LONG_EXPIRED)
+    is_old = chain.ledger.has(Reason.EXPIRED) & (quotes.expiry < -LONG_EXPIRED)
     if chain.timeline.as_of is None or not (is_old.any() and witnesses):
         return
     last, live = quotes.expiry[is_old].max(), _straddle(witnesses[0])
     if 0.1 * live < _straddle(quotes.take(is_old & (quotes.expiry == last))) < 0.99 * live:
         raise InputError(
-            f"{quotes.source[0]} is valued on {chain.timeline.label(0)}, but its options of "
+            f"{quotes.file[0]} is valued on {chain.timeline.label(0)}, but its options of "
             f"{chain.timeline.label(last)} still have their time value, so it was quoted earlier. Correct as_of=."
         )
 
 
 def check_stated(chain: Chain) -> None:
     """Refuse a unit, a forward or a date that the prices rule out."""
-    witnesses = _witnesses(chain.table)
+    witnesses = _witnesses(chain)
     _check_expired(chain, witnesses)
     priced = [quotes for quotes in witnesses if np.isfinite(quotes.mid).any()]
     _check_unit(priced)
@@ -192,7 +193,7 @@ def check_stated(chain: Chain) -> None:
 
 def check_spot(chain: Chain, spot: float) -> None:
     """Refuse a spot from which no carry reaches the quotes' forwards. For a chain whose forwards rest on it."""
-    witnesses = _witnesses(chain.table)
+    witnesses = _witnesses(chain)
     years = np.array([quotes.expiry[0] for quotes in witnesses])
     lows, highs = spot * np.exp(-SPOT_SLACK - HIGHEST_YIELD * years), spot * np.exp(SPOT_SLACK + RATES[1] * years)
     _check_forward(f"spot {spot:.6g}", list(map(Range, lows, highs)), witnesses, chain.timeline)

@@ -12,7 +12,6 @@ from volweave.market.curves import Curves, ZeroCurve, carry_forward, curves_thro
 from volweave.market.parity import Pairs, Parity, find_pairs, solve_parity
 from volweave.numerics.arrays import Floats, group_median
 from volweave.quotes.chain import Chain
-from volweave.quotes.reasons import is_used
 
 STALE_SPOT = 0.003  # how far the forwards may trace back from the stated spot, beyond a plausible carry
 UNSURE_RATE = 0.015
@@ -92,13 +91,13 @@ def _american_parity(chain: Chain, pairs: Pairs, given: ZeroCurve | None) -> Par
 
 
 def _parity(chain: Chain, given: ZeroCurve | None) -> tuple[Floats, Parity | None]:
-    pairs = find_pairs(chain.table)
+    pairs = find_pairs(chain.table, chain.ledger.in_use)
     is_american, parity = chain.table.american.any(), None
     if len(pairs.expiries):
         parity = _american_parity(chain, pairs, given) if is_american else solve_parity(pairs, given)
     if not (chain.exercise_is_known or is_american) and (parity is None or parity.within_spreads < EUROPEAN_AGREEMENT):
         raise InputError(
-            f"{chain.table.source[0]} does not say whether its options are European or American, and put-call parity "
+            f"{chain.table.file[0]} does not say whether its options are European or American, and put-call parity "
             "does not settle it. Pass exercise='european' or exercise='american'."
         )
     return pairs.expiries, parity
@@ -109,7 +108,7 @@ def _from_spot(chain: Chain, expiries: Floats, given: ZeroCurve | None, notes: l
     if chain.spot is None or (given is None and in_prices and not chain.on_futures):
         needed = "spot= and rate=" if chain.spot is None and given is None else "rate=" if chain.spot else "spot="
         raise InputError(
-            f"No strike in {chain.table.source[0]} has both a call and a put price, so the forward cannot be implied. "
+            f"No strike in {chain.table.file[0]} has both a call and a put price, so the forward cannot be implied. "
             f"Pass {needed} (and dividend_yield= or dividends=, if any), or forward=."
         )
     check_spot(chain, chain.spot)
@@ -137,7 +136,7 @@ def _unstated_dividends(chain: Chain, curves: Curves, expiries: Floats) -> list[
 
 def imply_curves(chain: Chain, notes: list[str]) -> Curves:
     """Stated forwards come first, then put-call parity, then the spot with its carry."""
-    listed = np.unique(chain.table.expiry[is_used(chain.table.reason)])
+    listed = np.unique(chain.table.expiry[chain.ledger.in_use])
     given, (expiries, forwards) = _given_rates(chain), _stated(chain, chain.table.forward)
     is_settled = given is not None and np.isin(listed, expiries).all() and chain.exercise_is_known
     paired, parity = (listed[:0], None) if is_settled else _parity(chain, given)
@@ -169,6 +168,6 @@ def imply_curves(chain: Chain, notes: list[str]) -> Curves:
         notes += _unstated_dividends(chain, curves, expiries)
     if chain.table.american.any() and not (chain.spot or chain.on_futures):
         if expiries[0] > 0.25 and len(expiries) == 1:
-            raise InputError(f"{chain.table.source[0]} has American options of one expiry and no spot. Pass spot=.")
+            raise InputError(f"{chain.table.file[0]} has American options of one expiry and no spot. Pass spot=.")
         notes.append(f"No spot is given; the forwards trace back to {np.exp(curves.log_forward[0]):.6g}.")
     return curves

@@ -8,7 +8,6 @@ import numpy as np
 from volweave.market.curves import ZeroCurve
 from volweave.numerics.arrays import Bools, Floats, Ints, group_median, runs
 from volweave.quotes.chain import Quotes
-from volweave.quotes.reasons import is_used
 from volweave.quotes.screening import strike_key
 
 RATE_KNOTS = np.array([0.0, 0.25, 0.5, 1, 1.5, 2, 3, 5, 10, 30, 100])
@@ -43,9 +42,9 @@ class Parity(NamedTuple):
     within_spreads: float  # the share of pairs that agree with the result
 
 
-def find_pairs(quotes: Quotes) -> Pairs:
+def find_pairs(quotes: Quotes, in_use: Bools) -> Pairs:
     mid, key = quotes.mid, strike_key(quotes.strike)
-    (rows,) = np.nonzero(is_used(quotes.reason) & np.isfinite(mid))
+    (rows,) = np.nonzero(in_use & np.isfinite(mid))
     rows = rows[np.lexsort((quotes.sign[rows], key[rows], quotes.expiry[rows]))]
     put, call = rows[:-1], rows[1:]
     matched = (key[put] == key[call]) & (quotes.expiry[put] == quotes.expiry[call]) & (np.diff(quotes.sign[rows]) > 0)

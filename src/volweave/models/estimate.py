@@ -7,7 +7,7 @@ import numpy as np
 
 from volweave.market.clock import Clock
 from volweave.market.curves import HORIZON
-from volweave.market.vols import Market
+from volweave.market.market import Market
 from volweave.models.mtgp.earlier_source import EarlierSurface
 from volweave.models.mtgp.posterior import Posterior
 from volweave.models.paper.settings import PaperSettings

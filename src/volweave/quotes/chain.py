@@ -1,14 +1,13 @@
 """One underlying's quotes at one time, with what is known of the market around them."""
 
 from dataclasses import dataclass, field, fields
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from volweave.numerics.arrays import Bools, Floats, Ints, Labels
-from volweave.quotes.reasons import REASON_TEXTS, is_used
+from volweave.quotes.ledger import REASON_TEXTS, Ledger
 from volweave.quotes.timeline import Timeline
 
 
@@ -21,7 +20,7 @@ def _texts(values: Labels | list[str | None]) -> pd.api.extensions.ExtensionArra
 class Quotes:
     """One entry per input quote, in input order. NaN means not given."""
 
-    source: Labels  # the file's name
+    file: Labels  # its name
     row: Ints  # its line in that file, or its position in a frame
     expiry: Floats  # years
     strike: Floats
@@ -35,7 +34,6 @@ class Quotes:
     forward: Floats
     discount: Floats
     american: Bools
-    reason: Labels  # codes of `Reason`
 
     def __len__(self) -> int:
         return len(self.row)
@@ -48,21 +46,10 @@ class Quotes:
         """The middle of a two-sided market, or the single price."""
         return np.where(np.isnan(self.price), (self.bid + self.ask) / 2, self.price)
 
-    def to_frame(self, index: pd.Index, timeline: Timeline) -> pd.DataFrame:
-        numbers = ("bid", "ask", "price", "bid_vol", "vol", "ask_vol", "forward", "discount")
-        columns = {
-            "source": _texts(self.source),
-            "row": self.row,
-            "settlement": timeline.moments(self.expiry).astype("M8[s]"),
-            "expiry": self.expiry,
-            "strike": self.strike,
-            "kind": _texts(["put", None, "call"]).take(np.nan_to_num(self.sign).astype(int) + 1),
-            "exercise": _texts(["european", "american"]).take(self.american.astype(int)),
-            **{name: getattr(self, name) for name in numbers},
-            "used": is_used(self.reason),
-            "reason": _texts(REASON_TEXTS).take(self.reason),
-        }
-        return pd.DataFrame(columns, index=index)
+    @property
+    def are_prices(self) -> bool:
+        """Or else vols."""
+        return bool(np.isfinite(np.fmax(np.fmax(self.bid, self.ask), self.price)).any())
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +68,7 @@ class Chain:
     """Quotes ready to fit, as `read_chain` returns them. `notes` lists all that was inferred."""
 
     table: Quotes
+    ledger: Ledger  # of what can be told without a forward
     index: pd.Index
     timeline: Timeline
     underlying: str | None = None
@@ -95,10 +83,26 @@ class Chain:
         """The valuation time, on the venue's wall clock."""
         return None if self.timeline.as_of is None else pd.Timestamp(self.timeline.as_of)
 
-    @cached_property
+    @property
     def quotes(self) -> pd.DataFrame:
         """One row per input quote. `used` and `reason` cover only what can be told without a forward."""
-        return self.table.to_frame(self.index, self.timeline)
+        return self.to_frame(self.ledger)
+
+    def to_frame(self, ledger: Ledger) -> pd.DataFrame:
+        table, numbers = self.table, ("bid", "ask", "price", "bid_vol", "vol", "ask_vol", "forward", "discount")
+        columns = {
+            "source": _texts(table.file),
+            "row": table.row,
+            "settlement": self.timeline.moments(table.expiry).astype("M8[s]"),
+            "expiry": table.expiry,
+            "strike": table.strike,
+            "kind": _texts(["put", None, "call"]).take(np.nan_to_num(table.sign).astype(int) + 1),
+            "exercise": _texts(["european", "american"]).take(table.american.astype(int)),
+            **{name: getattr(table, name) for name in numbers},
+            "used": ledger.in_use,
+            "reason": _texts(REASON_TEXTS).take(ledger.codes),
+        }
+        return pd.DataFrame(columns, index=self.index, copy=True)
 
     def __len__(self) -> int:
         return len(self.table)

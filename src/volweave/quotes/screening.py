@@ -7,7 +7,7 @@ import pandas as pd
 
 from volweave.numerics.arrays import Bools, Floats
 from volweave.quotes.chain import Quotes
-from volweave.quotes.reasons import Reason, is_used, mark
+from volweave.quotes.ledger import Ledger, Reason
 
 LOWEST_VOL, HIGHEST_VOL = 1e-3, 20.0
 SAME_STRIKE = 1e-9  # relative
@@ -41,14 +41,13 @@ def _duplicates(quotes: Quotes, live: Bools, low: Floats, mid: Floats, high: Flo
     return found
 
 
-def screen(quotes: Quotes, *, in_prices: bool) -> Quotes:
+def screen(quotes: Quotes, ledger: Ledger, *, in_prices: bool) -> tuple[Quotes, Ledger]:
     """Give reasons to the quotes that cannot be used, and turn the zeros that mean "no quote" into NaN."""
-    reason = quotes.reason.copy()
     is_complete = (quotes.strike > 0) & np.isfinite(quotes.strike) & np.isfinite(quotes.expiry)
-    mark(reason, ~is_complete | (in_prices & np.isnan(quotes.sign)), Reason.INCOMPLETE)
-    mark(reason, quotes.expiry <= 0, Reason.EXPIRED)
+    ledger = ledger.record(~is_complete | (in_prices & np.isnan(quotes.sign)), Reason.INCOMPLETE)
+    ledger = ledger.record(quotes.expiry <= 0, Reason.EXPIRED)
     if in_prices:
-        mark(reason, (quotes.bid < 0) | (quotes.ask < 0) | (quotes.price < 0), Reason.NEGATIVE)
+        ledger = ledger.record((quotes.bid < 0) | (quotes.ask < 0) | (quotes.price < 0), Reason.NEGATIVE)
         has_market = ~(np.isnan(quotes.bid) & np.isnan(quotes.ask))
         low, high, price = (_at_least(values, 1e-300) for values in (quotes.bid, quotes.ask, quotes.price))
         quotes = replace(quotes, bid=low, ask=high, price=np.where(has_market, np.nan, price))
@@ -57,7 +56,8 @@ def screen(quotes: Quotes, *, in_prices: bool) -> Quotes:
         low, high, mid = (_at_least(values, LOWEST_VOL) for values in (quotes.bid_vol, quotes.ask_vol, quotes.vol))
         mid = np.where(np.isnan(mid), (low + high) / 2, mid)
         quotes = replace(quotes, bid_vol=low, ask_vol=high, vol=mid)
-    mark(reason, np.isnan(low) & np.isnan(mid) & np.isnan(high), Reason.UNQUOTED if in_prices else Reason.MISSING_VOL)
-    mark(reason, low > high, Reason.CROSSED)
-    mark(reason, _duplicates(quotes, is_used(reason), low, mid, high), Reason.DUPLICATE)
-    return replace(quotes, reason=reason)
+    is_empty = np.isnan(low) & np.isnan(mid) & np.isnan(high)
+    ledger = ledger.record(is_empty, Reason.UNQUOTED if in_prices else Reason.MISSING_VOL)
+    ledger = ledger.record(low > high, Reason.CROSSED)
+    ledger = ledger.record(_duplicates(quotes, ledger.in_use, low, mid, high), Reason.DUPLICATE)
+    return quotes, ledger

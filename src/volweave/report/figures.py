@@ -1,5 +1,6 @@
 """The figures of one surface."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import plotly.graph_objects as go
 
 from volweave.fitting.result import Fit
 from volweave.numerics.arrays import Floats
-from volweave.quotes.reasons import STALE, Reason
+from volweave.quotes.ledger import STALE, Reason
 from volweave.report import tables
 from volweave.report.style import BAND, BLUE, GREEN, GREY, INK, ORANGE, RED, figure, with_menu
 from volweave.surface.delta import moneyness_at_delta
@@ -77,11 +78,12 @@ def _smile_view(fit: Fit, years: float) -> list[dict[str, Any]]:
     curves = [_xy(np.r_[strikes, strikes[::-1]], np.r_[vol * width, (vol / width)[::-1]]), source, _xy(strikes, vol)]
     if fit.market is None:
         return curves
-    quotes = fit.market.quotes
-    quotes = quotes.take(
-        (np.abs(quotes.expiry - years) < 1e-9) & (quotes.strike >= strikes[0]) & (quotes.strike <= strikes[-1])
+    quotes, vols, ledger = fit.market.chain.table, fit.market.vols, fit.market.ledger
+    is_shown = (np.abs(quotes.expiry - years) < 1e-9) & (quotes.strike >= strikes[0]) & (quotes.strike <= strikes[-1])
+    quotes = replace(quotes, bid_vol=vols.bid, vol=vols.mid, ask_vol=vols.ask)
+    used, bounds, out = (
+        quotes.take(is_shown & ledger.has(*why)) for why in ([Reason.FITTED], [Reason.UPPER_BOUND], STALE)
     )
-    used, bounds, out = (quotes.take(np.isin(quotes.reason, why)) for why in (Reason.FITTED, Reason.UPPER_BOUND, STALE))
     bounds = bounds.take(100 * bounds.ask_vol < 1.3 * vol.max())
     miss = fit.surface.vol(np.log(used.strike / forward), used.expiry) - used.vol
     half = np.where(used.ask_vol > used.bid_vol, (used.ask_vol - used.bid_vol) / 2, np.nan)

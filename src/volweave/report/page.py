@@ -5,7 +5,7 @@ import math
 import pandas as pd
 
 from volweave.fitting.result import Fit
-from volweave.quotes.reasons import Reason
+from volweave.quotes.ledger import Reason
 from volweave.report import figures, html
 from volweave.report.summary import headline, sections
 from volweave.report.tables import quote_table
@@ -39,7 +39,7 @@ def _set_aside(fit: Fit) -> pd.DataFrame:
     shown = quotes[["reason", "source", "row", "expiry", "strike", "kind", "bid", "ask", "price"]].assign(
         expiry=expiry, **vols
     )
-    return shown.drop(columns=["source"] if quotes.source.nunique() == 1 else []).dropna(axis="columns", how="all")
+    return shown.drop(columns=["file"] if quotes.file.nunique() == 1 else []).dropna(axis="columns", how="all")
 
 
 def surface_page(fit: Fit) -> str:

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from volweave.fitting.diagnostics import Diagnostics, Trade
 from volweave.fitting.result import Fit
-from volweave.quotes.reasons import STALE, Reason
+from volweave.quotes.ledger import STALE, Reason
 
 FEW_USABLE = 0.2  # of the quotes
 

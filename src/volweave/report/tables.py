@@ -17,16 +17,24 @@ def quote_table(fit: Fit) -> pd.DataFrame:
         numbers = ["expiry", "strike", "log_moneyness", "bid_vol", "vol", "ask_vol", "fitted_vol", "fitted_std"]
         types = dict.fromkeys(numbers, "float") | {"used": "bool", "reason": "str", "inside": "boolean"}
         return pd.DataFrame(columns=list(types)).astype(types)
-    quotes, chain = fit.market.quotes, fit.market.chain
-    is_placed = (quotes.strike > 0) & np.isfinite(quotes.strike * quotes.forward)
-    k, vol, log_vol_std = np.full((3, len(quotes)), np.nan)
-    k[is_placed] = np.log(quotes.strike[is_placed] / quotes.forward[is_placed])
-    points = k[is_placed], quotes.expiry[is_placed]
-    vol[is_placed], log_vol_std[is_placed] = fit.surface.vol(*points), fit.surface.band(*points)
-    has_no_side = np.isnan(np.fmax(quotes.bid_vol, quotes.ask_vol) + vol)
-    inside = pd.arrays.BooleanArray(is_inside(vol, quotes.bid_vol, quotes.ask_vol), has_no_side)
-    table = quotes.to_frame(chain.index, fit.surface.timeline)
-    return table.assign(log_moneyness=k, fitted_vol=vol, fitted_std=vol * log_vol_std, inside=inside)
+    market, surface = fit.market, fit.surface
+    vols, years = market.vols, np.where(market.chain.table.expiry > 0, market.chain.table.expiry, np.nan)
+    is_placed = np.isfinite(vols.k)
+    vol, log_vol_std = np.full((2, len(years)), np.nan)
+    points = vols.k[is_placed], years[is_placed]
+    vol[is_placed], log_vol_std[is_placed] = surface.vol(*points), surface.band(*points)
+    has_no_side = np.isnan(np.fmax(vols.bid, vols.ask) + vol)
+    return market.chain.to_frame(market.ledger).assign(
+        bid_vol=vols.bid,
+        vol=vols.mid,
+        ask_vol=vols.ask,
+        forward=surface.curves.forward(years),
+        discount=surface.curves.discount(years),
+        log_moneyness=vols.k,
+        fitted_vol=vol,
+        fitted_std=vol * log_vol_std,
+        inside=pd.arrays.BooleanArray(is_inside(vol, vols.bid, vols.ask), has_no_side),
+    )
 
 
 def term_structure(surface: SurfaceData, years: Floats, delta: float) -> pd.DataFrame:

@@ -12,7 +12,7 @@ import pandas as pd
 from volweave.errors import InputError
 from volweave.numerics.arrays import Floats, Labels
 from volweave.quotes.dates import DateOrder, Stamp, parse_stamp
-from volweave.vendors.sources import Table
+from volweave.vendors.tables import Table
 
 _BLANKS = frozenset(
     {"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "na", "n/a", "#n/a", "nan", "nat", "null", "none"}

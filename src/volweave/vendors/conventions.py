@@ -89,7 +89,7 @@ def check_venue(records: Records, underlying: str, expiry: Floats, options: Read
     if is_abroad or records["as_of_is_foreign"].any():
         if (records["is_bare"] & (expiry > -1 / 365) & (expiry < HOURS_MATTER)).any():
             raise InputError(
-                f"{records['source'][0]} is quoted in a zone outside the US and has an expiry within days, but nothing "
+                f"{records['file'][0]} is quoted in a zone outside the US and has an expiry within days, but nothing "
                 f"says where or at what hour it settles. Pass venue= ({', '.join(get_args(VenueName))}), "
                 "or give each expiry its time."
             )

@@ -1,9 +1,10 @@
 """What a user can tell the reader where a file is silent."""
 
+import inspect
 import math
 import os
-from collections.abc import Mapping
-from typing import Literal, TypedDict, get_args, get_origin, get_type_hints
+from collections.abc import Callable, Mapping
+from typing import Literal, TypedDict, TypeVar, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -40,6 +41,22 @@ class ReadOptions(TypedDict, total=False):
 
 
 _HINTS = get_type_hints(ReadOptions)
+
+
+Function = TypeVar("Function", bound=Callable[..., object])
+
+
+def shows_options(function: Function) -> Function:
+    """Spell out a function's `**options` in its signature, so that `help()` and notebooks list them."""
+    signature = inspect.signature(function)
+    own = [parameter for parameter in signature.parameters.values() if parameter.kind != parameter.VAR_KEYWORD]
+    options = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=hint)
+        for name, hint in _HINTS.items()
+        if name not in signature.parameters
+    ]
+    function.__signature__ = signature.replace(parameters=[*own, *options])  # type: ignore[attr-defined]
+    return function
 
 
 def finite_number(name: str, value: object) -> float:

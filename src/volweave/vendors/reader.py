@@ -1,4 +1,4 @@
-"""The one reader: any source into a `Chain`."""
+"""The one reader: any input into a `Chain`."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,29 +11,30 @@ import pandas as pd
 from volweave.errors import InputError
 from volweave.numerics.arrays import Floats, Labels
 from volweave.quotes.chain import Chain, Quotes
+from volweave.quotes.ledger import Ledger, Reason
 from volweave.quotes.products import ONE_FUTURE_PER_EXPIRY
-from volweave.quotes.reasons import Reason
 from volweave.quotes.screening import screen
 from volweave.quotes.timeline import Timeline
 from volweave.quotes.venues import DAY, YEAR
 from volweave.vendors import conventions, limits, units
-from volweave.vendors.carry import read_carry
 from volweave.vendors.header import is_header, is_zero_curve
-from volweave.vendors.options import ReadOptions, check_options
+from volweave.vendors.options import ReadOptions, check_options, shows_options
+from volweave.vendors.rates import read_carry
 from volweave.vendors.records import Records, join, read_records
 from volweave.vendors.roots import ticker
 from volweave.vendors.settlement import settlement_times
 from volweave.vendors.snapshots import select, underlying_of
-from volweave.vendors.sources import Table, tables
+from volweave.vendors.tables import Table, tables
 
 SHORTEST_EXPIRY = 1 / (365 * 24 * 60)  # a minute
 
 
+@shows_options
 def read_chain(source: object, **options: Unpack[ReadOptions]) -> Chain:
     """Read one underlying's quotes at one time.
 
     `source` is a path, a list of paths, a pandas or Polars frame, an open file, or "-" for standard input.
-    Pass options only where the file is silent; an error names any that is needed. See `ReadOptions`.
+    Pass options only where the file is silent; an error names any that is needed.
     """
     parts: list[Records] = []
     curve_tables: list[Table] = []
@@ -41,7 +42,7 @@ def read_chain(source: object, **options: Unpack[ReadOptions]) -> Chain:
     for part in stream_records(source, options, curve_tables):
         parts.append(part)
         rows += len(part)
-        limits.refuse_over(rows, limits.ROWS, "quotes", part["source"][0])
+        limits.refuse_over(rows, limits.ROWS, "quotes", part["file"][0])
     if not parts:
         raise InputError("The input has no rows of quotes. Check that the download or export finished.")
     records = select(join(parts), options)
@@ -54,7 +55,7 @@ def read_chain(source: object, **options: Unpack[ReadOptions]) -> Chain:
 def stream_records(
     source: object, options: ReadOptions, curve_tables: list[Table], limit: float | None = None
 ) -> Iterator[Records]:
-    """A source's records, a part at a time. Zero curves found on the way are added to `curve_tables`."""
+    """An input's records, a part at a time. Zero curves found on the way are added to `curve_tables`."""
     check_options(options)
     for table in tables(source, partial(is_header, renames=options.get("columns") or {}), limit):
         if is_zero_curve(table.header):
@@ -72,7 +73,7 @@ def _expiry_years(records: Records, as_of: np.datetime64 | None, settlement: Lab
         if np.allclose(days, np.round(days), rtol=0, atol=1e-9) and not records["counts_years"].any():
             first = np.fmin.reduce(records["settlement"]).astype("M8[D]")
             raise InputError(
-                f"{records['source'][0]} does not say when it was quoted (its first expiry is {first}). "
+                f"{records['file'][0]} does not say when it was quoted (its first expiry is {first}). "
                 + ("Its count of days may be a day out, as vendors count differently. " if len(days) else "")
                 + "Pass the date or time with as_of=."
             )
@@ -92,7 +93,7 @@ def _expiry_years(records: Records, as_of: np.datetime64 | None, settlement: Lab
 
 
 def _check_ranges(records: Records, expiry: Floats) -> None:
-    place = records["source"][0]
+    place = records["file"][0]
     limits.refuse_over(len(records), limits.QUOTES, "quotes in one chain", place)
     limits.refuse_over(len(pd.unique(expiry)), limits.EXPIRIES, "expiries", place)
     finite_expiry = np.where(np.isfinite(expiry), expiry, np.nan)
@@ -102,7 +103,7 @@ def _check_ranges(records: Records, expiry: Floats) -> None:
         ("discount", records["discount"], 1e-3, 2.0, "Give a discount factor, such as 0.97"),
     ):
         for at in np.flatnonzero((values < low) | (values > high))[:1]:
-            raise InputError(f"{records['source'][at]}, row {records['row'][at]}: {name} is {values[at]:g}. {remedy}.")
+            raise InputError(f"{records['file'][at]}, row {records['row'][at]}: {name} is {values[at]:g}. {remedy}.")
 
 
 def assemble(records: Records, options: ReadOptions, curve_tables: list[Table]) -> Chain:
@@ -125,15 +126,17 @@ def assemble(records: Records, options: ReadOptions, curve_tables: list[Table]) 
     # A file of nothing but adjusted contracts is a chain of its own.
     adjusted = records["adjusted"] & ~records["adjusted"].all()
     quotes = Quotes(
-        source=records["source"],
+        file=records["file"],
         row=records["row"],
         expiry=expiry,
         strike=records["strike"],
         sign=records["sign"],
         american=american,
-        reason=np.where(adjusted, Reason.ADJUSTED, Reason.FITTED).astype(np.int8),
         **units.read_prices(records, expiry, options, notes),
         **units.read_vols(records, options),
+    )
+    quotes, ledger = screen(
+        quotes, Ledger.of(len(quotes)).record(adjusted, Reason.ADJUSTED), in_prices=records.in_prices
     )
     spot = options.get("spot")
     if spot is None:
@@ -144,7 +147,8 @@ def assemble(records: Records, options: ReadOptions, curve_tables: list[Table]) 
     if on_futures is None:
         on_futures = records.layout.on_futures or records.venue.on_futures or underlying in ONE_FUTURE_PER_EXPIRY
     return Chain(
-        table=screen(quotes, in_prices=records.in_prices),
+        table=quotes,
+        ledger=ledger,
         index=pd.RangeIndex(len(records)) if records.index is None else records.index,
         timeline=timeline,
         underlying=underlying or None,

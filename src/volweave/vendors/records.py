@@ -17,8 +17,8 @@ from volweave.vendors.header import Side, sides
 from volweave.vendors.layouts import Layout, normalise, recognise
 from volweave.vendors.options import ReadOptions
 from volweave.vendors.roots import read_names
-from volweave.vendors.sources import Table
 from volweave.vendors.symbols import Terms, read_symbols
+from volweave.vendors.tables import Table
 from volweave.vendors.times import read_times
 
 NUMBERS = ("strike", "bid", "ask", "price", "last", "bid_vol", "vol", "ask_vol", "forward", "discount", "spot")
@@ -73,7 +73,7 @@ def join(parts: list[Records]) -> Records:
     for part in parts:
         if (part.in_prices, part.layout.venue or "us") != (first.in_prices, first.layout.venue or "us"):
             raise InputError(
-                f"{first['source'][0]} and {part['source'][0]} differ in market, or one has prices and the other "
+                f"{first['file'][0]} and {part['file'][0]} differ in market, or one has prices and the other "
                 "vols. Fit them apart."
             )
     indices = [part.index for part in parts if part.index is not None]
@@ -219,7 +219,7 @@ def _read_side(table: Table, layout: Layout, side: Side, options: ReadOptions, s
     fields |= read_names(columns, terms, stated.get("underlying", ""), size)
     for name in columns.keys() & _STANDARD.keys():
         fields["adjusted"] |= columns[name].map(partial(_is_unusual, _STANDARD[name]), False, bool)
-    fields |= {"source": np.full(size, table.name, object), "row": table.rows}
+    fields |= {"file": np.full(size, table.name, object), "row": table.rows}
     fields |= read_times(table, conflicts, layout, terms, mark, options, stated, fields["underlying"])
     return Records(fields, layout, in_prices, table.cells.index if table.is_typed else None, tuple(conflicts.notes))
 

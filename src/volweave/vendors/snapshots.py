@@ -73,7 +73,7 @@ def _listed(items: list[str]) -> str:
 
 def select(records: Records, options: ReadOptions) -> Records:
     """The one snapshot that the file holds, or that the options pick."""
-    place = records["source"][0]
+    place = records["file"][0]
     names = {underlying_of(group): group for group in by_underlying(records)}
     if len(names) > 1 and "" in names and np.isnan(names[""]["sign"]).all() and names[""].in_prices:
         del names[""]  # futures and other rows that are no options
@@ -87,7 +87,7 @@ def select(records: Records, options: ReadOptions) -> Records:
         (records,) = names.values()
 
     if len(venues := pd.unique(records["venue"])) > 1 and len({name or "us" for name in venues}) > 1:
-        raise InputError(f"{place} and {records['source'][-1]} differ in market. Fit them apart, or pass venue=.")
+        raise InputError(f"{place} and {records['file'][-1]} differ in market. Fit them apart, or pass venue=.")
     snapshots = {stamp_of(snapshot): snapshot for day in by_day(records) for snapshot in by_time(day)}
     if len(snapshots) == 1:
         return records

@@ -16,8 +16,8 @@ from volweave.vendors.conflicts import Conflicts
 from volweave.vendors.durations import given_years, read_durations
 from volweave.vendors.layouts import Layout
 from volweave.vendors.options import ReadOptions
-from volweave.vendors.sources import Table
 from volweave.vendors.symbols import Terms
+from volweave.vendors.tables import Table
 
 _Stamps = tuple[np.ndarray, list[Stamp | None]]
 

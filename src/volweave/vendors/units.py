@@ -19,12 +19,12 @@ def read_vols(records: Records, options: ReadOptions) -> dict[str, Floats]:
     stated = stated[(stated > 0) & np.isfinite(stated)]
     if options.get("vol_unit") is None and looks_like_volume(stated):
         raise InputError(
-            f"Every vol in {records['source'][0]} is a whole number, as a volume would be. "
+            f"Every vol in {records['file'][0]} is a whole number, as a volume would be. "
             "Name the column of vols or prices with columns=. If these are vols, pass vol_unit='percent'."
         )
     if options.get("vol_unit") is None and len(stated) and np.median(stated) > HIGHEST_TYPICAL_VOL:
         raise InputError(
-            f"The median vol in {records['source'][0]} is {np.median(stated):g}, which may be in percent. "
+            f"The median vol in {records['file'][0]} is {np.median(stated):g}, which may be in percent. "
             "Pass vol_unit='percent' or vol_unit='decimal'."
         )
     return vols
@@ -71,7 +71,7 @@ def _is_in_coin(records: Records, prices: dict[str, Floats], options: ReadOption
     is_contradicted = is_over.sum() > 0.1 * (premium > 0).sum()
     if stated and is_contradicted:
         raise InputError(
-            f"{records['source'][0]} has premiums of up to {premium[is_over].max():g}, too large to be in coin. "
+            f"{records['file'][0]} has premiums of up to {premium[is_over].max():g}, too large to be in coin. "
             "Pass premium='cash'."
         )
     if stated or not (is_contradicted or _typical(strike) < CHEAPEST_INVERSE_COIN):
@@ -97,7 +97,7 @@ def read_prices(records: Records, expiry: Floats, options: ReadOptions, notes: l
         forward = _coin_forwards(records, prices, expiry) if np.isnan(forward).all() else forward
         if not (forward > 0).any():
             raise InputError(
-                f"{records['source'][0]} has premiums in coin, but no forward. "
+                f"{records['file'][0]} has premiums in coin, but no forward. "
                 "Pass forward=, or premium='cash' if they are in the strike's currency."
             )
         _, group = np.unique(expiry, return_inverse=True)

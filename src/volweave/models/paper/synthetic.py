@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from volweave.market.vols import Market
+from volweave.market.market import Market
 from volweave.models.estimate import Details
 from volweave.models.paper.sabr_slices import NAMES, SlicedSabr, fit_slices
 from volweave.models.paper.settings import Bounds, PaperSettings
@@ -59,7 +59,7 @@ def synthesise(
     """`bounds` apply where the settings give none."""
     quotes = market.observations.with_vol
     sabr = fit_slices(quotes, settings.beta, np.array(settings.bounds(bounds)))
-    quoted = market.quotes.strike[quotes.rows]
+    quoted = market.chain.table.strike[quotes.rows]
     strikes = np.unique(np.linspace(quoted.min(), quoted.max(), settings.grid[0]))
     expiries = np.unique(np.linspace(quotes.expiry[0], quotes.expiry[-1], settings.grid[1]))
     k, years = np.log(strikes / market.curves.forward(expiries)[:, None]), np.repeat(expiries, len(strikes))

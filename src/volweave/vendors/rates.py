@@ -17,7 +17,7 @@ from volweave.vendors.cells import Column, decimal_mark
 from volweave.vendors.header import is_zero_curve
 from volweave.vendors.layouts import normalise
 from volweave.vendors.options import ReadOptions, checked_rate, finite_number
-from volweave.vendors.sources import Table, tables
+from volweave.vendors.tables import Table, tables
 
 OLDEST_CURVE = np.timedelta64(7, "D")
 

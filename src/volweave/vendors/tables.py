@@ -228,7 +228,7 @@ def _reading(name: str) -> Iterator[None]:
 
 
 def tables(source: object, is_header: IsHeader, limit: float | None = None) -> Iterator[Table]:
-    """Every table in a source, long ones in parts. `limit` caps the bytes of each file, packed or unpacked."""
+    """Every table in an input, long ones in parts. `limit` caps the bytes of each file, packed or unpacked."""
     limit = limit or limits.FILE_BYTES
     if isinstance(source, pd.DataFrame):
         yield _of_frame(source, "the table")

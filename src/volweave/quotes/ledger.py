@@ -1,12 +1,12 @@
 """What became of each quote, and why."""
 
-from collections import Counter
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import Self
 
 import numpy as np
 
-from volweave.numerics.arrays import Bools, Labels
+from volweave.numerics.arrays import Bools, Ints, Labels
 
 
 class Reason(IntEnum):
@@ -46,14 +46,33 @@ STALE = (Reason.OUTLIER, Reason.ARBITRAGE)  # judged wrong by other quotes
 REASON_TEXTS = np.array([reason.text for reason in Reason], dtype=object)
 
 
-def is_used(reasons: Labels) -> Bools:
-    return reasons <= Reason.LOWER_BOUND
+@dataclass(frozen=True, eq=False)
+class Ledger:
+    """A reason for each quote of a chain. Every stage of a fit writes here, and none can undo an earlier verdict."""
 
+    codes: Labels
 
-def mark(reasons: Labels, where: Bools, reason: Reason) -> None:
-    """Give this reason to the quotes in `where` that are still in use."""
-    reasons[where & is_used(reasons)] = reason
+    @classmethod
+    def of(cls, size: int) -> "Ledger":
+        return cls(np.full(size, Reason.FITTED, np.int8))
 
+    @property
+    def in_use(self) -> Bools:
+        return self.codes <= Reason.LOWER_BOUND
 
-def tally(reasons: Labels) -> str:
-    return "; ".join(f"{count:,} {Reason(code).text}" for code, count in Counter(reasons.tolist()).most_common())
+    def has(self, *reasons: Reason) -> Bools:
+        return np.isin(np.arange(len(Reason)), reasons)[self.codes]
+
+    def record(self, which: Bools | Ints, reason: Reason) -> "Ledger":
+        """With this reason for those of the quotes that are still in use."""
+        codes = self.codes.copy()
+        codes[which] = reason
+        return Ledger(np.where(self.in_use, codes, self.codes))
+
+    def counts(self) -> dict[str, int]:
+        return {Reason(code).text: count for code, count in enumerate(np.bincount(self.codes).tolist()) if count}
+
+    def __str__(self) -> str:
+        return "; ".join(
+            f"{count:,} {text}" for text, count in sorted(self.counts().items(), key=lambda item: -item[1])
+        )

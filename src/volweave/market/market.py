@@ -1,0 +1,73 @@
+"""A chain with its curves and its implied vols: all that a method is told of the market."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from volweave.errors import InputError
+from volweave.market.contradictions import check_date, check_stated
+from volweave.market.curves import Curves
+from volweave.market.forwards import imply_curves
+from volweave.market.observations import Observations
+from volweave.market.vols import ImpliedVols, imply_vols
+from volweave.numerics.arrays import Ints
+from volweave.quotes.chain import Chain, Quotes
+from volweave.quotes.ledger import STALE, Ledger, Reason
+
+
+@dataclass(frozen=True, eq=False)
+class Market:
+    chain: Chain
+    curves: Curves
+    vols: ImpliedVols
+    ledger: Ledger
+    order: Ints  # of the quotes that had a vol to offer, by expiry and strike
+    notes: tuple[str, ...]
+
+    def _observed(self, rows: Ints) -> Observations:
+        k, bid, mid, ask, half_spread = (values[rows] for values in self.vols)
+        return Observations(rows, k, self.chain.table.expiry[rows], mid, bid, ask, half_spread)
+
+    @cached_property
+    def observations(self) -> Observations:
+        """The quotes that are in use."""
+        return self._observed(self.order[self.ledger.in_use[self.order]])
+
+    @cached_property
+    def quoted(self) -> Observations:
+        """The same, with those that were judged stale."""
+        return self._observed(self.order[(self.ledger.in_use | self.ledger.has(*STALE))[self.order]])
+
+    def set_aside(self, rows: Ints, reason: Reason) -> "Market":
+        return replace(self, ledger=self.ledger.record(rows, reason)) if len(rows) else self
+
+
+def _nothing_usable(quotes: Quotes, ledger: Ledger) -> InputError:
+    remedy = "Check the file's columns, units and valuation date."
+    if ledger.has(Reason.UNQUOTED).any() and ledger.has(Reason.UNQUOTED, Reason.EXPIRED, Reason.INCOMPLETE).all():
+        remedy = "There are no live quotes. Download it in trading hours, or pass use_last=True to fit last trades."
+    elif np.nanmax(np.fmax(np.fmax(quotes.ask, quotes.price), 0)) < 2 and np.nanmax(np.fmax(quotes.strike, 0)) > 50:
+        remedy += " If premiums are in coin, pass premium='coin'."
+    elif ledger.has(Reason.TOO_HIGH).any():
+        remedy += " If a crypto venue's premiums are in dollars, pass premium='cash'."
+    return InputError(f"{quotes.file[0]} has no usable two-sided quote: {ledger}. {remedy}")
+
+
+def imply_market(chain: Chain) -> Market:
+    """Find the curves, turn prices into vols, and give every quote its reason."""
+    quotes, notes = chain.table, list(chain.notes)
+    if not chain.ledger.in_use.any():
+        raise _nothing_usable(quotes, chain.ledger)
+    check_stated(chain)
+    curves = imply_curves(chain, notes)
+    vols, ledger = imply_vols(quotes, chain.ledger, curves)
+    if not ledger.has(Reason.FITTED).any():
+        raise _nothing_usable(quotes, ledger)
+    if quotes.are_prices and quotes.american.any():
+        notes.append("Early-exercise premiums are removed on a lattice, with any cash dividends escrowed.")
+    (rows,) = np.nonzero(ledger.in_use)
+    order = rows[np.lexsort((vols.level[rows], vols.k[rows], quotes.expiry[rows]))]
+    market = Market(chain, curves, vols, ledger, order, tuple(notes))
+    check_date(chain.timeline, market.observations)
+    return market
