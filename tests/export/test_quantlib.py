@@ -1,7 +1,8 @@
 import numpy as np
+import pandas as pd
 import pytest
 import QuantLib as ql
-from support import DATA, EXAMPLE, base, needs_real_files
+from support import DATA, EXAMPLE, base, needs_real_files, textbook_black
 
 import volweave as vw
 
@@ -18,11 +19,15 @@ def exported(request):
     ql.Settings.instance().evaluationDate = before
 
 
+def years_to(surface, today, days):
+    return days / 365 if surface.as_of is None else float(surface.years((today + days).ISO()))
+
+
 def test_curves_and_vols_match(exported):
     surface, process, today = exported
     assert process.x0() == surface.spot
     for days in (1, 3, 10, 30, 45, 100, 200, 365, 500, 730, 1000):
-        years = days / 365
+        years = years_to(surface, today, days)
         discount = process.riskFreeRate().discount(today + days)
         assert discount == pytest.approx(surface.discount(years), rel=1e-12)
         assert process.x0() * process.dividendYield().discount(today + days) / discount == pytest.approx(
@@ -30,12 +35,14 @@ def test_curves_and_vols_match(exported):
         )
         strikes = surface.strike(delta=np.linspace(0.01, 0.99, 50), expiry=years)
         theirs = [process.blackVolatility().blackVol(today + days, strike) for strike in strikes]
-        np.testing.assert_allclose(theirs, surface.vol(strike=strikes, expiry=years), atol=1e-4, rtol=0)
+        ours = surface.vol(strike=strikes, expiry=years) * np.sqrt(years * 365 / days)
+        np.testing.assert_allclose(theirs, ours, atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("days", [30, 91, 365, 730])
 def test_finite_differences_under_our_local_vol_reprice_vanillas(exported, days):
-    (surface, process, today), years = exported, days / 365
+    surface, process, today = exported
+    years = years_to(surface, today, days)
     engine = ql.FdBlackScholesVanillaEngine(process, 300, 400, 0, ql.FdmSchemeDesc.Douglas(), True)
     for delta in (-0.1, -0.3, 0.5, 0.1):
         strike = surface.strike(delta=delta, expiry=years)
@@ -64,3 +71,47 @@ def test_a_knock_out_put_settles_as_the_grid_is_refined(exported):
         prices.append(option.NPV())
     np.testing.assert_allclose(prices, prices[-1], rtol=0.01)
     assert 0 < prices[-1] < surface.price(strike=surface.spot, expiry=1, kind="put")
+
+
+def prices_on(process, date, strike, sign):
+    """By QuantLib's formula on our Black vol, and by its finite differences on our local vol."""
+    exercise = ql.EuropeanExercise(ql.DateParser.parseISO(date))
+    option = ql.VanillaOption(ql.PlainVanillaPayoff(sign, strike), exercise)
+    mesh = ql.FdBlackScholesVanillaEngine(process, 400, 400, 0, ql.FdmSchemeDesc.Douglas(), True)
+    with ql.SavedSettings():
+        ql.Settings.instance().evaluationDate = process.riskFreeRate().referenceDate()
+        for engine in (ql.AnalyticEuropeanEngine(process), mesh):
+            option.setPricingEngine(engine)
+            yield option.NPV()
+
+
+@pytest.mark.parametrize("time", ["09:45", "13:00", "16:00"])
+def test_a_listed_date_gives_the_price_of_its_last_settlement(time):
+    as_of = pd.Timestamp(f"2026-03-10 {time}")
+    last = ["2026-03-11 16:00", "2026-03-13 09:30", "2026-03-20 16:00", "2026-04-17 09:30", "2026-09-18 09:30"]
+    hidden = ["2026-03-20 09:30"] + ["2026-03-10 16:00"] * (time < "16:00")  # by a later settlement, and by today
+    years = {when: (pd.Timestamp(when) - as_of) / pd.Timedelta(days=365) for when in last + hidden}
+    z = np.linspace(-2, 2, 9)
+    quotes = {
+        when: pd.DataFrame({"strike": 100 * np.exp(0.2 * z * t**0.5), "vol": 0.2 - 0.008 * z}).assign(
+            expiry=when, forward=100 * np.exp(0.03 * t)
+        )
+        for when, t in years.items()
+    }
+    surface = vw.fit(pd.concat(quotes.values()), as_of=as_of, rate=0.05)
+    process = surface.to_quantlib()
+    assert process.riskFreeRate().referenceDate() == ql.Date(10, 3, 2026)
+    for when in last:
+        for quote, sign in ((quotes[when].iloc[2], -1), (quotes[when].iloc[4], 1), (quotes[when].iloc[6], 1)):
+            ours = surface.price(strike=quote.strike, expiry=when, kind="call" if sign > 0 else "put")
+            quoted = textbook_black(quote.forward, quote.strike, years[when], quote.vol, sign)
+            formula, mesh = prices_on(process, when[:10], quote.strike, sign)
+            assert formula == pytest.approx(ours, rel=1e-3)
+            assert mesh == pytest.approx(ours, rel=0.01)
+            assert formula == pytest.approx(quoted * np.exp(-0.05 * years[when]), rel=0.02)
+
+
+@needs_real_files
+def test_the_next_days_call_of_an_intraday_chain_is_inside_its_market():
+    process = vw.fit(DATA / "cboe_csv/spx_2022-07-12_intraday.csv").to_quantlib()
+    assert list(prices_on(process, "2022-07-13", 3860, 1)) == pytest.approx([28.15, 28.15], abs=0.15)

@@ -1,9 +1,17 @@
-"""A surface as a QuantLib process. QuantLib's time t is our t years; its dates are whole days from the reference."""
+"""A surface as a QuantLib process.
+
+QuantLib counts whole days from its reference date, where we count to the minute. So each of its dates stands for the
+moment that a bare date means to us: that day's last settlement, or its close. Forwards, discount factors and total
+variances are those of that moment, which makes prices agree; vols are rescaled to QuantLib's count of time.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 import QuantLib as ql
 
 from volweave.errors import InputError
+from volweave.market.clock import DAILY_DETAIL
 from volweave.methods.fitted import Fitted
 from volweave.numerics.arrays import Floats
 from volweave.spline.closed_forms import mean_local_vol, moneyness_at_delta
@@ -15,12 +23,36 @@ SHORTEST_REACH, LONGEST_REACH = 3.0, 70.0  # years; otherwise the tables reach t
 BLACK_STRIKE_STEP, LOCAL_STRIKE_STEP = 0.008, 0.025  # in asinh(ln(K/S) / core)
 CAP_ZONE = (3.4, 4.0)  # in deviations of the 10-delta option on that side
 CAPS = ((0.15, 0.25, 0.35, 0.6), (3.4, 2.85, 2.4, 1.8))  # that option's vol, and the cap as a multiple of it
-RAMP = 0.45 / 365  # years on either side of a jump in local vol
+RAMP = 0.45  # of a day, or of a shorter period, on either side of a jump in local vol
 
 
 def _reference_date(fitted: Fitted) -> ql.Date:
     as_of = fitted.timeline.as_of
     return ql.Settings.instance().evaluationDate if as_of is None else ql.Date.from_date(as_of.astype("M8[D]").item())
+
+
+@dataclass(frozen=True, eq=False)
+class _Dates:
+    """QuantLib's days since the reference date, against our years."""
+
+    daily_years: Floats
+
+    @classmethod
+    def of(cls, fitted: Fitted, reach: float) -> "_Dates":
+        days, as_of = np.arange(1, int(reach * 365) + 4), fitted.timeline.as_of
+        years = days / 365 if as_of is None else fitted.timeline.years((as_of.astype("M8[D]") + days).tolist())
+        return cls(np.append(0.0, years))
+
+    def years(self, days: Floats) -> Floats:
+        return np.interp(days, np.arange(len(self.daily_years)), self.daily_years)
+
+    def days(self, years: Floats) -> Floats:
+        return np.interp(years, self.daily_years, np.arange(len(self.daily_years))).round(5)
+
+    @property
+    def uneven_days(self) -> Floats:
+        """The dates between two days of different lengths, as around a morning settlement."""
+        return np.flatnonzero(np.abs(np.diff(self.daily_years, 2)) > 1e-9).astype(float) + 1
 
 
 def _breaks(fitted: Fitted, reach: float) -> Floats:
@@ -31,10 +63,10 @@ def _breaks(fitted: Fitted, reach: float) -> Floats:
     return times[(times > 0) & (times <= reach)]
 
 
-def _days(breaks: Floats) -> Floats:
+def _days(break_days: Floats) -> Floats:
     """The days around each break, and others close enough for variance to be linear between them at a fixed strike."""
-    steady = np.exp(np.arange(0, np.log(breaks[-1] * 365), 0.012))
-    days = np.unique(np.r_[np.floor(breaks * 365 + 1e-6), np.ceil(breaks * 365 - 1e-6), steady.round()])
+    steady = np.exp(np.arange(0, np.log(break_days.max()), 0.012))
+    days = np.unique(np.r_[np.floor(break_days), np.ceil(break_days), steady.round()])
     return days[days > 0]
 
 
@@ -52,9 +84,10 @@ def _curve(today: ql.Date, days: Floats, discounts: Floats) -> ql.YieldTermStruc
     return ql.YieldTermStructureHandle(curve)
 
 
-def _black_vols(fitted: Fitted, today: ql.Date, days: Floats) -> ql.BlackVolTermStructureHandle:
-    strikes, years = _strikes(fitted, days[-1] / 365, BLACK_STRIKE_STEP), days / 365
+def _black_vols(fitted: Fitted, today: ql.Date, days: Floats, years: Floats) -> ql.BlackVolTermStructureHandle:
+    strikes = _strikes(fitted, years[-1], BLACK_STRIKE_STEP)
     vols = on_grid(fitted.vol, np.log(strikes / fitted.curves.forward(years)[:, None]), years)
+    vols = vols * np.sqrt(years * 365 / days)[:, None]
     dates, flat = [today + int(day) for day in days], ql.BlackVarianceSurface.ConstantExtrapolation
     surface = ql.BlackVarianceSurface(
         today, ql.NullCalendar(), dates, strikes.tolist(), ql.Matrix(vols.T.tolist()), DAY_COUNT, flat, flat
@@ -63,7 +96,7 @@ def _black_vols(fitted: Fitted, today: ql.Date, days: Floats) -> ql.BlackVolTerm
     return ql.BlackVolTermStructureHandle(surface)
 
 
-def _capped(fitted: Fitted, vols: Floats, k: Floats, times: Floats) -> Floats:
+def _capped(fitted: Fitted, vols: Floats, k: Floats, times: Floats, rescaling: Floats) -> Floats:
     """Cap the local vols that lie at the edge of QuantLib's meshes, and beyond.
 
     A mesh ends 5.6 deviations out with no boundary condition, which lets a put gain σ² S / 2 a year there. With an
@@ -73,21 +106,51 @@ def _capped(fitted: Fitted, vols: Floats, k: Floats, times: Floats) -> Floats:
     put_vol, call_vol = on_grid(fitted.vol, wings, times).T[:, :, None]
     wing_vol = np.where(k < 0, put_vol, call_vol)
     share = np.interp(np.abs(k) / (wing_vol * np.sqrt(times[:, None])), CAP_ZONE, (0, 1))
-    return vols + share * (np.minimum(vols, np.interp(wing_vol, *CAPS) * wing_vol) - vols)
+    return vols + share * (np.minimum(vols, np.interp(wing_vol, *CAPS) * wing_vol * rescaling[:, None]) - vols)
 
 
-def _local_vols(fitted: Fitted, today: ql.Date, breaks: Floats, cap_wings: bool) -> ql.LocalVolTermStructureHandle:
+def _periods(fitted: Fitted, dates: _Dates, break_days: Floats) -> tuple[Floats, Floats]:
+    """The edges of the periods over which forward variance is averaged, in QuantLib's time and in our years.
+
+    They are whole days, but for an expiry that no date stands for, such as today's. Its smile may differ from the
+    next, so it gets an edge too, placed so that variance at the money still accrues evenly through the day.
+    """
+    uneven = dates.uneven_days[dates.uneven_days < DAILY_DETAIL]  # later, a few hours matter little
+    days = np.unique(np.r_[0, np.ceil(break_days), uneven])
+    years, expiries = np.maximum(dates.years(days), 1e-12), fitted.coverage.expiries
+    between = expiries[(dates.days(expiries) % 1 > 0) & (expiries < DAILY_DETAIL / 365)]
+    placed = np.interp(_at_the_money(fitted, between), _at_the_money(fitted, years), days)
+    days, first = np.unique(np.r_[days, placed].round(5), return_index=True)
+    return days / 365, np.r_[years, between][first]
+
+
+def _at_the_money(fitted: Fitted, years: Floats) -> Floats:
+    return fitted.model.variance(np.zeros(len(years)), years)
+
+
+def _evenly_accrued(fitted: Fitted, times: Floats, edges: Floats, edge_years: Floats) -> Floats:
+    """When our surface has the variance that QuantLib's has at these times, and so the same shape of smile."""
+    years = np.union1d(edge_years, _breaks(fitted, edge_years[-1]))
+    return np.interp(np.interp(times, edges, _at_the_money(fitted, edge_years)), _at_the_money(fitted, years), years)
+
+
+def _local_vols(
+    fitted: Fitted, today: ql.Date, dates: _Dates, break_days: Floats, cap_wings: bool
+) -> ql.LocalVolTermStructureHandle:
     """Forward variance is averaged over whole days and its jumps are ramped, since an engine samples it once a step."""
-    edges = np.unique(np.append(0, np.ceil(breaks * 365 - 1e-6))) / 365
-    steady = np.exp(np.arange(np.log(1e-4), np.log(edges[-1]), 0.06))
-    ramps = edges[1:-1] + np.outer(np.linspace(-1, 1, 5), np.minimum(RAMP, edges[1:-1] / 50))
+    edges, edge_years = _periods(fitted, dates, break_days)
+    spans, steady = np.diff(edges), np.exp(np.arange(np.log(1e-4), np.log(edges[-1]), 0.06))
+    widths = np.minimum(RAMP * np.minimum(np.minimum(spans[:-1], spans[1:]), 1 / 365), edges[1:-1] / 50)
+    ramps = edges[1:-1] + np.outer(np.linspace(-1, 1, 5), widths)
     times = np.unique(np.r_[ramps.ravel(), steady, edges[-1]].round(9))
     strikes = _strikes(fitted, edges[-1], LOCAL_STRIKE_STEP)
-    k = np.log(strikes / fitted.curves.forward(times)[:, None])
+    years, smile_years = dates.years(times * 365), _evenly_accrued(fitted, times, edges, edge_years)
+    pace = (np.diff(edge_years) / spans)[:, None]  # our years to one of QuantLib's
+    k = np.log(strikes / fitted.curves.forward(years)[:, None])
     inner = np.arange(len(edges) - 2)
     period = np.interp(times, np.r_[0, ramps[[0, -1]].T.ravel()], np.r_[0, np.c_[inner, inner + 1].ravel()])
     before, after = (
-        mean_local_vol(fitted.model, k, times, np.maximum(edges[side], 1e-12), edges[side + 1]) ** 2
+        mean_local_vol(fitted.model, k, smile_years, edge_years[side], edge_years[side + 1]) ** 2 * pace[side]
         for side in (np.floor(period).astype(int), np.ceil(period).astype(int))
     )
     vols = np.sqrt(before + (period % 1)[:, None] * (after - before))
@@ -96,7 +159,7 @@ def _local_vols(fitted: Fitted, today: ql.Date, breaks: Floats, cap_wings: bool)
             "This surface has no local vol, as it has arbitrage or its expiries are on different futures. "
             "Fit it with arbitrage_free=True and calendar_order=True."
         )
-    vols = _capped(fitted, vols, k, times) if cap_wings else vols
+    vols = _capped(fitted, vols, k, years, np.sqrt(years / times)) if cap_wings else vols
     surface = ql.FixedLocalVolSurface(today, times.tolist(), strikes.tolist(), ql.Matrix(vols.T.tolist()), DAY_COUNT)
     surface.enableExtrapolation()
     return ql.LocalVolTermStructureHandle(surface)
@@ -104,13 +167,16 @@ def _local_vols(fitted: Fitted, today: ql.Date, breaks: Floats, cap_wings: bool)
 
 def to_process(fitted: Fitted, *, cap_wings: bool) -> ql.GeneralizedBlackScholesProcess:
     today, curves = _reference_date(fitted), fitted.curves
-    breaks = _breaks(fitted, float(np.clip(2 * fitted.coverage.expiries[-1], SHORTEST_REACH, LONGEST_REACH)))
-    days = _days(breaks)
-    discounts = curves.discount(days / 365)
+    reach = float(np.clip(2 * fitted.coverage.expiries[-1], SHORTEST_REACH, LONGEST_REACH))
+    dates = _Dates.of(fitted, reach)
+    break_days = dates.days(_breaks(fitted, reach))
+    days = _days(np.append(break_days, dates.uneven_days))
+    years = dates.years(days)
+    discounts = curves.discount(years)
     return ql.GeneralizedBlackScholesProcess(
         ql.QuoteHandle(ql.SimpleQuote(curves.spot)),
-        _curve(today, days, discounts * curves.forward(days / 365) / curves.spot),
+        _curve(today, days, discounts * curves.forward(years) / curves.spot),
         _curve(today, days, discounts),
-        _black_vols(fitted, today, days),
-        _local_vols(fitted, today, breaks, cap_wings),
+        _black_vols(fitted, today, days, years),
+        _local_vols(fitted, today, dates, break_days, cap_wings),
     )
