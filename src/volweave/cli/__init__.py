@@ -6,11 +6,12 @@ import typer
 
 from volweave import __version__
 from volweave.cli import batch, research, surfaces
-from volweave.cli.running import command
+from volweave.cli.running import command, standard_streams
 
 app = typer.Typer(
     help="Option quotes in, a provably arbitrage-free implied-volatility surface out.\n\n"
-    "Exit codes: 0 on success, 1 when a check finds arbitrage or part of a batch fails, 2 on bad input.",
+    "Exit codes: 0 on success, 1 when a check finds arbitrage or part of a batch fails, "
+    "2 on bad input or a lack of disk or memory, 3 on an unexpected error.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -37,6 +38,7 @@ def main() -> None:
     # Importing the numerical libraries makes a million objects and no garbage; collecting them costs a tenth of a fit.
     gc.set_threshold(200_000)
     try:
-        app()
+        with standard_streams():
+            app()
     finally:
         gc.freeze()

@@ -24,7 +24,9 @@ def batch(
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="A Dask scheduler whose workers share these folders.")
     ] = None,
-    workers: Annotated[int | None, Option(min=1, help="Local workers. The default is one a core.")] = None,
+    workers: Annotated[
+        int | None, Option(min=1, help="Local workers. The default is one a core, as memory allows.")
+    ] = None,
     calendar_order: CalendarOrder = None,
     as_json: AsJson = False,
 ) -> None:

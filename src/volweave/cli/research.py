@@ -7,8 +7,21 @@ from typing import Annotated, Any, get_args
 from typer import Option
 
 import volweave as vw
-from volweave.cli.running import AsJson, check_outputs, progress_bar, say
+from volweave.cli.running import AsJson, progress_bar, say
 from volweave.cli.surfaces import Files, Method
+from volweave.storage.atomic import make_folder
+from volweave.storage.targets import check_outputs, files_read, refuse_to_replace
+
+REPRODUCTION_TITLE = b"<title>The SABR-MTGP paper, reproduced</title>"
+FIGURE_DATA = (
+    "figure1_quotes",
+    "figure2_sabr",
+    "figure3_4_slices",
+    "figure5_butterflies",
+    "figure5_total_variance",
+    "figure6_tasks",
+    "figure7_8_sensitivity",
+)
 
 
 def compare(
@@ -21,7 +34,7 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Fit every method to part of a chain, and score each on the rest (section 6 of the paper)."""
-    check_outputs(files, report)
+    check_outputs(files_read(files, reading), report)
     chosen: Any = [name.strip() for name in methods.split(",")]
     chain = vw.read_chain([str(file) for file in files], **reading)
     with progress_bar("Fitting", len(chosen)) as advance:
@@ -42,6 +55,17 @@ def compare(
         say(f"Wrote {report}")
 
 
+def _check_reproduction(folder: Path) -> None:
+    """Files with the names that a reproduction uses are replaced only if its page is beside them."""
+    from volweave.lab.reproduction import TABLES
+
+    page = folder / "index.html"
+    targets = [page, *(folder / f"{name}.csv" for name in (*FIGURE_DATA, *TABLES))]
+    check_outputs([], *targets)
+    if not (page.is_file() and REPRODUCTION_TITLE in page.read_bytes()):
+        refuse_to_replace([path for path in targets if path.exists()], "volweave reproduce")
+
+
 def reproduce(
     output: Annotated[
         Path, Option("--output", "-o", help="The folder for the page and the CSV files.", show_default=False)
@@ -57,9 +81,9 @@ def reproduce(
     from volweave.lab.heston import REGIMES
     from volweave.lab.reproduction import write_reproduction
     from volweave.methods.pipeline import estimator
-    from volweave.storage.atomic import make_folder
 
     folder, experiments = make_folder(output), Experiments(list(REGIMES)[:regimes], seeds)
+    _check_reproduction(folder)
     estimator("nn")  # a missing extra is better found now than after the fits
     with progress_bar("Fitting", len(experiments.runs)) as advance:
         experiments.run(advance)

@@ -1,12 +1,15 @@
 """What every command shares: the reading options, plain errors, and progress on standard error."""
 
+import errno
 import functools
 import inspect
 import os
 import re
 import sys
+import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -22,7 +25,8 @@ CalendarOrder = Annotated[
         help="Whether total variance must rise with expiry. By default it must, except on futures.", show_default=False
     ),
 ]
-BAD_INPUT, FOUND_FAULT = 2, 1
+FOUND_FAULT, BAD_INPUT, UNEXPECTED = 1, 2, 3
+CLOSED_PIPE = 141  # what a shell reports for any program whose reader has left
 
 _READING = inspect.signature(read_options).parameters
 _FLAGS = {name: name for name in (*_READING, "prior")} | {
@@ -34,7 +38,8 @@ _KEYWORD = re.compile(rf"\b({'|'.join(_FLAGS)})=(?:True\b|'([^']*)')?")
 
 
 def say(message: str) -> None:
-    print(message, file=sys.stderr)
+    with suppress(OSError):  # with nowhere to say it, the exit code still tells
+        print(message, file=sys.stderr)
 
 
 def as_flags(message: str) -> str:
@@ -47,15 +52,53 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)
 
 
-def check_outputs(inputs: list[Path], *outputs: Path | None) -> None:
-    """Refuse before the work, rather than overwrite an input or fail after it."""
-    taken = [path.resolve() for path in inputs]
-    for path in filter(None, outputs):
-        if path.resolve() in taken:
-            raise InputError(f"{path} is also an input or another output. Choose another file to write.")
-        if path.is_dir() or not path.resolve().parent.is_dir():
-            raise InputError(f"Cannot write {path}: it is a folder, or its folder does not exist. Choose another file.")
-        taken.append(path.resolve())
+def _explained(error: Exception) -> tuple[int, str]:
+    if isinstance(error, InputError | MissingExtraError):
+        return BAD_INPUT, as_flags(str(error))
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return BAD_INPUT, f"Cannot write the output: {error.strerror}. Free some space, or send it somewhere else."
+    if isinstance(error, MemoryError):
+        return BAD_INPUT, "There is not enough memory. Allow more, or give fewer quotes at a time."
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return UNEXPECTED, f"Unexpected {type(error).__name__} at {Path(place.filename).name}:{place.lineno}: {error}"
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """End with a message, and never with code 1, which Python, Typer and Rich would each use for a failure."""
+    try:
+        yield
+    except (typer.Exit, typer.BadParameter):
+        raise
+    except (Exception, SystemExit) as error:
+        if isinstance(error.__context__ if isinstance(error, SystemExit) else error, BrokenPipeError):
+            raise SystemExit(CLOSED_PIPE) from None
+        if isinstance(error, SystemExit):
+            raise
+        code, message = _explained(error)
+        say(f"Error: {printable(message)}")
+        raise SystemExit(code) from error
+
+
+@contextmanager
+def standard_streams() -> Iterator[None]:
+    """Escape what the terminal cannot show, and flush while a failure can still be reported."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with plain_errors():
+            try:
+                yield
+            except SystemExit as ending:
+                if ending.code in (0, FOUND_FAULT):  # any other code has had its message
+                    print(end="", flush=True)
+                raise
+    finally:
+        for stream in filter(None, (sys.__stdout__, sys.__stderr__)):
+            try:
+                stream.flush()
+            except OSError:  # Python would try once more as it exits, and change the exit code
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 @contextmanager
@@ -99,14 +142,11 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(function)
     def run(**arguments: Any) -> None:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # fits use one thread, so do not start more
-        try:
+        with plain_errors():
             if reads:
                 arguments["reading"] = read_options(**{name: arguments.pop(name) for name in _READING})
             with _announcing_compilation():
                 function(**arguments)
-        except (InputError, MissingExtraError) as error:
-            say(f"Error: {printable(as_flags(str(error)))}")
-            raise typer.Exit(BAD_INPUT) from error
 
     parameters = [*own, *(_READING.values() if reads else ())]
     run.__signature__ = signature.replace(parameters=[p.replace(kind=p.KEYWORD_ONLY) for p in parameters])  # type: ignore[attr-defined]

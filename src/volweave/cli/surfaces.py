@@ -9,7 +9,8 @@ from typer import Argument, Option
 
 import volweave as vw
 from volweave.cli.reading import years_or_date
-from volweave.cli.running import FOUND_FAULT, AsJson, CalendarOrder, as_flags, check_outputs, printable, say
+from volweave.cli.running import FOUND_FAULT, AsJson, CalendarOrder, as_flags, printable, say
+from volweave.storage.targets import check_outputs, files_read
 
 if TYPE_CHECKING:
     from volweave.numerics.arrays import Floats
@@ -52,7 +53,9 @@ def fit(
     from volweave.report.tables import to_csv
     from volweave.storage.atomic import write_text
 
-    check_outputs(files, output, report, quotes)
+    check_outputs(files_read(files, reading), output, report, quotes)
+    if prior:  # only the new surface may take its place
+        check_outputs([prior], report, quotes)
     if output and method != "mtgp" and not arbitrage_free:
         raise vw.InputError(f"A {method!r} surface is unrepaired, so it cannot be saved. Add --arbitrage-free.")
     events = [years_or_date(when) for when in event] if event else None

@@ -3,47 +3,76 @@
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from volweave.errors import InputError
 
-PARTIAL_SUFFIX = ".partial"
+PARTIAL_FILES = "." + "[0-9a-f]" * 16 + ".partial"  # a glob for what a killed write leaves
+
+
+class WriteError(InputError):
+    """The fault lies in the place written to, and not in any quotes."""
+
+
+@contextmanager
+def writing(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Name the place and the cause of a failed write."""
+    try:
+        yield
+    except BrokenPipeError:  # the reader has left, so there is nothing to mend
+        raise
+    except OSError as error:
+        raise WriteError(
+            f"Cannot write {path}: {error.strerror or error}. Choose a writable folder with free space."
+        ) from error
+
+
+def is_stream(path: Path) -> bool:
+    """A device or a pipe, or standard output even where the shell has pointed it at a file."""
+    if path.as_posix().startswith(("/dev/stdout", "/dev/stderr", "/dev/fd/")):
+        return True
+    return path.exists() and not (path.is_file() or path.is_dir())
+
+
+def refuse_read_only(path: Path) -> None:
+    """A rename would replace such a file regardless. The mode counts too, as root has access to everything."""
+    if path.is_file() and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
+        raise WriteError(f"{path} is read-only. Make it writable, or write somewhere else.")
 
 
 @contextmanager
 def replacing(path: str | os.PathLike[str], *, durable: bool = True) -> Iterator[Path]:
     """A scratch path that replaces `path` once the block ends well. A `durable` file also survives a power cut."""
-    target = Path(path).expanduser()
-    if target.exists() and not (target.is_file() or target.is_dir()):  # a device or a pipe, such as /dev/stdout
-        yield target
-        return
-    target = target.resolve()
-    scratch = target.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
-    try:
-        yield scratch
-        if durable:
-            with scratch.open("rb+") as file:
-                os.fsync(file.fileno())
-        if target.is_file():
-            scratch.chmod(target.stat().st_mode)
-        scratch.replace(target)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose a file in a writable folder.") from error
-    finally:
-        if scratch.exists():
-            scratch.unlink()
+    with writing(path):
+        target = Path(path).expanduser()
+        if is_stream(target):
+            yield target
+            return
+        refuse_read_only(target)
+        target = Path(os.path.realpath(target))
+        scratch = target.with_name(f".{secrets.token_hex(8)}.partial")
+        try:
+            yield scratch
+            if durable:
+                with scratch.open("rb+") as file:
+                    os.fsync(file.fileno())
+            if target.is_file():
+                scratch.chmod(target.stat().st_mode)
+            scratch.replace(target)
+        finally:
+            with suppress(OSError):
+                scratch.unlink()
 
 
 def write_text(path: str | os.PathLike[str], text: str, *, durable: bool = True) -> None:
-    with replacing(path, durable=durable) as scratch:
-        scratch.write_text(text, encoding="utf-8", newline="")
+    # Appending keeps what a stream already holds.
+    with replacing(path, durable=durable) as scratch, scratch.open("ab") as file:
+        file.write(text.encode(errors="backslashreplace"))
 
 
 def make_folder(path: str | os.PathLike[str]) -> Path:
-    folder = Path(path).expanduser().resolve()
-    try:
+    folder = Path(os.path.realpath(Path(path).expanduser()))
+    with writing(path):
         folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot make the folder {path}: {error.strerror}. Choose another.") from error
     return folder
