@@ -22,7 +22,7 @@ from volweave.batch.splitting import Piece, explain, options_for, snapshots
 from volweave.errors import InputError
 from volweave.quotes.chain import Chain
 from volweave.quotes.venues import VENUES
-from volweave.storage.atomic import make_folder, write_text
+from volweave.storage.atomic import WriteError, make_folder, write_text
 from volweave.storage.surface_file import dumps
 from volweave.vendors.conventions import valuation_time
 from volweave.vendors.options import ReadOptions
@@ -84,12 +84,11 @@ def _finished(job: Job, name: str, when: str, fingerprint: str) -> dict[str, Any
     return None
 
 
-def _fit_and_save(chain: Chain, job: Job, row: Row, earlier: Earlier | None) -> dict[str, Any]:
+def _fit(chain: Chain, job: Job, row: Row, earlier: Earlier | None) -> tuple[str, dict[str, Any]]:
+    """A surface's text, and its result."""
     start, path = time.perf_counter(), job.folder.surface(row["name"], row["date"])
     fitted = fitted_of(fit(chain, prior=earlier and earlier.path, calendar_order=job.calendar_order))
     text, account = dumps(fitted), fitted.account
-    make_folder(path.parent)
-    write_text(path, text)
     quality = {name: account[name] for name in ("quotes", "used", "inside_bid_ask", "rmse", "is_poor")}
     row = (
         row
@@ -97,14 +96,19 @@ def _fit_and_save(chain: Chain, job: Job, row: Row, earlier: Earlier | None) -> 
         | {"status": "fitted", "expiries": len(fitted.coverage.expiries), "seconds": time.perf_counter() - start}
     )
     row["path"] = path.relative_to(job.folder.root).as_posix()
-    return {"row": row, "crc32": zlib.crc32(text.encode()), "grid": standard_grid(fitted)}
+    return text, {"row": row, "crc32": zlib.crc32(text.encode()), "grid": standard_grid(fitted)}
 
 
-def _record(job: Job, result: dict[str, Any]) -> dict[str, Any]:
-    path = job.folder.result(result["row"]["name"], result["row"]["date"])
-    with suppress(InputError):  # a result that cannot be recorded is only done again
-        make_folder(path.parent)
-        write_text(path, json.dumps(result), durable=False)
+def _save(job: Job, result: dict[str, Any], text: str | None = None) -> dict[str, Any]:
+    """The record goes first and names the old surface too, so that wherever a run stops, the file is known as ours."""
+    place = result["row"]["name"], result["row"]["date"]
+    record, surface = job.folder.result(*place), job.folder.surface(*place)
+    old = zlib.crc32(surface.read_bytes()) if surface.is_file() else None
+    make_folder(record.parent)
+    write_text(record, json.dumps(result | {"old_crc32": old}), durable=False)
+    if text is not None:
+        make_folder(surface.parent)
+        write_text(surface, text)
     return result
 
 
@@ -114,9 +118,10 @@ def _snapshot(records: Records, job: Job, row: Row, earlier: Earlier | None) -> 
         fingerprint = _fingerprint(chain, job, earlier)
         if result := _finished(job, row["name"], row["date"], fingerprint):
             return result | {"row": result["row"] | {"status": "unchanged"}}
-        return _record(job, _fit_and_save(chain, job, row, earlier) | {"fingerprint": fingerprint})
+        text, result = _fit(chain, job, row, earlier)
     except Exception as error:  # one bad chain must not stop the rest
-        return _record(job, {"row": row | {"status": "failed", "error": explain(error)}})
+        return _save(job, {"row": row | {"status": "failed", "error": explain(error)}})
+    return _save(job, result | {"fingerprint": fingerprint}, text)
 
 
 def _dated(day: list[Piece], job: Job) -> Iterator[tuple[Records, str]]:
@@ -147,6 +152,8 @@ def fit_days(days: list[list[Piece]], job: Job, earlier: Earlier | None) -> tupl
                 rows.append(result["row"])
                 if job.chain_days and "crc32" in result:
                     earlier = Earlier(job.folder.surface(day[0].name, when), result["crc32"])
+        except WriteError:  # such as a full disk, which would fail every chain
+            raise
         except InputError as error:
-            rows.append(_record(job, {"row": failed_row(day, error)})["row"])
+            rows.append(_save(job, {"row": failed_row(day, error)})["row"])
     return rows, earlier

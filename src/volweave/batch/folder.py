@@ -38,8 +38,20 @@ class Folder:
     def results(self) -> Path:
         return self.state / "results"
 
+    @property
+    def lock(self) -> Path:
+        return self.state / "lock"
+
+    @property
+    def layout(self) -> Path:
+        """Holds the version of the rules by which the records were written."""
+        return self.state / "layout"
+
+    def record_of(self, surface: Path) -> Path:
+        return self.results / surface.relative_to(self.root)
+
     def surface(self, name: str, when: str) -> Path:
         return self.root / folder_name(name) / f"{when}.json"
 
     def result(self, name: str, when: str) -> Path:
-        return self.results / folder_name(name) / f"{when}.json"
+        return self.record_of(self.surface(name, when))

@@ -1,10 +1,13 @@
 """A batch's two tables: vols on a standard grid, and a summary. Both cover every chain in the folder."""
 
 import base64
+import csv
 import json
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -61,12 +64,25 @@ def summary_table(rows: list[Row]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=list(_SUMMARY)).astype(_SUMMARY).sort_values(["name", "date"], ignore_index=True)
 
 
+def is_batch_table(path: Path) -> bool:
+    """Whether this is a summary or a grid as a batch writes it, judged by its name and its columns."""
+    with suppress(OSError, ValueError, csv.Error, pa.ArrowException):
+        if path.name == GRID:
+            return parquet.read_schema(path).names == ["name", "date", "days", "delta", *_VALUES]
+        if path.name == SUMMARY:
+            with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+                return next(csv.reader(file), None) == list(_SUMMARY)
+    return False
+
+
 def _results(folder: Folder) -> Iterator[dict[str, Any]]:
     for name in sorted(folder.results.glob("*")):
         for path in sorted(name.glob("*.json")):
-            with suppress(ValueError):  # torn by a power cut; its next run writes it again
+            with suppress(ValueError, FileNotFoundError):  # torn or gone; its next run writes it again
                 result = json.loads(path.read_bytes())
-                if "grid" not in result or (folder.root / result["row"]["path"]).is_file():
+                if "grid" not in result or result["crc32"] == zlib.crc32(
+                    (folder.root / result["row"]["path"]).read_bytes()
+                ):
                     yield result
 
 

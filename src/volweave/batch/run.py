@@ -1,30 +1,28 @@
 """The driver of a batch: split the inputs, fit each name and day, and write the tables."""
 
 import os
-import secrets
-import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar, Unpack
 
 import pandas as pd
 
 from volweave.batch.fitting import Earlier, Job, failed_row, fit_days, warm_up
-from volweave.batch.folder import GRID, SUMMARY, Folder
-from volweave.batch.outputs import Row, summary_table, write_tables
+from volweave.batch.folder import Folder
+from volweave.batch.outputs import Row, is_batch_table, summary_table, write_tables
 from volweave.batch.splitting import SUFFIXES, Piece, Split, explain, split
 from volweave.errors import InputError, needs_extra
-from volweave.storage.atomic import PARTIAL_SUFFIX, make_folder
 from volweave.storage.surface_file import is_surface_file
+from volweave.storage.targets import files_read
 from volweave.vendors.options import ReadOptions, check_options
 
 with needs_extra("batch"):
-    import locket
-    from distributed import Client, as_completed, fire_and_forget
+    from distributed import Client, fire_and_forget
 
     from volweave.batch.cluster import connect
+    from volweave.batch.ownership import check_surfaces, check_tables, claimed, is_own_surface
+    from volweave.batch.tasks import Tasks
 
 Item = TypeVar("Item")
 Day = list[Piece]
@@ -34,8 +32,14 @@ Progress = Callable[[int, int], None]  # of the days done, and of their total
 FILES_A_TASK, DAYS_A_TASK, QUOTES_A_TASK = 64, 24, 40_000
 
 
+def _is_output(file: Path, folder: Folder) -> bool:
+    if file.suffix != ".json":
+        return is_batch_table(file)
+    return is_surface_file(file) or (file.parent.parent == folder.root and is_own_surface(file, folder))
+
+
 def _files(inputs: Sequence[StrPath], folder: Folder) -> list[Path]:
-    """A folder gives its data files at any depth, but for hidden ones and this batch's own output."""
+    """A folder gives its data files at any depth, but for hidden ones and a batch's own output."""
     found: list[Path] = []
     for given in inputs:
         path = Path(given).expanduser().resolve()
@@ -47,8 +51,7 @@ def _files(inputs: Sequence[StrPath], folder: Folder) -> list[Path]:
             if file.suffix.lower() in SUFFIXES
             and file.is_file()
             and not any(part.startswith((".", "~$")) for part in file.relative_to(path).parts)
-            and file not in (folder.root / SUMMARY, folder.root / GRID)
-            and not (file.suffix == ".json" and is_surface_file(file))
+            and not _is_output(file, folder)
         ]
     if not found:
         raise InputError(
@@ -70,41 +73,19 @@ def _bundles(items: Iterable[Item], weight: Callable[[Item], float]) -> Iterator
         yield bundle
 
 
-@contextmanager
-def _claimed(folder: Folder) -> Iterator[None]:
-    """Lock the folder, and clear what a killed run left."""
-    lock = locket.lock_file(make_folder(folder.state) / "lock", timeout=0)
-    try:
-        lock.acquire()
-    except locket.LockError as error:
-        raise InputError(
-            f"Another batch is writing to {folder.root}. Wait for it, or choose another folder."
-        ) from error
-    try:
-        shutil.rmtree(folder.spool, ignore_errors=True)
-        for pattern in (".*", "*/.*", ".volweave/results/*/.*"):
-            for leftover in folder.root.glob(pattern + PARTIAL_SUFFIX):
-                leftover.unlink(missing_ok=True)
-        folder.spool.mkdir(mode=0o700, exist_ok=True)
-        yield
-    finally:
-        shutil.rmtree(folder.spool, ignore_errors=True)
-        lock.release()
-
-
 def _split_all(client: Client, files: list[Path], options: ReadOptions, folder: Folder, slots: int) -> Split:
     most = min(FILES_A_TASK, -(-len(files) // (2 * slots)))
     bundles, found = list(_bundles(files, lambda file: 1 / most + file.stat().st_size / 2e7)), Split([], [], [])
-    futures = [client.submit(split, bundle, options, folder.spool, pure=False) for bundle in bundles]
-    for bundle, future in zip(bundles, futures, strict=True):
-        try:
-            part = future.result()
-        except Exception as error:  # such as a file that kills every worker that reads it
-            part = Split([], [], [(file, explain(error)) for file in bundle])
+    tasks = Tasks(client)
+    for at, bundle in enumerate(bundles):
+        tasks.submit(at, split, bundle, options, folder.spool)
+    outcomes = dict(tasks.outcomes())
+    for at, bundle in enumerate(bundles):
+        if isinstance(part := outcomes[at], Exception):  # such as a file that kills every worker that reads it
+            part = Split([], [], [(file, explain(part)) for file in bundle])
         found.pieces.extend(part.pieces)
         found.curve_files.extend(part.curve_files)
         found.failures.extend(part.failures)
-        future.release()
     return found
 
 
@@ -124,7 +105,7 @@ def _lanes(days: list[Day], chain_days: bool, slots: int) -> Iterator[Iterator[l
 
 
 def _fit_all(client: Client, days: list[Day], job: Job, slots: int, progress: Progress) -> list[Row]:
-    lanes, running, finished = _lanes(days, job.chain_days, slots), {}, as_completed(loop=client.loop)
+    lanes, tasks = _lanes(days, job.chain_days, slots), Tasks(client)
     rows: list[Row] = []
 
     def advance(lane: Iterator[list[Day]], earlier: Earlier | None) -> None:
@@ -132,19 +113,16 @@ def _fit_all(client: Client, days: list[Day], job: Job, slots: int, progress: Pr
             lane, earlier = next(lanes, iter(())), None
             bundle = next(lane, None)
         if bundle is not None:
-            future = client.submit(fit_days, bundle, job, earlier, pure=False)
-            running[future.key] = lane, bundle, earlier
-            finished.add(future)
+            tasks.submit((lane, bundle, earlier), fit_days, bundle, job, earlier)
 
     for _ in range(3 * slots):  # enough to keep every worker busy, however long the batch
         advance(iter(()), None)
     progress(done := 0, len(days))
-    for future in finished:
-        lane, bundle, earlier = running.pop(future.key)
-        try:
-            more, earlier = future.result()
-        except Exception as error:  # Dask has already tried it on other workers
-            more = [failed_row(day, error) for day in bundle]
+    for (lane, bundle, earlier), outcome in tasks.outcomes():
+        if isinstance(outcome, Exception):
+            more = [failed_row(day, outcome) for day in bundle]
+        else:
+            more, earlier = outcome
         rows += more
         advance(lane, earlier)
         progress(done := done + len(bundle), len(days))
@@ -174,12 +152,13 @@ def fit_batch(
     if workers is not None and (workers < 1 or scheduler):
         raise InputError(f"workers is {workers}. Give one or more, and only without a scheduler.")
     if isinstance(rate := options.get("rate"), str | os.PathLike):
-        options["rate"] = Path(rate).resolve()  # workers have their own working folders
+        options["rate"] = Path(rate).expanduser().resolve()  # workers have their own working folders
     folder = Folder(Path(output).expanduser().resolve())
     files = _files([inputs] if isinstance(inputs, str | os.PathLike) else inputs, folder)
     most_useful = len(files) + sum(file.stat().st_size for file in files) // 50_000
-    with _claimed(folder):
-        (marker := folder.spool / secrets.token_hex(8)).touch()
+    given = files_read(files, options)
+    check_tables(folder, given)
+    with claimed(folder) as marker:
         with connect(scheduler, workers, most_useful, marker) as client:
             slots = max(sum(client.nthreads().values()), 1)
             for worker in client.nthreads():  # so that idle workers load their libraries while the others split
@@ -188,6 +167,7 @@ def fit_batch(
             by_day = defaultdict(list)
             for piece in pieces:
                 by_day[piece.name, piece.day].append(piece)
+            check_surfaces(folder, by_day, given)
             job = Job(folder, options, calendar_order, chain_days, tuple(curve_files), marker.name)
             rows = _fit_all(client, [by_day[key] for key in sorted(by_day)], job, slots, progress) if pieces else []
         rows += [{"name": str(file), "date": "", "status": "failed", "error": error} for file, error in failures]

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from volweave.errors import InputError
+from volweave.storage.atomic import WriteError, writing
 from volweave.vendors import limits
 from volweave.vendors.conventions import valuation_time
 from volweave.vendors.options import ReadOptions
@@ -50,6 +51,8 @@ def options_for(records: Records, options: ReadOptions) -> ReadOptions:
 
 
 def explain(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "The worker ran out of memory. Allow it more, or use fewer workers."
     return str(error) if isinstance(error, InputError) else f"Unexpected {type(error).__name__}: {error}"
 
 
@@ -57,26 +60,32 @@ def _stem(path: Path) -> str:
     return _stem(path.with_suffix("")) if path.suffix.lower() in SUFFIXES else path.name
 
 
+def _append(records: Records, spool: Path) -> int:
+    """Returns their offset."""
+    with writing(spool.parent), spool.open("ab") as file:
+        offset = file.tell()
+        pickle.dump(records, file)
+    return offset
+
+
 def _pieces(path: Path, options: ReadOptions, curves: list[Table], spool: Path) -> Iterator[Piece]:
     unnamed = (options.get("underlying") or _stem(path)).upper()
-    with spool.open("ab") as file:
-        for part in stream_records(path, {**options, "as_of": None}, curves, limit=math.inf):
-            for named in by_underlying(replace(part, index=None)):
-                for piece in (piece for day in by_day(named) for piece in by_stamp(day)):
-                    name = underlying_of(named)
-                    as_of = valuation_time(piece, name, options_for(piece, options), [])
-                    day, stamps = UNDATED if as_of is None else str(as_of.astype("M8[D]")), piece["as_of"].view("i8")
-                    yield Piece(
-                        name or unnamed,
-                        day,
-                        int(stamps.min()),
-                        int(stamps.max()),
-                        len(piece),
-                        str(spool),
-                        file.tell(),
-                        "" if name or options.get("underlying") else str(path),
-                    )
-                    pickle.dump(piece, file)
+    for part in stream_records(path, {**options, "as_of": None}, curves, limit=math.inf):
+        for named in by_underlying(replace(part, index=None)):
+            for piece in (piece for day in by_day(named) for piece in by_stamp(day)):
+                name = underlying_of(named)
+                as_of = valuation_time(piece, name, options_for(piece, options), [])
+                day, stamps = UNDATED if as_of is None else str(as_of.astype("M8[D]")), piece["as_of"].view("i8")
+                yield Piece(
+                    name or unnamed,
+                    day,
+                    int(stamps.min()),
+                    int(stamps.max()),
+                    len(piece),
+                    str(spool),
+                    _append(piece, spool),
+                    "" if name or options.get("underlying") else str(path),
+                )
 
 
 def split(paths: list[Path], options: ReadOptions, folder: Path) -> Split:
@@ -88,6 +97,8 @@ def split(paths: list[Path], options: ReadOptions, folder: Path) -> Split:
             pieces = list(_pieces(path, options, curves, spool))
             if not (pieces or curves):
                 raise InputError(f"{path.name} has no rows of quotes. Check that the download or export finished.")
+        except WriteError:
+            raise
         except Exception as error:  # one bad file must not stop the rest
             found.failures.append((path, explain(error)))
         else:
