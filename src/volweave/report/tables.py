@@ -39,6 +39,6 @@ def term_structure(fitted: Fitted, years: Floats, delta: float) -> pd.DataFrame:
 
 def to_csv(table: pd.DataFrame) -> str:
     """Text that starts like a formula gets a leading apostrophe."""
-    texts = table.select_dtypes(["object", "str"]).columns
+    texts = [name for name, kind in table.dtypes.items() if pd.api.types.is_string_dtype(kind)]
     safe = {name: table[name].astype(object).replace(_FORMULA_START, "'", regex=True) for name in texts}
     return table.assign(**safe).to_csv(index=False, float_format="%.10g", lineterminator="\n")
