@@ -81,7 +81,8 @@ def test_a_chain_that_fails_and_recovers_keeps_its_place(batch):
     table.assign(bid=0, ask=0).to_csv("dead.csv", index=False)
     assert (batch("dead.csv"), len(pd.read_parquet("grid.parquet")), SURFACE.exists()) == ("ff", 0, True)
     batch("panel.csv")
-    assert list(pd.read_csv("summary.csv").status) == ["fitted"] * 2
+    summary = pd.read_csv("summary.csv", keep_default_na=False)
+    assert (list(summary.status), list(summary.error)) == (["fitted"] * 2, [""] * 2)
 
 
 def test_a_stopped_run_of_the_first_layout_is_resumed(batch):

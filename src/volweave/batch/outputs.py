@@ -26,14 +26,15 @@ Row = dict[str, Any]
 # OptionMetrics' tenors and deltas. A put at -d is the call at 100 - d, as deltas are forward deltas.
 DAYS, CALL_DELTAS = np.array([10, 30, 60, 91, 122, 152, 182, 273, 365, 547, 730]), np.arange(10, 95, 5)
 _VALUES = ("strike", "forward", "vol", "vol_std", "vol_low", "vol_high", "extrapolated")
-_SUMMARY = {"name": "str", "date": "str", "status": "str", "quotes": "Int64", "used": "Int64", "expiries": "Int64"}
+_TEXT = pd.Series(dtype=str).dtype  # before pandas 3, converting to "str" would spell a missing value "nan"
+_SUMMARY = {"name": _TEXT, "date": _TEXT, "status": _TEXT, "quotes": "Int64", "used": "Int64", "expiries": "Int64"}
 _SUMMARY |= {
     "inside_bid_ask": "float",
     "rmse": "float",
     "is_poor": "boolean",
     "seconds": "float",
-    "path": "str",
-    "error": "str",
+    "path": _TEXT,
+    "error": _TEXT,
 }
 _CHAINS_A_GROUP = 200
 
