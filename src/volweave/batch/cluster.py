@@ -81,7 +81,7 @@ def _local_cluster(workers: int) -> Iterator[LocalCluster]:
         yield cluster
     finally:
         with suppress(AssertionError, OSError, RuntimeError):  # a worker in mid-restart may not close cleanly
-            cluster.close()
+            cluster.close(timeout=CONNECT_TIMEOUT)
 
 
 @contextmanager
