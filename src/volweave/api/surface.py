@@ -72,7 +72,7 @@ class Surface(Queries):
     def to_quantlib(self, *, cap_wings: bool = True) -> "GeneralizedBlackScholesProcess":
         """A process with our curves, Black vol and local vol. QuantLib's evaluation date is left alone.
 
-        `cap_wings` limits local vol beyond 3.4 deviations, where it upsets QuantLib's finite-difference meshes.
+        `cap_wings` limits local vol beyond 3.4 total vols, where it upsets QuantLib's finite-difference meshes.
         """
         with needs_extra("quantlib"):
             from volweave.export.quantlib import to_process

@@ -1,10 +1,13 @@
 """A batch's two tables: vols on a standard grid, and a summary. Both cover every chain in the folder."""
 
 import base64
+import csv
 import json
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,14 +26,15 @@ Row = dict[str, Any]
 # OptionMetrics' tenors and deltas. A put at -d is the call at 100 - d, as deltas are forward deltas.
 DAYS, CALL_DELTAS = np.array([10, 30, 60, 91, 122, 152, 182, 273, 365, 547, 730]), np.arange(10, 95, 5)
 _VALUES = ("strike", "forward", "vol", "vol_std", "vol_low", "vol_high", "extrapolated")
-_SUMMARY = {"name": "str", "date": "str", "status": "str", "quotes": "Int64", "used": "Int64", "expiries": "Int64"}
+_TEXT = pd.Series(dtype=str).dtype  # before pandas 3, converting to "str" would spell a missing value "nan"
+_SUMMARY = {"name": _TEXT, "date": _TEXT, "status": _TEXT, "quotes": "Int64", "used": "Int64", "expiries": "Int64"}
 _SUMMARY |= {
     "inside_bid_ask": "float",
     "rmse": "float",
     "is_poor": "boolean",
     "seconds": "float",
-    "path": "str",
-    "error": "str",
+    "path": _TEXT,
+    "error": _TEXT,
 }
 _CHAINS_A_GROUP = 200
 
@@ -61,12 +65,25 @@ def summary_table(rows: list[Row]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=list(_SUMMARY)).astype(_SUMMARY).sort_values(["name", "date"], ignore_index=True)
 
 
+def is_batch_table(path: Path) -> bool:
+    """Whether this is a summary or a grid as a batch writes it, judged by its name and its columns."""
+    with suppress(OSError, ValueError, csv.Error, pa.ArrowException):
+        if path.name == GRID:
+            return parquet.read_schema(path).names == ["name", "date", "days", "delta", *_VALUES]
+        if path.name == SUMMARY:
+            with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+                return next(csv.reader(file), None) == list(_SUMMARY)
+    return False
+
+
 def _results(folder: Folder) -> Iterator[dict[str, Any]]:
     for name in sorted(folder.results.glob("*")):
         for path in sorted(name.glob("*.json")):
-            with suppress(ValueError):  # torn by a power cut; its next run writes it again
+            with suppress(ValueError, FileNotFoundError):  # torn or gone; its next run writes it again
                 result = json.loads(path.read_bytes())
-                if "grid" not in result or (folder.root / result["row"]["path"]).is_file():
+                if "grid" not in result or result["crc32"] == zlib.crc32(
+                    (folder.root / result["row"]["path"]).read_bytes()
+                ):
                     yield result
 
 
