@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from volweave.quotes.chain import Chain as Chain
     from volweave.vendors.reader import read_chain as read_chain
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 
 # Imported on first use, so that `volweave --help` loads no numerical library.
 _HOMES = {

@@ -6,7 +6,10 @@ from hypothesis import strategies as st
 from support import STRIKES, as_prices, base, price_arbitrage, vols, with_spread
 
 import volweave as vw
+from volweave.api.surface import fit_of
+from volweave.arbitrage import projection
 from volweave.numerics import interior_point
+from volweave.surface.total_variance import Predictor
 
 
 @st.composite
@@ -131,3 +134,21 @@ def test_an_optimiser_that_stops_short_says_so(monkeypatch):
     surface = vw.fit(base())
     assert "nearest surface with no arbitrage stopped short" in surface.summary()
     assert surface.check_arbitrage().proved
+
+
+def test_starting_from_an_earlier_answer_reaches_the_same_one_in_fewer_steps(example, monkeypatch):
+    fit, steps = fit_of(example), []
+
+    def counted(*arguments):
+        path, converged = interior_point.descend(*arguments)
+        steps.append(len(path))
+        return path, converged
+
+    monkeypatch.setattr(projection, "descend", counted)
+    problem = Predictor(fit.posterior.vol), fit.surface.band, fit.posterior.clock, fit.market.observations
+    cold, _ = projection.project(*problem, calendar_order=True)
+    cold_steps = sum(steps)
+    warm, _ = projection.project(*problem, calendar_order=True, start=cold)
+    assert sum(steps) - cold_steps < 0.7 * cold_steps
+    at = fit.market.observations.with_vol.k, fit.market.observations.with_vol.expiry
+    assert (np.abs(np.log(warm(*at) / cold(*at))) / 2 < 0.5 * fit.surface.band(*at)).all()

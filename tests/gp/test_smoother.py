@@ -54,3 +54,15 @@ def test_leaving_one_out_matches_refitting_without_it():
         )
         found = contradicted(block, noise, noise, 0 * noise, np.zeros(len(y), bool))
         assert list(24 + np.flatnonzero(found)) == expected
+
+
+def test_the_covariance_at_new_times_is_the_dense_one():
+    counts, random = [20, 0, 4, 30, 0, 15], np.random.default_rng(1)
+    terms, slot, design, noise, covariance, _ = problem(counts)
+    years, rows, at = np.array([0.05, 0.4, 0.7, 3.0]), random.normal(size=(12, 11)), np.arange(12) % 4
+    wanted = {"time": years, "log": np.log(years), "root": np.sqrt(years)}
+    both = {name: np.append(wanted[name], TIMES[name]) for name in TIMES}
+    joint = sum(term.gram(np.vstack([rows, design]), both, np.append(at, slot + 4))[:12] for term in terms)
+    expected = joint[:, :12] - joint[:, 12:] @ np.linalg.solve(covariance, joint[:, 12:].T)
+    found = Smoother(terms, TIMES, np.array(counts), design, noise).covariance(rows, wanted, at)
+    np.testing.assert_allclose(found, expected, atol=1e-8)

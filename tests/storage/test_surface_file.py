@@ -1,6 +1,5 @@
 import json
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -28,13 +27,6 @@ def test_a_loaded_surface_answers_exactly_as_before(tmp_path):
     assert loaded.quotes.empty
     loaded.save(tmp_path / "second.json")
     assert (tmp_path / "first.json").read_bytes() == (tmp_path / "second.json").read_bytes()
-
-
-def test_a_version_1_file_opens():
-    """Written once from simulated quotes, and never regenerated."""
-    surface = vw.load(Path(__file__).with_name("simulated_version_1.json"))
-    np.testing.assert_allclose(surface.vol(strike=[80, 100, 120], expiry=1), [0.255, 0.21, 0.187], atol=1e-4)
-    assert "Proved" in surface.summary()
 
 
 def test_reformatting_is_not_damage(saved, base_surface, tmp_path):

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from support import EXAMPLE, base, probe
 
 import volweave as vw
-from volweave.vendors import limits, sources
+from volweave.vendors import limits, tables
 
 TABLE = pd.read_csv(EXAMPLE)
 TEXT = EXAMPLE.read_text()
@@ -96,7 +96,7 @@ def test_an_accent_may_be_typed_in_two_ways():
 
 def test_a_character_may_straddle_the_end_of_the_sample(monkeypatch):
     content = TABLE.assign(underlying="日経平均").to_csv(index=False).encode()
-    monkeypatch.setattr(sources, "_SAMPLE_BYTES", content.index("日".encode(), 2000) + 1)
+    monkeypatch.setattr(tables, "_SAMPLE_BYTES", content.index("日".encode(), 2000) + 1)
     assert vw.read_chain(io.BytesIO(content)).underlying == "日経平均"
 
 
