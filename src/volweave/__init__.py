@@ -11,13 +11,13 @@ if TYPE_CHECKING:
     from volweave.api.fitting import fit as fit
     from volweave.api.inversion import implied_vol as implied_vol
     from volweave.api.inversion import invert_prices as invert_prices
+    from volweave.api.reading import read_chain as read_chain
     from volweave.api.surface import Surface as Surface
     from volweave.api.surface import load as load
     from volweave.batch.run import fit_batch as fit_batch
     from volweave.lab.comparison import compare as compare
     from volweave.models.paper.settings import PaperSettings as PaperSettings
     from volweave.quotes.chain import Chain as Chain
-    from volweave.vendors.reader import read_chain as read_chain
 
 __version__ = "0.2.0.dev0"
 
@@ -34,7 +34,7 @@ _HOMES = {
     "implied_vol": "api.inversion",
     "invert_prices": "api.inversion",
     "load": "api.surface",
-    "read_chain": "vendors.reader",
+    "read_chain": "api.reading",
 }
 
 if not TYPE_CHECKING:

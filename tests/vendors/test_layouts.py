@@ -104,7 +104,7 @@ def test_ivydb_with_its_zero_curve(tmp_path):
     ):
         assert terms(chain) == [[1800, "call", 60, 61]]
         assert chain.quotes.settlement[0] == pd.Timestamp("2014-03-21 09:30")
-        np.testing.assert_allclose(chain.carry.rates, [0.01, 0.02])
+        np.testing.assert_allclose(chain.carry.rates.rates, [0.01, 0.02])
 
 
 def test_ivydb_without_symbols_still_tells_its_series_apart():

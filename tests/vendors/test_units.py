@@ -109,7 +109,7 @@ def test_a_missing_kind_sets_its_quote_aside(dtype):
 
 @pytest.mark.parametrize("curve", [{"10Y": 0.04}, {pd.Timedelta(days=3650): 0.04}, pd.Series({"10 years": 0.04})])
 def test_a_rate_curve_by_tenor(curve):
-    assert list(vw.read_chain(PRICES, rate=curve).carry.rate_times) == [10]
+    assert list(vw.read_chain(PRICES, rate=curve).carry.rates.times) == [10]
 
 
 ODD = [

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from volweave.api.arguments import positive
-from volweave.api.fitting import as_chain
+from volweave.api.reading import as_chain
 from volweave.arbitrage.quoted import find_violations
 from volweave.arbitrage.verdict import ArbitrageCheck, by_scan
 from volweave.fitting.diagnostics import describe_trades

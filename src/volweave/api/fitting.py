@@ -7,6 +7,7 @@ from typing import Unpack
 
 import numpy as np
 
+from volweave.api.reading import as_chain
 from volweave.api.surface import Surface, fit_of, load
 from volweave.errors import InputError
 from volweave.fitting.pipeline import as_spline, fit_surface
@@ -21,18 +22,9 @@ from volweave.quotes.chain import Chain
 from volweave.quotes.dates import Moment
 from volweave.quotes.venues import YEAR
 from volweave.vendors.options import ReadOptions, shows_options
-from volweave.vendors.reader import read_chain
 
 MOST_EVENTS = 64
 OLDEST_PRIOR = 100.0  # years
-
-
-def as_chain(source: object, options: ReadOptions) -> Chain:
-    if not isinstance(source, Chain):
-        return read_chain(source, **options)
-    if given := [name for name, value in options.items() if value is not None]:
-        raise InputError(f"{given[0]}= cannot change a Chain that is already read. Pass it to read_chain.")
-    return source
 
 
 def _earlier(prior: Surface | str | os.PathLike[str] | None, chain: Chain) -> EarlierSurface | None:

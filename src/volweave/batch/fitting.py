@@ -64,9 +64,17 @@ def _fingerprint(chain: Chain, job: Job, earlier: Earlier | None) -> str:
         chain.timeline.as_of,
         chain.timeline.venue_name,
     )
-    market = (chain.underlying, chain.spot, chain.on_futures, chain.exercise_is_known, chain.carry.dividend_yield)
+    market = (
+        chain.underlying,
+        chain.spot,
+        chain.on_futures,
+        chain.exercise_is_known,
+        chain.carry.dividend_yield,
+        chain.carry.declares_dividends,
+    )
     digest = hashlib.sha256(repr((settings, market)).encode())
-    for name, values in (vars(chain.table) | vars(chain.ledger) | vars(chain.carry)).items():
+    rates = vars(chain.carry.rates) if chain.carry.rates else {}
+    for name, values in (vars(chain.table) | vars(chain.ledger) | vars(chain.carry) | rates).items():
         if isinstance(values, np.ndarray) and name not in ("file", "row"):
             digest.update(name.encode() + values.tobytes())
     return digest.hexdigest()

@@ -43,12 +43,16 @@ def read_options(
     ] = None,
     exercise: Annotated[Literal["european", "american"] | None, _option(text="Exercise style.")] = None,
     rate: Annotated[
-        str | None, _option(text="A continuous rate such as 0.04, or an IvyDB zero-curve file.", metavar="RATE|FILE")
+        str | None,
+        _option(
+            text="A continuous rate such as 0.04, a saved surface, or an IvyDB zero-curve file.", metavar="RATE|FILE"
+        ),
     ] = None,
     dividend_yield: Annotated[float | None, _option(text="A continuous yield such as 0.015.")] = None,
     dividend: Annotated[
         list[str] | None, _option(text="A cash dividend by ex-date. Repeatable.", metavar="WHEN=AMOUNT")
     ] = None,
+    no_dividends: Annotated[bool, _option("--no-dividends", text="There are none: do not look for any.")] = False,
     futures: Annotated[bool, _option("--futures", text="The options are on futures.")] = False,
     column: Annotated[
         list[str] | None, _option(text="What a column holds, as in 'Px Bid=bid'. Repeatable.", metavar="YOURS=OURS")
@@ -65,11 +69,14 @@ def read_options(
 ) -> dict[str, Any]:
     """The keywords of `read_chain` that were given."""
     options = dict(locals())
-    del options["dividend"], options["column"]
+    del options["dividend"], options["no_dividends"], options["column"]
     options["expiry"] = expiry and years_or_date(expiry)
     options["rate"] = rate and years_or_date(rate)
     options["columns"] = _pairs("--column", column, "'Px Bid=bid'")
     options["dividends"] = {
         years_or_date(when): amount for when, amount in _pairs("--dividend", dividend, "2024-05-10=0.25").items()
     }
-    return {name: value for name, value in options.items() if value is not None and value is not False and value != {}}
+    if no_dividends and dividend:
+        raise InputError("--no-dividends and --dividend contradict each other. Give one of them.")
+    given = {name: value for name, value in options.items() if value is not None and value is not False and value != {}}
+    return given | {"dividends": {}} if no_dividends else given

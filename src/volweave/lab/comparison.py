@@ -9,7 +9,7 @@ from typing import Unpack
 import numpy as np
 import pandas as pd
 
-from volweave.api.fitting import as_chain
+from volweave.api.reading import as_chain
 from volweave.api.surface import Surface
 from volweave.errors import InputError, needs_extra
 from volweave.fitting.diagnostics import is_inside

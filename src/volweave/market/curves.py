@@ -7,7 +7,7 @@ import numpy as np
 
 from volweave.numerics.arrays import Floats
 from volweave.numerics.piecewise import Piecewise
-from volweave.quotes.chain import Carry
+from volweave.quotes.chain import StatedCarry
 
 HORIZON = 1000.0  # years; the last knot, so that no query needs to extrapolate
 EX_DATE_WIDTH = 1e-7  # years over which a cash dividend leaves the forward
@@ -74,13 +74,13 @@ class ZeroCurve:
         return np.exp(-self.rate(years) * years)
 
 
-def dividends_paid(carry: Carry, zero: ZeroCurve, years: Floats) -> Floats:
+def dividends_paid(carry: StatedCarry, zero: ZeroCurve, years: Floats) -> Floats:
     """The present value of the cash dividends that go ex by each time."""
     present = np.append(0.0, np.cumsum(carry.dividends * zero.discount(carry.dividend_times)))
     return present[np.searchsorted(carry.dividend_times, years, side="right")]
 
 
-def carry_forward(spot: float, carry: Carry, zero: ZeroCurve, years: Floats) -> Floats:
+def carry_forward(spot: float, carry: StatedCarry, zero: ZeroCurve, years: Floats) -> Floats:
     """The forward that the stated dividends and these rates imply."""
     net = spot - dividends_paid(carry, zero, years)
     return net * np.exp(-(carry.dividend_yield or 0.0) * years) / zero.discount(years)
@@ -94,7 +94,7 @@ def _trend(times: Floats, values: Floats, otherwise: float) -> float:
     return float(np.clip(slope, -LARGEST_CARRY, LARGEST_CARRY))
 
 
-def implied_spot(expiries: Floats, forwards: Floats, carry: Carry, zero: ZeroCurve) -> float:
+def implied_spot(expiries: Floats, forwards: Floats, carry: StatedCarry, zero: ZeroCurve) -> float:
     """The forwards traced back to time zero."""
     cum_dividend = np.log(forwards + dividends_paid(carry, zero, expiries) / zero.discount(expiries))
     growth = _trend(expiries, cum_dividend, float(zero.rate(expiries)[0]) - (carry.dividend_yield or 0.0))
@@ -102,7 +102,7 @@ def implied_spot(expiries: Floats, forwards: Floats, carry: Carry, zero: ZeroCur
 
 
 def curves_through(
-    expiries: Floats, forwards: Floats, spot: float, carry: Carry, zero: ZeroCurve, *, on_futures: bool
+    expiries: Floats, forwards: Floats, spot: float, carry: StatedCarry, zero: ZeroCurve, *, on_futures: bool
 ) -> Curves:
     """Curves that pass through these forwards, and drop by each cash dividend on its ex-date."""
     ex_dates = carry.dividend_times

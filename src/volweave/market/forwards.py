@@ -30,8 +30,8 @@ def _stated(chain: Chain, values: Floats) -> tuple[Floats, Floats]:
 
 
 def _given_rates(chain: Chain) -> ZeroCurve | None:
-    if len(chain.carry.rates):
-        return ZeroCurve(chain.carry.rate_times, chain.carry.rates)
+    if chain.carry.rates:
+        return ZeroCurve(chain.carry.rates.times, chain.carry.rates.rates)
     expiries, discounts = _stated(chain, chain.table.discount)
     return ZeroCurve(expiries, -np.log(discounts) / expiries) if len(expiries) else None
 

@@ -53,14 +53,30 @@ class Quotes:
 
 
 @dataclass(frozen=True, eq=False)
-class Carry:
-    """What the user knows of rates and dividends. Rates are continuously compounded decimals; times are years."""
+class RateCurve:
+    """Continuously compounded zero rates, linear between their times and flat outside them."""
 
-    rate_times: Floats = field(default_factory=lambda: np.empty(0))
-    rates: Floats = field(default_factory=lambda: np.empty(0))
+    times: Floats
+    rates: Floats
+    stds: Floats  # zero for rates that the user states
+    is_firm: bool = True  # or else a prior, which the chain's own quotes may move
+
+    def rate(self, years: Floats) -> Floats:
+        return np.interp(years, self.times, self.rates)
+
+    def std(self, years: Floats) -> Floats:
+        return np.interp(years, self.times, self.stds)
+
+
+@dataclass(frozen=True, eq=False)
+class StatedCarry:
+    """What the user knows of rates and dividends. Times are years."""
+
+    rates: RateCurve | None = None
     dividend_yield: float | None = None
     dividend_times: Floats = field(default_factory=lambda: np.empty(0))
     dividends: Floats = field(default_factory=lambda: np.empty(0))
+    declares_dividends: bool = False  # even if it is that there are none
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,7 +89,7 @@ class Chain:
     timeline: Timeline
     underlying: str | None = None
     spot: float | None = None
-    carry: Carry = field(default_factory=Carry)
+    carry: StatedCarry = field(default_factory=StatedCarry)
     on_futures: bool = False
     exercise_is_known: bool = True  # if not, `table.american` is a presumption, which put-call parity may overturn
     notes: tuple[str, ...] = ()

@@ -4,16 +4,27 @@ import inspect
 import math
 import os
 from collections.abc import Callable, Mapping
-from typing import Literal, TypedDict, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, Literal, Protocol, TypedDict, TypeVar, get_args, get_origin, get_type_hints
 
 import numpy as np
 
 from volweave.errors import InputError
+from volweave.quotes.chain import RateCurve
 from volweave.quotes.dates import DateOrder, Duration, Moment
 from volweave.quotes.venues import VenueName
 
 LARGEST_RATE = 0.5
 LARGEST_SCALE = 1e12
+
+
+class HasDiscountCurve(Protocol):
+    """A `Surface`, which lies above the reader."""
+
+    def discount(self, expiry: Any) -> Any: ...
+
+
+# One rate, a curve by date or years, IvyDB's zero-curve file, or another surface or its file.
+Rate = float | Mapping[Moment | float, float] | str | os.PathLike[str] | HasDiscountCurve | RateCurve
 
 
 class ReadOptions(TypedDict, total=False):
@@ -26,7 +37,7 @@ class ReadOptions(TypedDict, total=False):
     forward: float | None  # of every expiry: the futures price, for options on one future
     expiry: Moment | Duration | float | None  # for a file of one expiry that does not state it
     exercise: Literal["european", "american"] | None
-    rate: float | Mapping[Moment | float, float] | str | os.PathLike[str] | None  # or a curve, or IvyDB's zero file
+    rate: Rate | None
     dividend_yield: float | None
     dividends: Mapping[Moment | float, float] | None  # cash, by ex-date
     futures: bool | None  # the options are on futures

@@ -10,7 +10,7 @@ import pandas as pd
 
 from volweave.errors import InputError
 from volweave.numerics.arrays import Floats
-from volweave.quotes.chain import Carry
+from volweave.quotes.chain import RateCurve, StatedCarry
 from volweave.quotes.dates import possible_orders, tenor_years
 from volweave.quotes.timeline import Timeline
 from volweave.vendors.cells import Column, decimal_mark
@@ -65,8 +65,9 @@ def _schedule(name: str, given: object, timeline: Timeline) -> tuple[Floats, Flo
     return times, values
 
 
-def read_carry(options: ReadOptions, curve_tables: list[Table], timeline: Timeline) -> Carry:
-    rate = options.get("rate")
+def _rates(rate: object, curve_tables: list[Table], timeline: Timeline) -> RateCurve | None:
+    if isinstance(rate, RateCurve):
+        return rate
     if isinstance(rate, str) and re.fullmatch(r"[-+\d. ]+%?", rate):
         raise InputError(f"rate is {rate!r}. Give a number, as a decimal such as 0.04.")
     if isinstance(rate, str | os.PathLike):
@@ -77,9 +78,14 @@ def read_carry(options: ReadOptions, curve_tables: list[Table], timeline: Timeli
     rate_times, rates = _schedule("rate", curve, timeline)
     for value in rates:
         checked_rate("rate", value)
+    return RateCurve(rate_times, rates, np.zeros(len(rates))) if len(rates) else None
+
+
+def read_carry(options: ReadOptions, curve_tables: list[Table], timeline: Timeline) -> StatedCarry:
+    rates = _rates(options.get("rate"), curve_tables, timeline)
     cash, dividend_yield = options.get("dividends"), options.get("dividend_yield")
     dividend_times, dividends = _schedule("dividends", {} if cash is None else cash, timeline)
     if (dividends < 0).any():
         raise InputError(f"dividends holds {dividends.min():g}. Give cash amounts of zero or more.")
     checked_yield = None if dividend_yield is None else checked_rate("dividend_yield", dividend_yield)
-    return Carry(rate_times, rates, checked_yield, dividend_times, dividends)
+    return StatedCarry(rates, checked_yield, dividend_times, dividends, cash is not None)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Unpack
 
 import numpy as np
 import pandas as pd
@@ -18,7 +17,7 @@ from volweave.quotes.timeline import Timeline
 from volweave.quotes.venues import DAY, YEAR
 from volweave.vendors import conventions, limits, units
 from volweave.vendors.header import is_header, is_zero_curve
-from volweave.vendors.options import ReadOptions, check_options, shows_options
+from volweave.vendors.options import ReadOptions, check_options
 from volweave.vendors.rates import read_carry
 from volweave.vendors.records import Records, join, read_records
 from volweave.vendors.roots import ticker
@@ -29,13 +28,8 @@ from volweave.vendors.tables import Table, tables
 SHORTEST_EXPIRY = 1 / (365 * 24 * 60)  # a minute
 
 
-@shows_options
-def read_chain(source: object, **options: Unpack[ReadOptions]) -> Chain:
-    """Read one underlying's quotes at one time.
-
-    `source` is a path, a list of paths, a pandas or Polars frame, an open file, or "-" for standard input.
-    Pass options only where the file is silent; an error names any that is needed.
-    """
+def read(source: object, options: ReadOptions) -> Chain:
+    """One underlying's quotes at one time."""
     parts: list[Records] = []
     curve_tables: list[Table] = []
     rows = 0
