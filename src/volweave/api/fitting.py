@@ -15,6 +15,7 @@ from volweave.market.market import Market, imply_market
 from volweave.models.estimate import Problem
 from volweave.models.methods import Method
 from volweave.models.mtgp.earlier_source import EarlierSurface
+from volweave.models.mtgp.shape_prior import ShapePrior
 from volweave.models.paper.settings import PaperSettings
 from volweave.numerics.arrays import Floats
 from volweave.numerics.threads import one_thread
@@ -42,12 +43,16 @@ def _earlier(prior: Surface | str | os.PathLike[str] | None, chain: Chain) -> Ea
     return EarlierSurface(as_spline(fitted), fitted.surface.coverage.expiries, min(max(age, 0.0), OLDEST_PRIOR))
 
 
-def _events(events: Iterable[Moment | float] | Moment | float | None, market: Market) -> tuple[Floats, list[str]]:
-    """The events that some quote can price, and notes on any that look misplaced."""
+def _events(
+    events: Iterable[Moment | float] | Moment | float | None, market: Market
+) -> tuple[Floats | None, list[str]]:
+    """The declared events in years, and notes on any that look misplaced."""
+    if events is None:
+        return None, []
     if isinstance(events, Mapping):
         raise InputError(f"events is {events!r:.80}. Give only a list of dates or years; their sizes are implied.")
     timeline, expiries = market.chain.timeline, market.observations.coverage.expiries
-    given = [] if events is None else list(events) if np.iterable(events) and not isinstance(events, str) else [events]
+    given = list(events) if np.iterable(events) and not isinstance(events, str) else [events]
     years = np.unique(timeline.years(given, "events")) if given else np.empty(0)
     if not np.isfinite(years).all() or len(years) > MOST_EVENTS:
         raise InputError(f"events is {given!r:.80}. Give at most {MOST_EVENTS} dates or years.")
@@ -56,7 +61,7 @@ def _events(events: Iterable[Moment | float] | Moment | float | None, market: Ma
         "Events are ignored if past or after the last expiry": ~is_priced,
         "An event on an expiry date counts before that expiry": np.isin(years.round(9), expiries.round(9)),
     }
-    return years[is_priced], [
+    return years, [
         f"{fault}: {', '.join(map(timeline.label, years[which]))}. For one after the close, give the next day."
         for fault, which in faults.items()
         if which.any()
@@ -79,7 +84,8 @@ def fit(
 
     method: "mtgp", or for comparison "paper", "sabr", "gp", "ssvi", "spline" or "nn".
     prior: an earlier surface or a related name's. The quotes decide how far it is trusted.
-    events: dates or years of events such as earnings. Their sizes are implied.
+    events: dates or years of events such as earnings. Their sizes are implied. By default they are inferred;
+        an empty list says that there are none.
     arbitrage_free: project on a proved spline. On for "mtgp", and by default off for the others.
     calendar_order: whether total variance must rise with expiry. By default it must, except on futures.
     settings: for "paper", "sabr" and "nn".
@@ -96,10 +102,13 @@ def fit(
         raise InputError("The default method is always free of arbitrage. Drop arbitrage_free=False.")
     chain = as_chain(source, options)
     with one_thread():
-        market, earlier = imply_market(chain), _earlier(prior, chain)
+        shape = ShapePrior()
+        market, earlier = imply_market(chain, shape.carry), _earlier(prior, chain)
         event_years, notes = _events(events, market)
         fitted = fit_surface(
-            Problem(replace(market, notes=(*market.notes, *notes)), event_years, earlier, settings or PaperSettings()),
+            Problem(
+                replace(market, notes=(*market.notes, *notes)), event_years, earlier, settings or PaperSettings(), shape
+            ),
             method,
             arbitrage_free=method == "mtgp" or bool(arbitrage_free),
             calendar_order=not chain.on_futures if calendar_order is None else bool(calendar_order),

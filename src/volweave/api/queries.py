@@ -171,6 +171,15 @@ class Queries:
 
         return self._at(price, expiry, strike, log_moneyness, delta, signs(kind))
 
+    def price_std(
+        self, *, expiry: Expiry, strike: Place = None, log_moneyness: Place = None, delta: Place = None,
+        kind: ArrayLike = "call",
+    ) -> Floats:  # fmt: skip
+        """One standard deviation of `price`, with the doubt about the forward and the rate."""
+        if (band := self._fit.price_band) is None:
+            raise InputError("This surface was saved by volweave 0.1, without its forwards' errors. Fit it again.")
+        return self._at(partial(band.std, self._data), expiry, strike, log_moneyness, delta, signs(kind))
+
     def greeks(
         self, *, expiry: Expiry, strike: Place = None, log_moneyness: Place = None, delta: Place = None,
         kind: ArrayLike = "call", sticky: Literal["strike", "moneyness"] = "strike",

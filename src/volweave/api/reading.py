@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 from typing import Unpack
 
+import numpy as np
+
 from volweave.api.surface import Surface, fit_of, load
 from volweave.errors import InputError
 from volweave.quotes.chain import Chain, RateCurve
@@ -19,9 +21,10 @@ def with_borrowed_rate(options: ReadOptions) -> ReadOptions:
         rate = load(rate)
     if not isinstance(rate, Surface):
         return options
-    curves = fit_of(rate).surface.curves
-    times = curves.times[1:]
-    return {**options, "rate": RateCurve(times, -curves.log_discount[1:] / times, 0 * times)}
+    surface = fit_of(rate).surface
+    times, errors = surface.curves.times[1:], surface.carry_errors
+    stds = 0 * times if errors is None else np.linalg.norm(errors.at(times)[1], axis=1) / times
+    return {**options, "rate": RateCurve(times, -surface.curves.log_discount[1:] / times, stds)}
 
 
 @shows_options

@@ -12,6 +12,7 @@ from volweave.arbitrage.verdict import ArbitrageCheck
 from volweave.errors import needs_extra
 from volweave.fitting.result import Fit
 from volweave.numerics.arrays import Floats
+from volweave.report.inferred import carry_table, dividend_table, event_table
 from volweave.report.summary import Summary, headline
 from volweave.report.tables import quote_table
 from volweave.storage import surface_file
@@ -48,6 +49,21 @@ class Surface(Queries):
     def details(self) -> dict[str, Any]:
         """What the method learned, such as SABR's parameters, the transfer weights and the events' sizes."""
         return copy.deepcopy(self._fit.diagnostics.model)
+
+    @property
+    def carry(self) -> pd.DataFrame:
+        """A row for each expiry: its forward, zero rate and borrow, with the standard deviations of the first two."""
+        return carry_table(self._data)
+
+    @property
+    def dividends(self) -> pd.DataFrame:
+        """A row for each cash dividend, declared or inferred, with the window of its ex-date."""
+        return dividend_table(self._data)
+
+    @property
+    def events(self) -> pd.DataFrame:
+        """A row for each event, declared or inferred. `move` is the standard deviation of its log return."""
+        return event_table(self._data)
 
     @cached_property
     def _quotes(self) -> pd.DataFrame:

@@ -14,7 +14,6 @@ from volweave.numerics.arrays import Floats, Ints
 
 TOLERANCE = 1e-8  # of the forward
 GROSS_FALL = 0.8  # of total variance, from one expiry to the next
-FEWEST_TO_JUDGE, MOST_REMOVALS = 8, 40  # quotes of an expiry
 
 
 class Violations(NamedTuple):
@@ -28,7 +27,7 @@ class Violations(NamedTuple):
     profit: Floats  # over the discounted forward
 
 
-def _calls(quotes: Observations, vol: Floats) -> Floats:
+def call_prices(quotes: Observations, vol: Floats) -> Floats:
     return black(quotes.k, vol * np.sqrt(quotes.expiry), 1.0)
 
 
@@ -48,7 +47,7 @@ def _hulls(place: Floats, x: Floats, price: Floats) -> Ints:
 def find_violations(quotes: Observations, *, tradable: bool, calendar_order: bool) -> Violations:
     """Sell at the bid and buy at the ask if `tradable` and there is a spread, else both at the mid."""
     is_bare = np.isnan(quotes.low) & np.isnan(quotes.high) | (not tradable)
-    bid, ask = (_calls(quotes, np.where(is_bare, quotes.vol, side)) for side in (quotes.low, quotes.high))
+    bid, ask = (call_prices(quotes, np.where(is_bare, quotes.vol, side)) for side in (quotes.low, quotes.high))
     expiries, slot = np.unique(quotes.expiry, return_inverse=True)
     forwards, ratio = np.ones(len(expiries)), np.exp(quotes.k)
     x, ask, rows = (
@@ -69,30 +68,6 @@ def find_violations(quotes: Observations, *, tradable: bool, calendar_order: boo
         legs = (quotes.rows, rows[below], np.where(has_above, rows[above], -1), share, profit)
         found.append([np.full(hit.sum(), bool(ahead)), *(leg[hit] for leg in legs)])
     return Violations(*map(np.concatenate, zip(*found, strict=True)))
-
-
-def irreconcilable(quotes: Observations) -> Ints:
-    """The rows of few quotes without which no expiry has a tradable arbitrage. No surface could be inside them all.
-
-    From each expiry, the quote with the most profit behind its position goes first, and in a tie the one sold.
-    Where there are few quotes or no spreads, none can be blamed.
-    """
-    quotes = quotes.take(quotes.low < quotes.high)
-    _, slot, counts = np.unique(quotes.expiry, return_inverse=True, return_counts=True)
-    quotes, found = quotes.take(counts[slot] >= FEWEST_TO_JUDGE), [quotes.rows[:0]]
-    while len(quotes) and len(found) <= MOST_REMOVALS:
-        trades = find_violations(quotes, tradable=True, calendar_order=False)
-        legs = np.r_[trades.sold, trades.bought_below, trades.bought_above]
-        profits = (
-            np.tile(trades.profit, 3)
-            * np.r_[np.full(len(trades.sold), 1.01), 1 - trades.share_above, trades.share_above]
-        )
-        blame = np.bincount(legs + 1, profits, quotes.rows.max() + 2)[quotes.rows + 1]
-        order = np.lexsort((blame, quotes.expiry))
-        worst = order[(np.diff(quotes.expiry[order], append=np.inf) > 0) & (blame[order] > 0)]
-        found.append(quotes.rows[worst])
-        quotes = quotes.take(np.isin(quotes.expiry, quotes.expiry[worst]) & ~np.isin(quotes.rows, found[-1]))
-    return np.concatenate(found)
 
 
 def calendar_clash(quotes: Observations) -> tuple[Floats, int] | None:

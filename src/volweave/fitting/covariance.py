@@ -13,6 +13,8 @@ from volweave.models.mtgp.posterior import Posterior
 from volweave.numerics.arrays import Floats
 from volweave.surface.band import Band, band_points, band_times, extrapolation_covariance
 from volweave.surface.data import SurfaceData
+from volweave.surface.inferred import CarryErrors
+from volweave.surface.price_band import PriceBand
 from volweave.surface.total_variance import Predictor, TotalVariance, on_grid
 
 NARROWEST_BAND, WIDEST_BAND, LARGEST_MOVE = 1e-6, 3.0, 0.3  # of ln vol
@@ -34,6 +36,18 @@ def with_projection(band: Band, raw: TotalVariance, projected: TotalVariance) ->
     """Where the projection had to move the mean, the surface is that much less sure."""
     moved = on_grid(lambda *at: _moved(raw, projected, *at), band_points(band.total_vols), band_times(band.expiries))
     return replace(band, table=np.hypot(band.table, moved))
+
+
+def price_band(band: Band, errors: CarryErrors, posterior: Posterior | None) -> PriceBand:
+    """Regress the error of ln vol on those of ln F and ln D. With no posterior they are taken as independent."""
+    if posterior is None:
+        return PriceBand(errors, band, *np.zeros((2, *band.table.shape)))
+    k, times = band_points(band.total_vols), band_times(band.expiries)
+    loadings, of_carry = posterior.carry_loadings(k), np.stack(errors.at(times), axis=2)
+    shared = posterior.field.shape.band.inflation * loadings @ of_carry[:, : loadings.shape[2]]
+    slopes = shared @ np.linalg.pinv(of_carry.mT @ of_carry, rcond=1e-8, hermitian=True)
+    rest = np.sqrt(np.maximum(band.table**2 - np.vecdot(slopes, shared), NARROWEST_BAND**2))
+    return PriceBand(errors, replace(band, table=rest), *np.ascontiguousarray(np.moveaxis(slopes, 2, 0)))
 
 
 def summed_terms(surface: SurfaceData, posterior: Posterior, k: Floats, years: Floats) -> Floats:

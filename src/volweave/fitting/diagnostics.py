@@ -6,15 +6,15 @@ import numpy as np
 
 from volweave.arbitrage.quoted import Violations, find_violations
 from volweave.market.market import Market
-from volweave.market.observations import Observations
 from volweave.models.estimate import Details, Estimate
-from volweave.numerics.arrays import Bools, Floats
+from volweave.numerics.arrays import Bools
 from volweave.quotes.ledger import STALE, Reason
+from volweave.quotes.screening import strike_key
 from volweave.surface.data import SurfaceData
 from volweave.surface.spline import VarianceSpline
 
 NAMED = 8  # quotes or trades of each kind that are named
-CONTRADICTED = (*STALE, Reason.TOO_LOW, Reason.TOO_HIGH, Reason.IMPLAUSIBLE, Reason.REMOTE)
+UNPRICED = (Reason.TOO_LOW, Reason.TOO_HIGH, Reason.IMPLAUSIBLE, Reason.REMOTE)
 POOR_SHARE, POOR_RMSE = 0.9, 0.01
 
 
@@ -63,12 +63,6 @@ class Diagnostics:
     notes: list[str]
 
 
-def is_inside(vol: Floats, low: Floats, high: Floats) -> Bools:
-    """A locked market is met to within a hundredth of a vol point."""
-    give = 1e-4 * (low == high)
-    return ~(vol < low - give) & ~(vol > high + give)
-
-
 def name_quote(market: Market, row: int) -> str:
     if row < 0:
         return "the forward"
@@ -92,15 +86,35 @@ def describe_trades(market: Market, trades: Violations, most: int | None = None)
     return described
 
 
-def diagnose(
-    method: str, estimate: Estimate, market: Market, kept: Observations, surface: SurfaceData, notes: list[str]
-) -> Diagnostics:
-    """`kept` are the two-sided quotes that the surface was fitted to."""
-    fitted, ledger = surface.vol(kept.k, kept.expiry), market.ledger
-    has_spread, miss = np.isfinite(kept.low + kept.high), fitted - kept.vol
-    inside = float(is_inside(fitted, kept.low, kept.high)[has_spread].mean()) if has_spread.any() else None
+def _judged(market: Market) -> Bools:
+    """The live, two-sided quotes that the surface answers for: those fitted, and those that it set aside.
+
+    A price with no vol counts unless the other option at its strike is fitted.
+    """
+    quotes, ledger = market.chain.table, market.ledger
+    is_unpriced = ledger.has(*UNPRICED) & np.isfinite(quotes.bid + quotes.ask)
+    if is_unpriced.any():
+        place = quotes.expiry + 1j * strike_key(quotes.strike)
+        is_unpriced &= ~np.isin(place, place[ledger.in_use])
+    return ledger.has(Reason.FITTED, *STALE) & np.isfinite(market.vols.bid + market.vols.ask) | is_unpriced
+
+
+def _share_inside(market: Market, surface: SurfaceData) -> float | None:
+    (rows,) = np.nonzero(_judged(market))
+    vols, is_priced = market.vols.take(rows), ~market.ledger.has(*UNPRICED)[rows]
+    is_inside = vols.admit(surface.vol(vols.k, market.chain.table.expiry[rows])) & is_priced
+    return float(is_inside.mean()) if is_priced.any() else None
+
+
+def diagnose(method: str, estimate: Estimate, market: Market, surface: SurfaceData, notes: list[str]) -> Diagnostics:
+    kept, ledger, inside = market.observations.with_vol, market.ledger, _share_inside(market, surface)
+    fitted = surface.vol(kept.k, kept.expiry)
+    miss = fitted - kept.vol
     rmse = float(np.sqrt(np.mean(miss**2)))
-    is_missed = rmse > POOR_RMSE if inside is None or not (kept.high > kept.low).any() else inside < POOR_SHARE
+    if inside is not None and (kept.high > kept.low).any():
+        is_missed = inside < POOR_SHARE
+    else:
+        is_missed = float(np.sqrt(np.mean(np.maximum(np.abs(miss) - market.vols.tick[kept.rows], 0) ** 2))) > POOR_RMSE
     moves = fitted - estimate.vol(kept.k, kept.expiry)
     projection = ProjectionMoves(float(np.abs(moves).max()), float(np.sqrt(np.mean(moves**2))))
     tradable = find_violations(market.quoted, tradable=True, calendar_order=surface.calendar_order)
@@ -115,7 +129,7 @@ def diagnose(
         inside_bid_ask=inside,
         rmse=rmse,
         largest_miss=float(np.abs(miss).max()),
-        is_poor=is_missed or int(ledger.has(*CONTRADICTED).sum()) > len(kept),
+        is_poor=is_missed or int(ledger.has(*STALE, *UNPRICED).sum()) > len(kept),
         quoted_arbitrage=QuotedArbitrage(len(tradable.sold), describe_trades(market, tradable, 3)),
         projection=projection if isinstance(surface.variance, VarianceSpline) else None,
         model=estimate.details,

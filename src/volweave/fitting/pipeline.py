@@ -1,14 +1,15 @@
-"""From a market to a fitted surface: estimate, project, measure."""
+"""From a market to a fitted surface: vet, estimate, project, measure."""
 
 from dataclasses import replace
 
 from volweave.arbitrage.projection import project
 from volweave.arbitrage.quoted import find_violations
+from volweave.fitting import inference
 from volweave.fitting.covariance import model_band, with_projection
 from volweave.fitting.diagnostics import diagnose
 from volweave.fitting.result import Fit
 from volweave.fitting.vetting import lost_expiries, without_arbitrages, without_stale_bounds
-from volweave.market.market import Market
+from volweave.market.market import Market, under_carry
 from volweave.market.observations import Observations
 from volweave.models.estimate import Estimate, Problem
 from volweave.models.methods import estimator
@@ -19,6 +20,7 @@ from volweave.surface.spline import VarianceSpline
 from volweave.surface.total_variance import Predictor, TotalVariance
 
 GRID_TOLERANCE = 8e-4  # of vol
+CARRY_PASSES = 4
 
 
 def _with_tolerances(quotes: Observations) -> Observations:
@@ -28,7 +30,21 @@ def _with_tolerances(quotes: Observations) -> Observations:
     return replace(quotes, low=quotes.vol - GRID_TOLERANCE, high=quotes.vol + GRID_TOLERANCE)
 
 
+def _estimate(problem: Problem, method: str, *, calendar_order: bool) -> tuple[Market, Estimate]:
+    """The default method vets its quotes and revises the carry. The others are judged on what they were given."""
+    unvetted = problem.market
+    for passes_left in reversed(range(CARRY_PASSES)):
+        market = without_arbitrages(unvetted, calendar_order=calendar_order) if method == "mtgp" else unvetted
+        estimate = estimator(method)(replace(problem, market=market))
+        if not (passes_left and estimate.revision and estimate.revision.better):
+            break
+        unvetted = under_carry(market.chain, estimate.revision.better, market.notes)
+    market = replace(market, carry=estimate.revision.carry) if estimate.revision else market
+    return market.set_aside(estimate.outliers, Reason.OUTLIER).set_aside(estimate.thinned, Reason.THINNED), estimate
+
+
 def _repair(market: Market, estimate: Estimate, *, calendar_order: bool) -> tuple[Market, VarianceSpline, Band, bool]:
+    """With whether the projection converged."""
     raw, band = Predictor(estimate.vol), model_band(estimate, market.observations.coverage.expiries)
     market = without_stale_bounds(market, raw, band)
     quotes = _with_tolerances(market.observations)
@@ -37,29 +53,27 @@ def _repair(market: Market, estimate: Estimate, *, calendar_order: bool) -> tupl
 
 
 def fit_surface(problem: Problem, method: str, *, arbitrage_free: bool, calendar_order: bool) -> Fit:
-    """Only the default method vets its quotes, so that the others are judged on what they were given."""
-    market = without_arbitrages(problem.market, calendar_order=calendar_order) if method == "mtgp" else problem.market
-    estimate = estimator(method)(replace(problem, market=market))
-    market = market.set_aside(estimate.outliers, Reason.OUTLIER)
-    market = market.set_aside(estimate.left_out, Reason.THINNED)
+    market, estimate = _estimate(problem, method, calendar_order=calendar_order)
     variance: TotalVariance = Predictor(estimate.vol)
     band, unconverged = estimate.log_vol_std, list(estimate.unconverged)
     if arbitrage_free:
         market, variance, band, converged = _repair(market, estimate, calendar_order=calendar_order)
         unconverged += ["the nearest surface with no arbitrage"] * (not converged)
-
-    quotes = market.observations.with_vol
-    timeline = market.chain.timeline
-    surface = SurfaceData(variance, band, market.curves, timeline, quotes.coverage, calendar_order)
-    notes = [*market.notes, *estimate.notes, *lost_expiries(market)]
-    notes += [f"The search for {what} stopped short." for what in unconverged]
-    return Fit(
-        surface,
-        diagnose(method, estimate, market, quotes, surface, notes),
-        estimate.posterior,
-        market,
-        estimate.sabr_vol,
+    surface = SurfaceData(
+        variance=variance,
+        band=band,
+        curves=market.curves,
+        timeline=market.chain.timeline,
+        coverage=market.observations.coverage,
+        calendar_order=calendar_order,
+        carry_errors=inference.carry_errors(market.carry, problem.shape.carry),
+        dividends=inference.dividends(market.carry),
+        events=estimate.events,
     )
+    notes = [*market.notes, *inference.carry_notes(market), *estimate.notes, *lost_expiries(market)]
+    notes += [f"The search for {what} stopped short." for what in unconverged]
+    diagnostics = diagnose(method, estimate, market, surface, notes)
+    return Fit(surface, diagnostics, estimate.posterior, market, estimate.sabr_vol, estimate.left_out)
 
 
 def as_spline(fit: Fit) -> VarianceSpline:

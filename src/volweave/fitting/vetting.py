@@ -4,7 +4,8 @@ from itertools import count
 
 import numpy as np
 
-from volweave.arbitrage.quoted import calendar_clash, irreconcilable
+from volweave.arbitrage.blame import irreconcilable
+from volweave.arbitrage.quoted import calendar_clash
 from volweave.errors import InputError
 from volweave.market.market import Market
 from volweave.quotes.ledger import Reason

@@ -10,28 +10,37 @@ SURPRISE = 4.5  # standard deviations of the prediction from the others
 
 
 class Block(NamedTuple):
-    """For some points, in units of their noise: K⁻¹ = I + basis @ excess @ basis', and the weights K⁻¹ y."""
+    """For some points, in units of their noise: K⁻¹ = I + basis @ excess @ basis'."""
 
     points: slice
     basis: Floats
     excess: Floats
-    weights: Floats
+
+    @property
+    def diagonal(self) -> Floats:
+        return 1 + ((self.basis @ self.excess) * self.basis).sum(axis=1)
 
 
-def contradicted(block: Block, noise: Floats, own_noise: Floats, slack: Floats, is_out: Bools) -> Bools:
+def left_out(diagonal: Floats, weights: Floats, noise: Floats, own_noise: Floats) -> tuple[Floats, Floats]:
+    """How far each point lies above the others' prediction of it, and the standard deviation of that."""
+    precision = np.maximum(diagonal, 1e-14)
+    return weights / precision * noise, np.sqrt(noise**2 * np.maximum(1 / precision - 1, 0) + own_noise**2)
+
+
+def contradicted(
+    block: Block, weights: Floats, noise: Floats, own_noise: Floats, slack: Floats, is_out: Bools
+) -> Bools:
     """Which of the block's points miss the others' prediction by `slack` and then by SURPRISE deviations.
 
-    Those in `is_out` had their `own_noise` inflated to `noise`, and may return. The rest leave one at a time, worst
-    first, because an outlier also makes its neighbours look wrong.
+    `weights` is K⁻¹ y. Those in `is_out` had their `own_noise` inflated to `noise`, and may return. The rest leave
+    one at a time, worst first, because an outlier also makes its neighbours look wrong.
     """
-    noise, own_noise, slack = (values[block.points] for values in (noise, own_noise, slack))
-    basis, excess, weights = block.basis, block.excess, block.weights
-    diagonal = 1 + ((basis @ excess) * basis).sum(axis=1)
+    weights, noise, own_noise, slack = (values[block.points] for values in (weights, noise, own_noise, slack))
+    basis, excess, diagonal = block.basis, block.excess, block.diagonal
     found = np.zeros(len(weights), bool)
     while True:
-        precision = np.maximum(diagonal, 1e-14)
-        std = np.sqrt(noise**2 * np.maximum(1 / precision - 1, 0) + own_noise**2)
-        miss = np.abs(weights) / precision * noise
+        miss, std = left_out(diagonal, weights, noise, own_noise)
+        miss, precision = np.abs(miss), np.maximum(diagonal, 1e-14)
         is_surprising = ((miss - slack) / std > SURPRISE) & ~found
         if not (candidates := is_surprising & ~is_out[block.points]).any():
             return found | is_surprising

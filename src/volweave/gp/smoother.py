@@ -17,10 +17,14 @@ from volweave.numerics.arrays import Floats, Ints
 from volweave.numerics.compiled import compiled
 
 
-class Smoothed(NamedTuple):
+class Solved(NamedTuple):
     loads: Floats  # design' K⁻¹ y at each time, for `posterior_mean`
+    weights: Floats  # K⁻¹ y, in units of each point's noise
+
+
+class Smoothed(NamedTuple):
     covariances: Floats  # of the coefficients at each time (equation 24)
-    blocks: list[Block]  # K⁻¹ and K⁻¹ y on each observed time's points
+    blocks: list[Block]  # K⁻¹ on each observed time's points
 
 
 class _Update(NamedTuple):
@@ -126,29 +130,37 @@ class Smoother:
                 mean += update.gain.T @ innovation
                 yield innovation
 
-    def smooth(self, y: Floats) -> Smoothed:
-        model, width, count, y = self._model, self._width, len(self._priors), (y / self._noise)[:, None]
+    def solve(self, y: Floats) -> Solved:
+        model, count, y = self._model, len(self._priors), (y / self._noise)[:, None]
         compressed = {j: update.basis.T @ y[update.points] for j, update in self._updates.items()}
         innovations = list(self._innovations(compressed.__getitem__, 1))
-        loads, covariances = np.zeros((count, width)), np.empty((count, width, width))
-        adjoint, information, blocks = np.zeros((model.size, 1)), np.zeros((model.size, model.size)), []
+        loads, adjoint = np.zeros((count, self._width)), np.zeros((model.size, 1))
         for j in reversed(range(count)):
             if j in self._updates:
                 points, basis, reduced, whiten, gain = self._updates[j]
                 weights = whiten.T @ (innovations.pop() - gain @ adjoint)
-                pulled_back, observed = gain @ information, whiten @ reduced
-                inner = pulled_back @ gain.T + np.eye(len(gain))
-                excess = whiten.T @ inner @ whiten - np.eye(len(gain))
-                blocks.append(Block(points, basis, excess, (y[points] + basis @ (weights - compressed[j]))[:, 0]))
+                y[points] += basis @ (weights - compressed[j])
                 loads[j] = weights[:, 0] @ reduced
                 adjoint += model.spread(j, loads[j, :, None])
+            adjoint = model.move_back(j, adjoint)
+        return Solved(loads, y[:, 0])
+
+    def smooth(self) -> Smoothed:
+        model, count, blocks = self._model, len(self._priors), []
+        covariances, information = np.empty((count, self._width, self._width)), np.zeros((model.size, model.size))
+        for j in reversed(range(count)):
+            if j in self._updates:
+                points, basis, reduced, whiten, gain = self._updates[j]
+                pulled_back, observed = gain @ information, whiten @ reduced
+                inner = pulled_back @ gain.T + np.eye(len(gain))
+                blocks.append(Block(points, basis, whiten.T @ inner @ whiten - np.eye(len(gain))))
                 half = model.spread(j, observed.T @ (model.spread(j, observed.T @ inner / 2).T - pulled_back))
                 information += half
                 information += half.T
             cross, own = self._priors[j]
             covariances[j] = own - cross @ information @ cross.T
-            adjoint, information = model.move_back(j, adjoint), model.move_back(j, model.move_back(j, information).T)
-        return Smoothed(loads, covariances, blocks)
+            information = model.move_back(j, model.move_back(j, information).T)
+        return Smoothed(covariances, blocks)
 
     def covariance(self, design: Floats, times: Coordinates, slot: Ints) -> Floats:
         """The posterior covariance of the field at points with these design rows, each at the time `slot` picks."""

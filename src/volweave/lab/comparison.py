@@ -12,7 +12,6 @@ import pandas as pd
 from volweave.api.reading import as_chain
 from volweave.api.surface import Surface
 from volweave.errors import InputError, needs_extra
-from volweave.fitting.diagnostics import is_inside
 from volweave.fitting.pipeline import fit_surface
 from volweave.lab.measures import butterflies, total_variances
 from volweave.market.market import Market, imply_market
@@ -143,7 +142,7 @@ def _describe(shown: pd.DataFrame, held_out: int, spot: float) -> pd.DataFrame:
     return pd.DataFrame(rows.items(), columns=["statistic", "value"])
 
 
-def _judge(surface: Surface, shown: Observations, held_out: Observations) -> dict[str, object]:
+def _judge(surface: Surface, market: Market, shown: Observations, held_out: Observations) -> dict[str, object]:
     fitted, predicted = (surface.vol(log_moneyness=quotes.k, expiry=quotes.expiry) for quotes in (shown, held_out))
     miss, has_spread = 100 * (predicted - held_out.vol), np.isfinite(held_out.low + held_out.high)
     expiries, (lowest, highest) = shown.coverage.expiries, (shown.coverage.lowest, shown.coverage.highest)
@@ -159,7 +158,7 @@ def _judge(surface: Surface, shown: Observations, held_out: Observations) -> dic
     return {
         "held_out_mae": np.abs(miss).mean(),
         "held_out_rmse": np.sqrt((miss**2).mean()),
-        "held_out_inside": is_inside(predicted, held_out.low, held_out.high)[has_spread].mean()
+        "held_out_inside": market.vols.take(held_out.rows).admit(predicted)[has_spread].mean()
         if has_spread.any()
         else np.nan,
         "shown_rmse": 100 * np.sqrt(((fitted - shown.vol) ** 2).mean()),
@@ -194,7 +193,7 @@ def compare(
     market = imply_market(chain)
     shown, held_out = _split(market, quotes, expiries)
     thinned = market.set_aside(np.setdiff1d(market.observations.rows, shown.rows), Reason.THINNED)
-    problem = Problem(thinned, np.empty(0), None, PaperSettings())
+    problem = Problem(thinned, None, None, PaperSettings())
     surfaces: dict[str, Surface] = {}
     rows = []
     for method in methods:
@@ -206,7 +205,7 @@ def compare(
                     fit_surface(problem, method, arbitrage_free=method == "mtgp", calendar_order=not chain.on_futures)
                 )
                 seconds = time.perf_counter() - start
-            rows.append({"method": method, **_judge(surfaces[method], shown, held_out), "seconds": seconds})
+            rows.append({"method": method, **_judge(surfaces[method], market, shown, held_out), "seconds": seconds})
         on_done()
     seen = pd.DataFrame({"expiry": shown.expiry, "strike": market.chain.table.strike[shown.rows], "vol": shown.vol})
     return Comparison(pd.DataFrame(rows), _describe(seen, len(held_out), market.curves.spot), surfaces, seen)

@@ -12,10 +12,10 @@ import numpy as np
 from volweave.formulas.black import PriceStatus, black, implied_total_vol
 from volweave.market.curves import Curves
 from volweave.numerics.arrays import Floats, Labels
-from volweave.numerics.compiled import compiled
+from volweave.numerics.compiled import compiled, inlined
 
 STEPS = 32  # a lattice of so many steps and one of twice as many are extrapolated to continuous exercise
-DIVIDEND_REFINEMENT = 5  # exercise at an ex-date is a kink between nodes, which extrapolation does not remove
+DIVIDEND_REFINEMENT = 2  # an early ex-date falls among the first few nodes
 MOVE_CHANCE = 0.85  # of leaving the middle branch in a full step
 WIDTH = 4.5  # standard deviations on each side
 VOL_TOLERANCE = 2e-5
@@ -58,6 +58,12 @@ def _path(
     return rows[: count - 1]
 
 
+@inlined
+def _rounding(distance: float, half_cell: float) -> float:
+    """What averaging max(x, 0) over a cell adds to it, at this distance from the kink."""
+    return max(half_cell - distance, 0.0) ** 2 / (4 * half_cell)
+
+
 @compiled
 def _premiums(ratio: Floats, total_vol: Floats, sign: Floats, path: Floats, steps: int, values: Floats) -> None:
     """Each option's premium, in units of the forward and at expiry's value."""
@@ -73,7 +79,7 @@ def _premiums(ratio: Floats, total_vol: Floats, sign: Floats, path: Floats, step
             level *= growth
             # Round the payoff's kink over one cell, so that the result is smooth in the strike.
             moneyness, cell = side * (x[m] - strike), strike * spacing / 2
-            payoff = max(moneyness, 0.0) if abs(moneyness) >= cell else (moneyness + cell) ** 2 / (4 * cell)
+            payoff = max(moneyness, 0.0) + _rounding(abs(moneyness), cell)
             grid[0, m] = grid[1, m] = grid[2, m] = grid[3, m] = payoff
         for n in range(len(path) - 1, -1, -1):
             move = MOVE_CHANCE * path[n, 0]
@@ -84,10 +90,21 @@ def _premiums(ratio: Floats, total_vol: Floats, sign: Floats, path: Floats, step
             now, skipped = n % 2, max(reach - 1 - n, 0)  # early on, the outer nodes cannot be reached
             american, european, stock = grid[1 - now, skipped:], grid[3 - now, skipped:], x[skipped + 1 :]
             new_american, new_european = grid[now, skipped + 1 :], grid[2 + now, skipped + 1 :]
-            for m in range(size - 2 - 2 * skipped):
+            count = size - 2 - 2 * skipped
+            for m in range(count):
                 held = down * american[m] + stay * american[m + 1] + up * american[m + 2]
                 new_american[m] = max(held, gain * stock[m] - cost)
                 new_european[m] = down * european[m] + stay * european[m + 1] + up * european[m + 2]
+            if side > 0 and path[n, 3] > path[n, 4]:
+                # Exercise just before an ex-date has a kink too, wherever it starts to pay.
+                before = np.nan
+                for m in range(count):
+                    held = down * american[m] + stay * american[m + 1] + up * american[m + 2]
+                    gained = gain * stock[m] - cost - held
+                    if before < 0 < gained:
+                        nearer = m if gained < -before else m - 1
+                        new_american[nearer] += _rounding(min(gained, -before), (gained - before) / 2)
+                    before = gained
             grid[now, 0] = max(grid[now, 0], gain * x[0] - cost)
             grid[now, size - 1] = max(grid[now, size - 1], gain * x[size - 1] - cost)
         values[i] = grid[0, reach] - grid[2, reach]
@@ -96,14 +113,14 @@ def _premiums(ratio: Floats, total_vol: Floats, sign: Floats, path: Floats, step
 @compiled
 def _extrapolated_premiums(
     ratio: Floats, total_vol: Floats, sign: Floats, expiry: Floats, times: Floats, log_growth: Floats,
-    log_discount: Floats, ex_dates: Floats, dividends: Floats, on_futures: bool, values: Floats,
+    log_discount: Floats, ex_dates: Floats, dividends: Floats, on_futures: bool, steps: int, values: Floats,
 ) -> None:  # fmt: skip
     """For options in order of expiry."""
     start, coarse = 0, np.empty(len(ratio))
     for end in range(1, len(ratio) + 1):
         if end == len(ratio) or expiry[end] != expiry[start]:
-            steps = STEPS * (DIVIDEND_REFINEMENT if len(ex_dates) and ex_dates[0] <= expiry[start] else 1)
-            for count, into in ((steps, coarse), (2 * steps, values)):
+            few = steps * (DIVIDEND_REFINEMENT if len(ex_dates) and ex_dates[0] <= expiry[start] else 1)
+            for count, into in ((few, coarse), (2 * few, values)):
                 path = _path(times, log_growth, log_discount, ex_dates, dividends, on_futures, expiry[start], count)
                 _premiums(ratio[start:end], total_vol[start:end], sign[start:end], path, count, into[start:end])
             start = end
@@ -117,6 +134,7 @@ class Lattices:
 
     curves: Curves
     expiry: Floats
+    steps: int = STEPS
 
     def floor(self, ratio: Floats, sign: Floats) -> Floats:
         """The value of exercising now."""
@@ -131,7 +149,7 @@ class Lattices:
         dividends = curves.dividends * np.exp(curves.spot_gap - curves.log_forward[0])
         _extrapolated_premiums(
             ratio[rows], total_vol[rows], sign[rows], self.expiry[rows], curves.times, curves.log_growth,
-            curves.log_discount, curves.dividend_times, dividends, curves.on_futures, values,
+            curves.log_discount, curves.dividend_times, dividends, curves.on_futures, self.steps, values,
         )  # fmt: skip
         premiums[rows] = values
         return premiums

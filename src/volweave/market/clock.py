@@ -4,16 +4,23 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from volweave.market.curves import HORIZON
 from volweave.numerics.arrays import Floats
 from volweave.quotes.timeline import Timeline
 from volweave.quotes.venues import DAY, YEAR
 
-OVERNIGHT_SHARE = 0.3  # of a trading day's variance
-CLOSED_DAY_WEIGHT = 0.08  # a priori, against a trading day
-CRYPTO_WEEKEND_WEIGHT = 0.55
 DAILY_DETAIL = 65  # days; later, one weekend matters little, so the clock ticks weekly and local vol is smoother
-EVENT_SIZE = 8 / 365  # a priori, in trading days' worth of variance
 EVENT_WIDTH = 1 / 365
+OUTSIDE_WINDOW = 0.04  # the chance that an event comes before its window, or after it
+
+
+@dataclass(frozen=True)
+class ClockPrior:
+    overnight_share: float = 0.3  # of a trading day's variance
+    closed_day_weight: float = 0.08  # against a trading day
+    weekend_weight: float = 0.55  # where the market never closes
+    declared_event: float = 8 / 365  # the variance of so many trading days
+    declared_event_std: float = 1.5  # of its logarithm
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,18 +35,41 @@ class Clock:
 
 
 @dataclass(frozen=True, eq=False)
+class ClockEvent:
+    """When an event comes: the probability that it has passed rises from zero to one over these times."""
+
+    times: Floats
+    passed: Floats
+    chance: float  # that there is such an event at all
+    is_declared: bool
+    row: int = 0  # of its weight
+
+    @property
+    def window(self) -> tuple[float, float]:
+        """Between its knots, the span that holds it but for a small chance."""
+        if self.is_declared:
+            return float(self.times[-1]), float(self.times[-1])
+        first, last = self.times[self.passed <= OUTSIDE_WINDOW][-1], self.times[self.passed >= 1 - OUTSIDE_WINDOW][0]
+        return float(first), float(last)
+
+    def passed_at(self, years: Floats) -> Floats:
+        return np.interp(years, self.times, self.passed)
+
+
+@dataclass(frozen=True, eq=False)
 class ClockParts:
     """The clock is `trading + weights @ weighed`, for weights that the quotes decide."""
 
     times: Floats
     trading: Floats
-    weighed: Floats  # a row for closed days, if the date is known, and one for each event
+    weighed: Floats  # a row for closed days, if the date is known, and then rows for the events
     typical: Floats  # the weights a priori
-    events: Floats  # years
+    event_stds: Floats  # of the logarithms of the events' weights
+    events: list[ClockEvent]
 
     @property
     def has_closed_days(self) -> bool:
-        return len(self.weighed) > len(self.events)
+        return len(self.weighed) > len(self.event_stds)
 
     def clock(self, weights: Floats) -> Clock:
         return Clock(self.times, self.trading + weights @ self.weighed)
@@ -47,29 +77,41 @@ class ClockParts:
     def weighed_at(self, years: Floats) -> Floats:
         return np.reshape([np.interp(years, self.times, part) for part in self.weighed], (-1, len(years))).T
 
-    def stretched(self, weights: Floats, expiries: Floats, factors: Floats) -> "ClockParts":
-        """With each period's pace changed, to scale the readings at the expiries by these factors but still rise."""
-        readings = self.clock(weights)(expiries)
-        paces = np.maximum(np.diff(readings * factors, prepend=0) / np.diff(readings, prepend=0), 0.02 * factors)
-        times = np.union1d(self.times, expiries)
-        pace = np.append(paces, factors[-1])[np.searchsorted(expiries, times[:-1], side="right")]
-        parts = np.array([np.interp(times, self.times, part) for part in (self.trading, *self.weighed)])
-        parts[:, 1:] = np.cumsum(pace * np.diff(parts), axis=1)
-        return replace(self, times=times, trading=parts[0], weighed=parts[1:])
-
     def without_events(self) -> Clock:
         return self.clock(self.typical * (np.arange(len(self.typical)) < self.has_closed_days))
 
+    def with_events(self, events: list[ClockEvent], weight: float, std: float) -> "ClockParts":
+        """With one more row, for events that share a weight."""
+        times = np.union1d(self.times, np.concatenate([event.times for event in events]))
+        return ClockParts(
+            times,
+            np.interp(times, self.times, self.trading),
+            np.vstack([self.weighed_at(times).T, np.sum([event.passed_at(times) for event in events], axis=0)]),
+            np.append(self.typical, weight),
+            np.append(self.event_stds, std),
+            [*self.events, *(replace(event, row=len(self.typical)) for event in events)],
+        )
 
-def _trading_time(timeline: Timeline, as_of: np.datetime64, expiries: Floats) -> tuple[Floats, Floats, Floats]:
+    def timing_std(self, weights: Floats, years: Floats) -> Floats:
+        """Of the clock's reading, from not knowing whether an inferred event has passed."""
+        variance = np.zeros(len(years))
+        for event in self.events:
+            passed = event.passed_at(years) * (not event.is_declared)
+            variance += weights[event.row] ** 2 * passed * (1 - passed)
+        return np.sqrt(np.maximum(variance, 0))
+
+
+def _trading_time(
+    timeline: Timeline, as_of: np.datetime64, expiries: Floats, overnight_share: float
+) -> tuple[Floats, Floats, Floats]:
     """Knots, with the trading and the closed time up to each."""
     venue = timeline.venue
     days = as_of.astype("M8[D]") + np.arange(-1, int(expiries[-1] * 365) + 16) * DAY
     is_open, close_times = venue.is_open(days), venue.closes_on(days)
     opens, closes = (days + venue.opens - as_of) / YEAR, (close_times - as_of) / YEAR
     # A shorter day keeps its night, and the share of a session that it is open for.
-    session = (1 - OVERNIGHT_SHARE) * ((close_times - days - venue.opens) / (venue.closes - venue.opens))
-    trading, closed = np.cumsum(is_open * (OVERNIGHT_SHARE + session)) / 365, np.cumsum(~is_open) / 365
+    session = (1 - overnight_share) * ((close_times - days - venue.opens) / (venue.closes - venue.opens))
+    trading, closed = np.cumsum(is_open * (overnight_share + session)) / 365, np.cumsum(~is_open) / 365
     at_open = trading - is_open * session / 365
     hours = (closes, trading) if venue.never_closes else (np.c_[opens, closes].ravel(), np.c_[at_open, trading].ravel())
     # Sessions set the readings at the expiries, but get no knots: local vol should not swing within each day.
@@ -81,19 +123,18 @@ def _trading_time(timeline: Timeline, as_of: np.datetime64, expiries: Floats) ->
     return knots, trading - trading[0], closed - closed[0]
 
 
-def clock_parts(timeline: Timeline, expiries: Floats, events: Floats, horizon: float) -> ClockParts:
-    """An event's variance arrives over the day that ends at its time, or since the expiry before if that is later."""
-    knots, trading, weighed, typical = np.array([0.0, horizon]), np.array([0.0, horizon]), [], []
+def clock_parts(timeline: Timeline, expiries: Floats, events: Floats, prior: ClockPrior) -> ClockParts:
+    """A declared event's variance arrives over the day that ends at its time, or since the expiry before if later."""
+    knots, trading, weighed, typical = np.array([0.0, HORIZON]), np.array([0.0, HORIZON]), np.empty((0, 2)), []
     if timeline.as_of is not None:
-        knots, trading, closed = _trading_time(timeline, timeline.as_of, expiries)
-        rest = horizon - knots[-1]
-        knots, trading = np.append(knots, horizon), np.append(trading, trading[-1] + rest * 252 / 365)
-        weighed.append(np.append(closed, closed[-1] + rest * 113 / 365))
-        typical.append(CRYPTO_WEEKEND_WEIGHT if timeline.venue.never_closes else CLOSED_DAY_WEIGHT)
-    before = np.append(0.0, expiries)[np.searchsorted(expiries, events - 1e-9)]
-    starts = np.maximum(events - EVENT_WIDTH, before)
-    times = np.unique(np.r_[knots, starts, events])
-    rows = [np.interp(times, knots, part) for part in weighed]
-    rows += [np.interp(times, ramp, (0, 1)) for ramp in zip(starts, events, strict=True)]
-    weights = np.array(typical + [EVENT_SIZE] * len(events))
-    return ClockParts(times, np.interp(times, knots, trading), np.reshape(rows, (-1, len(times))), weights, events)
+        knots, trading, closed = _trading_time(timeline, timeline.as_of, expiries, prior.overnight_share)
+        rest = HORIZON - knots[-1]
+        knots, trading = np.append(knots, HORIZON), np.append(trading, trading[-1] + rest * 252 / 365)
+        weighed = np.append(closed, closed[-1] + rest * 113 / 365)[None]
+        typical.append(prior.weekend_weight if timeline.venue.never_closes else prior.closed_day_weight)
+    parts = ClockParts(knots, trading, weighed, np.array(typical), np.empty(0), [])
+    for time in events:
+        start = max(time - EVENT_WIDTH, expiries[expiries < time - 1e-9].max(initial=0))
+        event = ClockEvent(np.array([start, time]), np.array([0.0, 1.0]), 1.0, is_declared=True)
+        parts = parts.with_events([event], prior.declared_event, prior.declared_event_std)
+    return parts

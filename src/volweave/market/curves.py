@@ -7,7 +7,7 @@ import numpy as np
 
 from volweave.numerics.arrays import Floats
 from volweave.numerics.piecewise import Piecewise
-from volweave.quotes.chain import StatedCarry
+from volweave.quotes.chain import RateCurve
 
 HORIZON = 1000.0  # years; the last knot, so that no query needs to extrapolate
 EX_DATE_WIDTH = 1e-7  # years over which a cash dividend leaves the forward
@@ -60,32 +60,6 @@ class Curves:
         return np.exp(self.log_forward_at(years) + self.log_discount_at(years))
 
 
-@dataclass(frozen=True, eq=False)
-class ZeroCurve:
-    """Continuously compounded rates, linear between knots and flat outside them."""
-
-    times: Floats
-    rates: Floats
-
-    def rate(self, years: Floats) -> Floats:
-        return np.interp(years, self.times, self.rates)
-
-    def discount(self, years: Floats) -> Floats:
-        return np.exp(-self.rate(years) * years)
-
-
-def dividends_paid(carry: StatedCarry, zero: ZeroCurve, years: Floats) -> Floats:
-    """The present value of the cash dividends that go ex by each time."""
-    present = np.append(0.0, np.cumsum(carry.dividends * zero.discount(carry.dividend_times)))
-    return present[np.searchsorted(carry.dividend_times, years, side="right")]
-
-
-def carry_forward(spot: float, carry: StatedCarry, zero: ZeroCurve, years: Floats) -> Floats:
-    """The forward that the stated dividends and these rates imply."""
-    net = spot - dividends_paid(carry, zero, years)
-    return net * np.exp(-(carry.dividend_yield or 0.0) * years) / zero.discount(years)
-
-
 def _trend(times: Floats, values: Floats, otherwise: float) -> float:
     """The slope from the first point to one at least a quarter away, which forwards' noise cannot swamp."""
     span = np.abs(times - times[0])
@@ -94,26 +68,27 @@ def _trend(times: Floats, values: Floats, otherwise: float) -> float:
     return float(np.clip(slope, -LARGEST_CARRY, LARGEST_CARRY))
 
 
-def implied_spot(expiries: Floats, forwards: Floats, carry: StatedCarry, zero: ZeroCurve) -> float:
-    """The forwards traced back to time zero."""
-    cum_dividend = np.log(forwards + dividends_paid(carry, zero, expiries) / zero.discount(expiries))
-    growth = _trend(expiries, cum_dividend, float(zero.rate(expiries)[0]) - (carry.dividend_yield or 0.0))
-    return float(np.exp(cum_dividend[0] - growth * expiries[0]))
-
-
 def curves_through(
-    expiries: Floats, forwards: Floats, spot: float, carry: StatedCarry, zero: ZeroCurve, *, on_futures: bool
-) -> Curves:
-    """Curves that pass through these forwards, and drop by each cash dividend on its ex-date."""
-    ex_dates = carry.dividend_times
-    times = np.unique(np.r_[0.0, expiries, zero.times, ex_dates, np.maximum(ex_dates - EX_DATE_WIDTH, 0), HORIZON])
-    drops = np.log1p(-np.minimum(dividends_paid(carry, zero, times) / spot, 0.99))
-    anchors = np.append(0.0, expiries)
+    expiries: Floats, forwards: Floats, spot: float, rates: RateCurve, ex_dates: Floats, dividends: Floats,
+    later_yield: float, *, on_futures: bool,
+) -> Curves:  # fmt: skip
+    """Curves that pass through these forwards, and drop by each cash dividend on its ex-date.
+
+    After the last expiry the forward keeps its trend, less `later_yield` for the dividends that are not listed.
+    """
+    order = np.argsort(ex_dates, kind="stable")
+    ex_dates, dividends = ex_dates[order], dividends[order]
+    before = np.maximum(ex_dates - EX_DATE_WIDTH, 0)
+    times = np.unique(np.concatenate([[0.0, HORIZON], expiries, rates.times, ex_dates, before]))
+    paid = np.append(0.0, np.cumsum(dividends * rates.discount(ex_dates)))[
+        np.searchsorted(ex_dates, times, side="right")
+    ]
+    drops, anchors = np.log1p(-np.minimum(paid / spot, 0.99)), np.append(0.0, expiries)
     smooth = np.log(np.append(spot, forwards)) - np.interp(anchors, times, drops)
-    growth = 0.0 if on_futures else _trend(anchors[::-1], smooth[::-1], (smooth[-1] - smooth[-2]) / 0.04)
+    growth = 0.0 if on_futures else _trend(anchors[::-1], smooth[::-1], (smooth[-1] - smooth[-2]) / 0.04) - later_yield
     last = smooth[-1] + growth * (HORIZON - anchors[-1])
     log_forward = np.interp(times, np.append(anchors, HORIZON), np.append(smooth, last)) + drops
-    return Curves(times, log_forward, -zero.rate(times) * times, ex_dates, carry.dividends, on_futures)
+    return Curves(times, log_forward, -rates.rate(times) * times, ex_dates, dividends, on_futures)
 
 
 def from_stated_spot(curves: Curves, spot: float, first_expiry: float) -> Curves:

@@ -1,173 +1,229 @@
-"""A chain's curves: taken from the user where given, and implied from the quotes where not."""
+"""A chain's forwards: what the user stated, with the rest of the carry estimated from the quotes."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from volweave.errors import InputError
-from volweave.formulas.black import black
-from volweave.market.american import VOL_TOLERANCE, Lattices
+from volweave.market.carry.dividends import with_dividends
+from volweave.market.carry.estimate import Carry
+from volweave.market.carry.pairs import Pairs, first_forwards, first_rate
+from volweave.market.carry.prior import BorrowRegime, CarryPrior, Regime
+from volweave.market.carry.probes import Probes
+from volweave.market.carry.solver import LARGEST_DIVIDEND, CarryProblem, Solution, solve
+from volweave.market.carry.state import MOST_PAID, NO_SCHEDULE, RATE_KNOTS, CarryState
 from volweave.market.contradictions import check_spot
-from volweave.market.curves import Curves, ZeroCurve, carry_forward, curves_through, from_stated_spot, implied_spot
-from volweave.market.parity import Pairs, Parity, find_pairs, solve_parity
 from volweave.numerics.arrays import Floats, group_median
-from volweave.quotes.chain import Chain
+from volweave.quotes.chain import Chain, RateCurve
 
-STALE_SPOT = 0.003  # how far the forwards may trace back from the stated spot, beyond a plausible carry
-UNSURE_RATE = 0.015
-EUROPEAN_AGREEMENT = 0.98  # of pairs within their spreads, for early exercise to be immaterial
-AMERICAN_PAIRS = 16  # of each expiry, nearest the money
-LARGE_DIVIDEND = 0.004  # of the spot
-RATE_BUMP = 0.004
-NO_RATES = ZeroCurve(np.array([1.0]), np.array([0.0]))
+NEAR_EXPIRY = 5 / 365  # so near that its forward is the spot
+UNKNOWN_FORWARD = 0.15  # the standard deviation of ln F from which no vol means anything
+EUROPEAN_AGREEMENT, DOUBTFUL_AGREEMENT = 0.98, 0.9  # shares of pairs within their spreads
+DECISIVE, DECISIVE_RATIO = 25.0, 2.0  # by how much one exercise style must explain the pairs better than the other
+UNKNOWN_SPOT = Regime(1.0, 1.0)
 
 
-def _stated(chain: Chain, values: Floats) -> tuple[Floats, Floats]:
-    """The expiries for which a column is filled, and its value on each."""
-    is_stated = (values > 0) & (chain.table.expiry > 0) & np.isfinite(chain.table.expiry)
-    expiries, group = np.unique(chain.table.expiry[is_stated], return_inverse=True)
-    return expiries, group_median(values[is_stated], group, len(expiries))
+def _stated(chain: Chain, values: Floats, expiries: Floats) -> Floats:
+    """A column's value on each expiry, or NaN."""
+    is_stated = (values > 0) & np.isin(chain.table.expiry, expiries)
+    return group_median(values[is_stated], np.searchsorted(expiries, chain.table.expiry[is_stated]), len(expiries))
 
 
-def _given_rates(chain: Chain) -> ZeroCurve | None:
-    if chain.carry.rates:
-        return ZeroCurve(chain.carry.rates.times, chain.carry.rates.rates)
-    expiries, discounts = _stated(chain, chain.table.discount)
-    return ZeroCurve(expiries, -np.log(discounts) / expiries) if len(expiries) else None
+def _stated_rates(chain: Chain, expiries: Floats) -> RateCurve | None:
+    discounts = _stated(chain, chain.table.discount, expiries)
+    is_stated = np.isfinite(discounts)
+    if (chain.carry.rates and chain.carry.rates.is_firm) or not is_stated.any():
+        return chain.carry.rates
+    return RateCurve(expiries[is_stated], -(np.log(discounts) / expiries)[is_stated], np.zeros(is_stated.sum()))
 
 
-def _spot_is_stale(chain: Chain, traced: float, first_expiry: float) -> bool:
-    return chain.spot is None or abs(np.log(traced / chain.spot)) > STALE_SPOT + 0.2 * first_expiry + (
-        first_expiry > 0.1
-    )
+def _may_pay_dividends(chain: Chain) -> bool:
+    """Undeclared ones, that is. Declaring some leaves room for later ones, but declaring none or a yield does not."""
+    stated = chain.carry
+    is_settled = stated.dividend_yield is not None or (stated.declares_dividends and not len(stated.dividends))
+    return chain.may_be_stock and not is_settled
 
 
-def _curves(chain: Chain, expiries: Floats, forwards: Floats, zero: ZeroCurve) -> Curves:
-    for at in np.flatnonzero(~(forwards > 0))[:1]:
-        raise InputError(
-            f"The forward for {chain.timeline.label(expiries[at])} comes out as {forwards[at]:g}. "
-            "Check that calls and puts are not swapped, and that prices, dividends and strikes share a unit. "
-            "(IvyDB's strike_price is read in thousandths.)"
-        )
-    spot = forwards[0] if chain.on_futures else implied_spot(expiries, forwards, chain.carry, zero)
-    is_trusted = not _spot_is_stale(chain, spot, expiries[0])
-    # A spot taken minutes apart from the quotes looks like a dividend, so a near forward is trusted over it.
-    if chain.spot and is_trusted and (expiries[0] >= 10 / 365 or chain.on_futures):
-        spot = chain.spot
-    curves = curves_through(expiries, forwards, spot, chain.carry, zero, on_futures=chain.on_futures)
-    return from_stated_spot(curves, chain.spot, expiries[0]) if chain.spot and is_trusted else curves
-
-
-def _european_gaps(chain: Chain, pairs: Pairs, forwards: Floats, zero: ZeroCurve) -> Floats:
-    """C - P less the premiums, both taken at the vol of the option that is out of the money."""
-    quotes, curves = chain.table, _curves(chain, pairs.expiries, forwards, zero)
-    years, forward = pairs.expiries[pairs.group], forwards[pairs.group]
-    lattices, ratio = Lattices(curves, years), pairs.strike / forward
-    unit, sign = forward * curves.discount(years), np.where(ratio > 1, 1.0, -1.0)
-    price = quotes.mid[np.where(sign > 0, pairs.call, pairs.put)] / unit
-    total_vol, _ = lattices.implied_total_vol(price, ratio, sign, VOL_TOLERANCE * np.sqrt(years))
-    total_vol = np.nan_to_num(total_vol, nan=1e-4)
-    own, other = (lattices.price(ratio, total_vol, s) - black(np.log(ratio), total_vol, s) for s in (sign, -sign))
-    return pairs.gap - unit * sign * (own - other)
-
-
-def _american_parity(chain: Chain, pairs: Pairs, given: ZeroCurve | None) -> Parity:
-    """Alternate between taking out the premiums and solving parity, until the two agree."""
-    stride = np.maximum(np.bincount(pairs.group) // (2 * AMERICAN_PAIRS), 1)[pairs.group]
-    rank, skipped = np.divmod(pairs.rank, stride)
-    pairs = replace(pairs, rank=rank).take((skipped == 0) & (rank < AMERICAN_PAIRS))
-    parity = solve_parity(pairs, given or ZeroCurve(np.array([1.0]), np.array([0.03])))
-    for _ in range(12):
-        forwards, zero = parity.forwards, parity.zero
-        gaps, by_rate = _european_gaps(chain, pairs, forwards, zero), None
-        if given is None:
-            bumped = _european_gaps(chain, pairs, forwards, replace(zero, rates=zero.rates + RATE_BUMP))
-            by_rate = (bumped - gaps) / RATE_BUMP
-        parity = solve_parity(replace(pairs, gap=gaps), given, zero, by_rate)
-        moved = np.abs(parity.forwards / forwards - 1) / np.sqrt(pairs.expiries)
-        if moved.max() < 3e-5 and np.abs(parity.zero.rate(pairs.expiries) - zero.rate(pairs.expiries)).max() < 2e-4:
-            break
-    return parity
-
-
-def _parity(chain: Chain, given: ZeroCurve | None) -> tuple[Floats, Parity | None]:
-    pairs = find_pairs(chain.table, chain.ledger.in_use)
-    is_american, parity = chain.table.american.any(), None
-    if len(pairs.expiries):
-        parity = _american_parity(chain, pairs, given) if is_american else solve_parity(pairs, given)
-    if not (chain.exercise_is_known or is_american) and (parity is None or parity.within_spreads < EUROPEAN_AGREEMENT):
-        raise InputError(
-            f"{chain.table.file[0]} does not say whether its options are European or American, and put-call parity "
-            "does not settle it. Pass exercise='european' or exercise='american'."
-        )
-    return pairs.expiries, parity
-
-
-def _from_spot(chain: Chain, expiries: Floats, given: ZeroCurve | None, notes: list[str]) -> Floats:
-    in_prices = np.isnan(chain.table.vol).all() and np.isnan(chain.table.ask_vol).all()
-    if chain.spot is None or (given is None and in_prices and not chain.on_futures):
-        needed = "spot= and rate=" if chain.spot is None and given is None else "rate=" if chain.spot else "spot="
-        raise InputError(
-            f"No strike in {chain.table.file[0]} has both a call and a put price, so the forward cannot be implied. "
-            f"Pass {needed} (and dividend_yield= or dividends=, if any), or forward=."
-        )
-    check_spot(chain, chain.spot)
+def _borrow_regimes(chain: Chain, prior: CarryPrior) -> tuple[BorrowRegime, ...]:
+    """From the narrowest to the widest."""
     if chain.on_futures:
-        return np.full(len(expiries), chain.spot)
-    has_dividends = chain.carry.dividend_yield is not None or len(chain.carry.dividends)
-    notes.append(
-        f"Forwards are the spot carried at the rates, with {'the given' if has_dividends else 'no'} dividends."
+        return prior.one_future, prior.hard_to_borrow, prior.wild
+    regimes = [prior.easy_to_borrow, prior.uneven]
+    if chain.carry.dividend_yield is None and not chain.carry.declares_dividends:
+        regimes += [prior.steady_yield, prior.unknown_dividends] if chain.may_be_stock else [prior.steady_yield]
+    return *regimes, prior.hard_to_borrow, prior.very_hard_to_borrow, prior.wild
+
+
+def _no_forward(chain: Chain) -> InputError:
+    return InputError(
+        f"No strike in {chain.table.file[0]} has both a call and a put price, and none is deep enough in the money, so "
+        "the forward cannot be implied. Pass spot= (and rate=, dividend_yield= or dividends=, if known), or forward=."
     )
-    return carry_forward(chain.spot, chain.carry, given or NO_RATES, expiries)
 
 
-def _unstated_dividends(chain: Chain, curves: Curves, expiries: Floats) -> list[str]:
-    """Early exercise depends on a dividend's ex-date, which the forwards place only between two expiries."""
-    times = np.append(0.0, expiries)
-    drops = -np.diff(np.log(curves.forward(times) * curves.discount(times)))
-    lumps = drops - np.median(drops / np.diff(times)) * np.diff(times)
-    is_lump = (lumps > LARGE_DIVIDEND) & (times[1:] < 1)
-    return [
-        f"The forward drops {drops[at]:.1%} before {chain.timeline.label(expiries[at])}, as for a cash dividend. "
-        "It is spread over that period, which overstates calls' vols. Pass dividends= with its ex-date."
-        for at in np.flatnonzero(is_lump)[: int(not len(chain.carry.dividends))]
-    ]
+def _guess_spot(chain: Chain) -> tuple[float, Regime]:
+    """With no pair: a call is worth at least S - K, and a put K - S. The second tightest bounds are believed."""
+    quotes = chain.table.take(chain.ledger.in_use & np.isfinite(chain.table.mid))
+    highs = np.sort((quotes.strike + quotes.mid)[quotes.sign > 0])[:2]
+    lows = np.sort((quotes.strike - quotes.mid)[(quotes.sign < 0) & (quotes.strike > quotes.mid)])[::-1][:2]
+    if len(ends := np.log(np.append(lows[-1:], highs[-1:]))) == 0:
+        raise _no_forward(chain)
+    return float(ends.mean()), Regime(1.0, max(float(np.ptp(ends)) / 2, 0.02)) if len(ends) == 2 else UNKNOWN_SPOT
 
 
-def imply_curves(chain: Chain, notes: list[str]) -> Curves:
-    """Stated forwards come first, then put-call parity, then the spot with its carry."""
-    listed = np.unique(chain.table.expiry[chain.ledger.in_use])
-    given, (expiries, forwards) = _given_rates(chain), _stated(chain, chain.table.forward)
-    is_settled = given is not None and np.isin(listed, expiries).all() and chain.exercise_is_known
-    paired, parity = (listed[:0], None) if is_settled else _parity(chain, given)
-    if parity is not None:
-        implied = ~np.isin(paired, expiries)
-        expiries, forwards = np.append(expiries, paired[implied]), np.append(forwards, parity.forwards[implied])
-        expiries, forwards = np.sort(expiries), forwards[np.argsort(expiries)]
-        what = " and ".join(name for name, is_so in (("forwards", implied.any()), ("rates", given is None)) if is_so)
-        if what:
-            notes.append(f"Put-call parity gives the {what}.")
-        if not (chain.exercise_is_known or chain.table.american.any()):
-            notes.append("Exercise is taken as European: parity holds within the spreads.")
-        if parity.rate_std > UNSURE_RATE:
-            notes.append(f"The quotes fix the rate only to ±{parity.rate_std:.1%}. Pass rate= if it matters.")
-    elif given is None:
+def _start(chain: Chain, pairs: Pairs, expiries: Floats, prior: CarryPrior) -> tuple[CarryProblem, CarryState]:
+    stated, given = np.log(_stated(chain, chain.table.forward, expiries)), _stated_rates(chain, expiries)
+    has_stated = bool(np.isfinite(stated).any())
+    # Where nothing in the quotes bears on the rate, it stays at zero, and prices are read as they were given.
+    is_discounted = len(pairs) or (chain.table.are_prices and not (has_stated or chain.on_futures))
+    rates = given or RateCurve(np.ones(1), np.full(1, prior.rate if is_discounted else 0.0), np.zeros(1))
+    rate_regimes = prior.rate_regimes if len(pairs) or not has_stated else prior.rate_regimes[:1]
+    if given:
+        std = float(np.hypot(given.std(expiries).mean(), prior.rate_spread))
+        rate_regimes = (
+            (Regime(1.0, 0.0),)
+            if given.is_firm
+            else (Regime(1.0, std), *(replace(r, weight=0.02 * r.weight) for r in rate_regimes))
+        )
+    elif not is_discounted:
+        rate_regimes = (Regime(1.0, 0.0),)
+    shifts = np.zeros(np.searchsorted(RATE_KNOTS, expiries[-1]) + 1)
+    log_spot, spot_regimes = np.log(chain.spot or 1.0), prior.spot_regimes if chain.spot else (UNKNOWN_SPOT,)
+    state = CarryState(
+        expiries, chain.carry, rates, chain.on_futures, NO_SCHEDULE, log_spot, 0 * expiries, shifts, *np.empty((2, 0))
+    )
+    if len(pairs):
+        if rate_regimes[-1].std and not chain.table.american.any():
+            usual = float(rates.rate(expiries).mean())
+            state = replace(state, rate_shifts=shifts + first_rate(chain.table, pairs, usual) - usual)
+        slope = float(state.rates.rate(expiries[-1:])[0] - (chain.carry.dividend_yield or 0)) * (not chain.on_futures)
+        first = first_forwards(chain.table, pairs, expiries, state.discounts, chain.spot, slope)
+        # A stated spot that a dividend could explain is a better start than the forwards' trend.
+        is_plausible = chain.spot and expiries[0] > NEAR_EXPIRY and abs(first[0] - log_spot) < LARGEST_DIVIDEND
+        state = replace(state, log_spot=log_spot if is_plausible else first[0]).through(first[1:])
+    elif has_stated:
+        state = replace(state, log_spot=float(stated[np.isfinite(stated)][0]))
+    elif chain.spot:
+        check_spot(chain, chain.spot)
+    else:
+        guess, regime = _guess_spot(chain)
+        state, spot_regimes = replace(state, log_spot=guess), (regime,)
+    if state.paid[-1] >= MOST_PAID:
+        raise InputError(
+            f"The dividends to {chain.timeline.label(expiries[-1])} are worth {state.paid[-1]:.0%} of the spot. "
+            "Give them in cash for one share, in the unit of the strikes."
+        )
+    centre = log_spot if chain.spot else state.log_spot
+    is_unplaced = bool(_may_pay_dividends(chain) and chain.table.american.any())
+    problem = CarryProblem(
+        prior,
+        centre,
+        spot_regimes,
+        rate_regimes,
+        _borrow_regimes(chain, prior),
+        stated,
+        has_unplaced_dividends=is_unplaced,
+    )
+    return problem, state.through(stated)
+
+
+def _estimate(chain: Chain, pairs: Pairs, expiries: Floats, prior: CarryPrior) -> Solution:
+    problem, state = _start(chain, pairs, expiries, prior)
+    is_settled = np.isfinite(problem.stated_log_forwards).all() and not problem.rate_regimes[0].std
+    in_use = chain.ledger.in_use & (not is_settled or not chain.exercise_is_known)
+    probed = pairs.take(in_use[pairs.call])
+
+    def solved(problem: CarryProblem) -> Solution:
+        solution = solve(problem, Probes.of(chain.table, in_use, probed, state, prior), state)
+        # Which quotes are in the money, and the vols of those with no twin, depend on the forwards.
+        for discount in () if solution.probes.has_twin.all() else (1.0, prior.lone_discount):
+            problem = replace(problem, lone_discount=discount)
+            probes = Probes.of(chain.table, in_use, probed, solution.state, prior)
+            solution = solve(problem, probes, solution.state, slack=0)
+        return with_dividends(problem, solution) if _may_pay_dividends(chain) else solution
+
+    if not problem.has_unplaced_dividends or len(problem.rate_regimes) == 1:
+        return solved(problem)
+    # American parity mistakes dividends for the rate, so an unusual rate is the last explanation that is tried.
+    usual = solved(replace(problem, rate_regimes=problem.rate_regimes[:-1]))
+    return usual if usual.is_within_noise else max(usual, solved(problem), key=lambda one: one.log_evidence)
+
+
+def _in_style(chain: Chain, *, american: bool) -> Chain:
+    return replace(chain, table=replace(chain.table, american=np.full(len(chain), american)))
+
+
+def _explains_better(one: Solution, other: Solution) -> bool:
+    """Whether the pairs leave no doubt that the first has the right exercise style."""
+    mine, theirs = (np.log1p((4 * s.misses.miss / s.misses.half_spread)[s.probes.has_twin] ** 2) for s in (one, other))
+    return min(len(mine), len(theirs)) * (theirs.mean() - mine.mean()) > DECISIVE and (
+        theirs.mean() > DECISIVE_RATIO * mine.mean()
+    )
+
+
+def _with_exercise(chain: Chain, pairs: Pairs, expiries: Floats, prior: CarryPrior) -> tuple[Chain, Solution, str]:
+    """Parity tests the exercise style: it overturns a presumption, and refuses a statement. With a note, if any."""
+    solution, is_american = _estimate(chain, pairs, expiries, prior), bool(chain.table.american.any())
+    file, agreement = chain.table.file[0], solution.within_spreads
+    if not (chain.exercise_is_known or is_american):
+        if agreement < EUROPEAN_AGREEMENT:
+            raise InputError(
+                f"{file} does not say whether its options are European or American, and put-call parity does not "
+                "settle it. Pass exercise='european' or exercise='american'."
+            )
+        return chain, solution, "Exercise is taken as European: parity holds within the spreads."
+    is_uniform = chain.table.american.all() or not is_american
+    if (
+        solution.probes.has_twin.any()
+        and is_uniform
+        and (agreement < DOUBTFUL_AGREEMENT or not chain.exercise_is_known)
+    ):
+        flipped = _in_style(chain, american=not is_american)
+        if _explains_better(rival := _estimate(flipped, pairs, expiries, prior), solution):
+            stated, found = ("American", "European") if is_american else ("European", "American")
+            if not chain.exercise_is_known:
+                return (
+                    flipped,
+                    rival,
+                    "Exercise is European: put-call parity holds, as it would not for American options.",
+                )
+            raise InputError(
+                f"{file} is read as {stated}, but put-call parity holds for {rival.within_spreads:.0%} of its pairs as "
+                f"{found} options, and for {agreement:.0%} as {stated}. Pass exercise='{found.lower()}'."
+            )
+    return chain, solution, "" if chain.exercise_is_known else "Exercise is American, by the market's convention."
+
+
+def _notes(chain: Chain, solution: Solution, has_forwards: bool, has_rates: bool) -> list[str]:
+    state, notes = solution.state, []
+    if solution.probes.has_twin.any():
+        if implied := ["forwards"] * (not has_forwards) + ["rates"] * (not has_rates):
+            notes.append(f"Put-call parity gives the {' and '.join(implied)}.")
+    elif not has_forwards and chain.table.are_prices:
+        notes.append("No strike has both a call and a put, so the forwards rest on the spot and on the smiles' shape.")
+    elif not (has_forwards or chain.on_futures):
+        dividends = "the given" if chain.carry.dividend_yield is not None or len(chain.carry.dividends) else "no"
+        notes.append(f"Forwards are the spot carried at the rates, with {dividends} dividends.")
+    if not has_rates and not (state.rates.rates.any() or solution.hypothesis.rate.std):
         notes.append("No rate is given or can be implied, so it is zero.")
-    if not len(expiries):
-        expiries, forwards = listed, _from_spot(chain, listed, given, notes)
-    if len(others := np.setdiff1d(listed, expiries)):
-        notes.append(
-            f"Forwards are interpolated for {', '.join(map(chain.timeline.label, others))}, which lack a pair."
-        )
-    curves = _curves(chain, expiries, forwards, parity.zero if parity else given or NO_RATES)
-    if chain.spot and abs(np.log(chain.spot) - curves.log_forward[0]) > 1e-9:
-        notes.append(
-            f"The spot {chain.spot:g} is stale: the forwards trace back to {np.exp(curves.log_forward[0]):.6g}."
-        )
-    if chain.table.american.any() and not chain.on_futures:
-        notes += _unstated_dividends(chain, curves, expiries)
-    if chain.table.american.any() and not (chain.spot or chain.on_futures):
-        if expiries[0] > 0.25 and len(expiries) == 1:
-            raise InputError(f"{chain.table.file[0]} has American options of one expiry and no spot. Pass spot=.")
-        notes.append(f"No spot is given; the forwards trace back to {np.exp(curves.log_forward[0]):.6g}.")
-    return curves
+    if not solution.converged:
+        notes.append("The search for the forwards stopped short.")
+    return notes
+
+
+def imply_carry(chain: Chain, prior: CarryPrior) -> tuple[Chain, Carry, list[str]]:
+    """The chain with its exercise style settled, its carry, and notes on what was assumed."""
+    expiries = np.unique(chain.table.expiry[chain.ledger.in_use])
+    pairs = Pairs.of(chain.table, chain.ledger.in_use, expiries)
+    chain, solution, exercise_note = _with_exercise(chain, pairs, expiries, prior)
+    state, factor = solution.state, solution.posterior.factor_about(solution.state.vector)
+    if np.linalg.norm(state.channels[0, 0] @ factor) > UNKNOWN_FORWARD and not len(pairs):
+        raise _no_forward(chain)
+    has_forwards, rates = (
+        np.isfinite(_stated(chain, chain.table.forward, expiries)).all(),
+        _stated_rates(chain, expiries),
+    )
+    notes = [exercise_note] * bool(exercise_note) + _notes(
+        chain, solution, bool(has_forwards), bool(rates and rates.is_firm)
+    )
+    return chain, Carry(state, solution.posterior, factor, np.zeros(factor.shape[1]), chain.spot), notes

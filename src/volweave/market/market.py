@@ -6,9 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from volweave.errors import InputError
+from volweave.market.carry.estimate import Carry
+from volweave.market.carry.prior import CarryPrior
 from volweave.market.contradictions import check_date, check_stated
 from volweave.market.curves import Curves
-from volweave.market.forwards import imply_curves
+from volweave.market.forwards import imply_carry
 from volweave.market.observations import Observations
 from volweave.market.vols import ImpliedVols, imply_vols
 from volweave.numerics.arrays import Ints
@@ -19,14 +21,18 @@ from volweave.quotes.ledger import STALE, Ledger, Reason
 @dataclass(frozen=True, eq=False)
 class Market:
     chain: Chain
-    curves: Curves
+    carry: Carry
     vols: ImpliedVols
     ledger: Ledger
     order: Ints  # of the quotes that had a vol to offer, by expiry and strike
     notes: tuple[str, ...]
 
+    @property
+    def curves(self) -> Curves:
+        return self.carry.curves
+
     def _observed(self, rows: Ints) -> Observations:
-        k, bid, mid, ask, half_spread = (values[rows] for values in self.vols)
+        k, bid, mid, ask, half_spread, _ = self.vols.take(rows)
         return Observations(rows, k, self.chain.table.expiry[rows], mid, bid, ask, half_spread)
 
     @cached_property
@@ -54,20 +60,24 @@ def _nothing_usable(quotes: Quotes, ledger: Ledger) -> InputError:
     return InputError(f"{quotes.file[0]} has no usable two-sided quote: {ledger}. {remedy}")
 
 
-def imply_market(chain: Chain) -> Market:
-    """Find the curves, turn prices into vols, and give every quote its reason."""
-    quotes, notes = chain.table, list(chain.notes)
-    if not chain.ledger.in_use.any():
-        raise _nothing_usable(quotes, chain.ledger)
-    check_stated(chain)
-    curves = imply_curves(chain, notes)
-    vols, ledger = imply_vols(quotes, chain.ledger, curves)
+def under_carry(chain: Chain, carry: Carry, notes: tuple[str, ...]) -> Market:
+    """Turn prices into vols, and give every quote its reason."""
+    quotes = chain.table
+    vols, ledger = imply_vols(quotes, chain.ledger, carry.curves)
     if not ledger.has(Reason.FITTED).any():
         raise _nothing_usable(quotes, ledger)
-    if quotes.are_prices and quotes.american.any():
-        notes.append("Early-exercise premiums are removed on a lattice, with any cash dividends escrowed.")
     (rows,) = np.nonzero(ledger.in_use)
     order = rows[np.lexsort((vols.level[rows], vols.k[rows], quotes.expiry[rows]))]
-    market = Market(chain, curves, vols, ledger, order, tuple(notes))
+    return Market(chain, carry, vols, ledger, order, notes)
+
+
+def imply_market(chain: Chain, prior: CarryPrior | None = None) -> Market:
+    if not chain.ledger.in_use.any():
+        raise _nothing_usable(chain.table, chain.ledger)
+    check_stated(chain)
+    chain, carry, notes = imply_carry(chain, prior or CarryPrior())
+    if chain.table.are_prices and chain.table.american.any():
+        notes.append("Early-exercise premiums are removed on a lattice, with any cash dividends escrowed.")
+    market = under_carry(chain, carry, (*chain.notes, *notes))
     check_date(chain.timeline, market.observations)
     return market

@@ -14,6 +14,7 @@ from volweave.quotes.ledger import Ledger, Reason
 from volweave.quotes.screening import HIGHEST_VOL, LOWEST_VOL, strike_key
 
 TICKS = (0.05, 0.01, 1e-3, 1e-4)
+LOCKED_VOL = 1e-4  # the tick of a locked market in vols
 WIDEST_MONEYNESS = 12.0  # of |ln(K/F)|
 LARGEST_TOTAL_VOL = 12.0  # beyond which a price cannot be told from its cap
 REMOTE_GAP = 2.5  # in ln K from the money and from every other strike
@@ -32,6 +33,15 @@ class ImpliedVols(NamedTuple):
     mid: Floats
     ask: Floats
     half_spread: Floats  # or what stands in for it; zero if nothing does
+    tick: Floats  # what the least step in price is worth
+
+    def admit(self, vol: Floats) -> Bools:
+        """Whether each vol is inside its quote's spread. A locked market is met to within a tick."""
+        give = np.maximum(self.tick, LOCKED_VOL) * (self.bid == self.ask)
+        return ~(vol < self.bid - give) & ~(vol > self.ask + give)
+
+    def take(self, rows: Labels) -> "ImpliedVols":
+        return ImpliedVols._make(values[rows] for values in self)
 
     @property
     def level(self) -> Floats:
@@ -95,18 +105,18 @@ def _remote(quotes: Quotes, vols: ImpliedVols, in_use: Bools) -> Bools:
     return np.abs(vols.k) > np.maximum(edge, total_vol * (5 + total_vol / 2))
 
 
-def _half_spreads(quotes: Quotes, vols: ImpliedVols, in_use: Bools, curves: Curves) -> Floats:
+def _with_spreads(quotes: Quotes, vols: ImpliedVols, in_use: Bools, curves: Curves) -> ImpliedVols:
     """A quote with no spread takes its price's rounding, or the typical spread of the quotes that have one."""
-    k, bid, mid, ask, years = (values[in_use] for values in (vols.k, vols.bid, vols.mid, vols.ask, quotes.expiry))
-    half, total_vol = np.nan_to_num(ask - bid) / 2, mid * np.sqrt(years)
-    vega = curves.discounted_forward(years) * pdf(total_vol / 2 - k / total_vol) * np.sqrt(years)
-    rounding = np.nan_to_num(np.minimum(price_tick(quotes.price) / np.maximum(vega, 1e-300), mid / 2))
-    expiries, group = np.unique(years, return_inverse=True)
-    has_spread, halves = half > 0, np.zeros(len(quotes))
+    years = np.where(quotes.expiry > 0, quotes.expiry, np.nan)
+    half, total_vol = np.nan_to_num(vols.ask - vols.bid) / 2, vols.mid * np.sqrt(years)
+    vega = curves.discounted_forward(years) * pdf(total_vol / 2 - vols.k / total_vol) * np.sqrt(years)
+    step = price_tick(np.concatenate([quotes.price, quotes.bid, quotes.ask]))
+    tick = np.nan_to_num(np.minimum(step / np.maximum(vega, 1e-300), vols.mid / 2))
+    expiries, group = np.unique(quotes.expiry, return_inverse=True)
+    has_spread = (half > 0) & in_use
     typical = group_median(half[has_spread], group[has_spread], len(expiries))
     typical = np.nan_to_num(typical, nan=np.median(half[has_spread]) if has_spread.any() else 0.0)
-    halves[in_use] = np.where(has_spread, half, np.maximum(rounding, typical[group]))
-    return halves
+    return vols._replace(half_spread=np.where(half > 0, half, np.maximum(tick, typical[group])), tick=tick)
 
 
 def imply_vols(quotes: Quotes, ledger: Ledger, curves: Curves) -> tuple[ImpliedVols, Ledger]:
@@ -115,7 +125,7 @@ def imply_vols(quotes: Quotes, ledger: Ledger, curves: Curves) -> tuple[ImpliedV
     sides = quotes.bid_vol, quotes.vol, quotes.ask_vol
     if quotes.are_prices:
         sides, ledger = _from_prices(quotes, ledger, curves)
-    vols = ImpliedVols(k, *sides, np.zeros(len(k)))
+    vols = ImpliedVols(k, *sides, *np.zeros((2, len(k))))
     level = vols.level
     is_plausible = (level >= LOWEST_VOL) & (level <= HIGHEST_VOL) & (level * np.sqrt(years) < LARGEST_TOTAL_VOL)
     ledger = ledger.record(~is_plausible, Reason.IMPLAUSIBLE)
@@ -123,4 +133,4 @@ def imply_vols(quotes: Quotes, ledger: Ledger, curves: Curves) -> tuple[ImpliedV
     ledger = ledger.record(_remote(quotes, vols, ledger.in_use), Reason.REMOTE)
     ledger = ledger.record(np.isnan(vols.mid), Reason.UPPER_BOUND)
     ledger = ledger.record(np.isnan(vols.mid) & np.isnan(vols.ask), Reason.LOWER_BOUND)
-    return vols._replace(half_spread=_half_spreads(quotes, vols, ledger.in_use, curves)), ledger
+    return _with_spreads(quotes, vols, ledger.in_use, curves), ledger

@@ -1,17 +1,20 @@
 """What a method is given, and what it gives back."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from volweave.market.carry.estimate import Carry
 from volweave.market.clock import Clock
 from volweave.market.curves import HORIZON
 from volweave.market.market import Market
 from volweave.models.mtgp.earlier_source import EarlierSurface
 from volweave.models.mtgp.posterior import Posterior
+from volweave.models.mtgp.shape_prior import ShapePrior
 from volweave.models.paper.settings import PaperSettings
 from volweave.numerics.arrays import Floats, Ints
+from volweave.surface.inferred import Event
 from volweave.surface.total_variance import Pointwise
 
 Details = dict[str, Any]  # what a method learned, as plain data; each method has its own keys
@@ -21,9 +24,25 @@ CALENDAR_CLOCK = Clock(np.array([0.0, HORIZON]), np.array([0.0, HORIZON]))
 @dataclass(frozen=True, eq=False)
 class Problem:
     market: Market
-    events: Floats
+    events: Floats | None  # those declared; None if nothing is said of them
     prior: EarlierSurface | None
     settings: PaperSettings
+    shape: ShapePrior = field(default_factory=ShapePrior)
+
+
+class LeftOut(NamedTuple):
+    """Some quotes' vols as all the other quotes predict them."""
+
+    rows: Ints
+    vol: Floats
+    std: Floats  # of the quote about that prediction
+
+
+class CarryRevision(NamedTuple):
+    """What the smiles add to the estimate of the carry."""
+
+    carry: Carry  # as the fit took it, with its errors narrowed
+    better: Carry | None  # if the quotes call for one, under which they should be fitted again
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +55,11 @@ class Estimate:
     notes: list[str] = field(default_factory=list)
     sabr_vol: Pointwise | None = None  # the SABR vols it learned from
     posterior: Posterior | None = None  # only the default method keeps one
+    revision: CarryRevision | None = None
+    events: list[Event] = field(default_factory=list)
+    left_out: LeftOut | None = None
     expiries: Floats | None = None  # where it knows the smile, if at more than the quoted expiries
     clock: Clock = CALENDAR_CLOCK
     outliers: Ints = field(default_factory=lambda: np.empty(0, np.intp))  # rows of the chain
-    left_out: Ints = field(default_factory=lambda: np.empty(0, np.intp))
+    thinned: Ints = field(default_factory=lambda: np.empty(0, np.intp))
     unconverged: list[str] = field(default_factory=list)  # what an optimiser was seeking when it stopped short

@@ -29,6 +29,16 @@ def group_median(values: Floats, group: Ints, groups: int) -> Floats:
     return np.where(counts > 0, (ordered[first + (counts - 1) // 2] + ordered[first + counts // 2]) / 2, np.nan)
 
 
+def log_sum(logs: Floats) -> float:
+    """The logarithm of the sum of the exponentials."""
+    return float(np.logaddexp.reduce(np.ravel(logs)))
+
+
+def qr_triangle(rows: Floats) -> Floats:
+    """R of the QR factorisation, of one matrix or of each in a stack."""
+    return np.asarray(np.linalg.qr(rows, mode="r"))
+
+
 def runs(counts: Ints) -> tuple[Ints, Ints]:
     """For items laid out in consecutive runs of these lengths: each item's run, and its place in the run."""
     run = np.repeat(np.arange(len(counts)), counts)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from volweave.numerics.arrays import Bools, Floats, Ints, Labels
 from volweave.quotes.ledger import REASON_TEXTS, Ledger
+from volweave.quotes.products import INDEX_ROOTS, product_named
 from volweave.quotes.timeline import Timeline
 
 
@@ -64,6 +65,9 @@ class RateCurve:
     def rate(self, years: Floats) -> Floats:
         return np.interp(years, self.times, self.rates)
 
+    def discount(self, years: Floats) -> Floats:
+        return np.exp(-self.rate(years) * years)
+
     def std(self, years: Floats) -> Floats:
         return np.interp(years, self.times, self.stds)
 
@@ -98,6 +102,13 @@ class Chain:
     def as_of(self) -> pd.Timestamp | None:
         """The valuation time, on the venue's wall clock."""
         return None if self.timeline.as_of is None else pd.Timestamp(self.timeline.as_of)
+
+    @property
+    def may_be_stock(self) -> bool:
+        """Or a fund: whether it may have cash dividends and earnings. Futures, indices and coins have none."""
+        name = self.underlying or ""
+        is_known_other = name in INDEX_ROOTS or (product_named(name) is not None and not self.table.american.any())
+        return not (self.on_futures or self.timeline.venue.never_closes or is_known_other)
 
     @property
     def quotes(self) -> pd.DataFrame:

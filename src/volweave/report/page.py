@@ -18,7 +18,7 @@ def _verdicts(fit: Fit) -> str:
     if (inside := diagnostics.inside_bid_ask) is None:
         quality = f"{100 * diagnostics.rmse:.3f} vol points", "root mean square miss of the quotes"
     else:
-        quality = f"{math.floor(1000 * inside) / 1000:.1%} inside bid-ask", "of the two-sided quotes fitted"
+        quality = f"{math.floor(1000 * inside) / 1000:.1%} inside bid-ask", "of the live, two-sided quotes"
     arbitrage = ("No arbitrage" if check else "Arbitrage"), "proved" if check.proved else "not proved; see below"
     used = (
         f"{diagnostics.used:,} of {diagnostics.quotes:,} quotes",

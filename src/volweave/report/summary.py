@@ -1,14 +1,24 @@
 """A fit in a dozen lines."""
 
 import copy
+import json
+import math
 import textwrap
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any, Self
+
+import pandas as pd
 
 from volweave.fitting.diagnostics import Diagnostics, Trade
 from volweave.fitting.result import Fit
 from volweave.quotes.ledger import STALE, Reason
+from volweave.quotes.timeline import Timeline
+from volweave.report.inferred import TABLES, carry_table
+from volweave.surface.data import SurfaceData
+from volweave.surface.inferred import Dividend, Event
 
+LISTED = 3  # dividends, and events
 FEW_USABLE = 0.2  # of the quotes
 
 
@@ -40,6 +50,10 @@ def _as_of(fit: Fit) -> str | None:
     return None if as_of is None else str(as_of.astype("M8[m]")).replace("T", " ")
 
 
+def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    return json.loads(table.to_json(orient="records", date_format="iso", date_unit="s", double_precision=15))
+
+
 def facts(fit: Fit) -> dict[str, Any]:
     check = fit.check
     return {
@@ -48,6 +62,7 @@ def facts(fit: Fit) -> dict[str, Any]:
         "spot": fit.surface.curves.spot,
         "expiries": len(fit.surface.coverage.expiries),
         **asdict(fit.diagnostics),
+        **{name: _records(table(fit.surface)) for name, table in TABLES.items()},
         "arbitrage": asdict(check) | {"arbitrage_free": check.arbitrage_free, "proved": check.proved},
     }
 
@@ -71,7 +86,7 @@ def _quotes(fit: Fit) -> list[str]:
 
 def fit_quality(diagnostics: Diagnostics) -> str:
     inside = diagnostics.inside_bid_ask
-    share = "" if inside is None else f"{inside:.2%} of fitted quotes inside bid-ask; "
+    share = "" if inside is None else f"{math.floor(1e4 * inside + 1e-9) / 1e4:.2%} of live quotes inside bid-ask; "
     misses = f"{100 * diagnostics.rmse:.3f} vol points RMS from the mids, {100 * diagnostics.largest_miss:.2f} at most"
     return "POOR FIT: " * diagnostics.is_poor + share + misses
 
@@ -92,13 +107,34 @@ def _model(diagnostics: Diagnostics) -> list[str]:
         parts.append(f"task correlation {model['task_correlation'][0][1]:.2f}")
     if "closed_day_weight" in model:
         parts.append(f"a closed day counts as {model['closed_day_weight']:.2f} of a trading day")
-    events = [f"Event at {event['when']}: an implied move of {event['move']:.1%}" for event in model.get("events", ())]
-    return ["; ".join(parts), *events]
+    return ["; ".join(parts)]
+
+
+def _carry(surface: SurfaceData) -> list[str]:
+    """At the expiry nearest a year."""
+    table = carry_table(surface)
+    row = table.iloc[(table.years - 1).abs().argmin()]
+    forward = f"forward {row.forward:.6g}" + f" ± {row.forward_std:.2g}" * bool(row.forward_std > 1e-6 * row.forward)
+    rate = f"rate {row.rate + 1e-12:.2%}" + f" ± {row.rate_std:.2%}" * bool(row.rate_std > 0)
+    borrow = f", borrow and yield {row.borrow + 1e-12:.2%}" * (not surface.curves.on_futures)
+    return [f"To {surface.timeline.label(row.years)}: {forward}, {rate}{borrow}"]
+
+
+def _listed(timeline: Timeline, items: Sequence[Dividend | Event], sizes: list[str]) -> list[str]:
+    lines = []
+    for item, size in zip(items[:LISTED], sizes, strict=False):
+        first, last = (timeline.label(end) for end in (item.earliest, item.latest))
+        days = (label.partition(" ")[0] for label in (first, last))
+        lines.append(f"{last}: {size}, declared" if item.declared else f"{' to '.join(days)}: {size}, inferred")
+    return lines + [f"and {len(items) - LISTED} later"] * (len(items) > LISTED)
 
 
 def sections(fit: Fit) -> dict[str, list[str]]:
     diagnostics = fit.diagnostics
     quoted, outliers = diagnostics.quoted_arbitrage, sum(diagnostics.reasons.get(reason.text, 0) for reason in STALE)
+    surface = fit.surface
+    amounts = [f"{one.amount:.4g}" + f" ± {one.amount_std:.1g}" * (not one.declared) for one in surface.dividends]
+    moves = [f"an implied move of {event.move:.1%}" for event in surface.events]
     unrepaired = "This method answers from its own predictor, unrepaired. Pass arbitrage_free=True to project it."
     verdict = str(fit.check).splitlines()
     in_quotes = [f"Arbitrages in the quotes themselves: {quoted.count:,}. The largest:"] if quoted.count else []
@@ -109,6 +145,9 @@ def sections(fit: Fit) -> dict[str, list[str]]:
         "Quotes": _quotes(fit),
         "Outliers": ["; ".join(diagnostics.outliers) + more] if outliers else [],
         "Input": in_quotes + [describe_trade(trade) for trade in quoted.largest],
+        "Carry": _carry(surface),
+        "Dividends": _listed(surface.timeline, surface.dividends, amounts),
+        "Events": _listed(surface.timeline, surface.events, moves),
         "Model": _model(diagnostics),
         "Assumed": diagnostics.notes,
     }

@@ -3,18 +3,19 @@
 import numpy as np
 import pandas as pd
 
-from volweave.fitting.diagnostics import is_inside
 from volweave.fitting.result import Fit
 from volweave.numerics.arrays import Floats
 from volweave.surface.data import SurfaceData
 from volweave.surface.delta import moneyness_at_delta
 
+TYPICAL_NOISE = 0.25  # of a mid, in half-spreads
 _FORMULA_START = r"^(?=\s*[=+\-@]|[\t\r])"
 
 
 def quote_table(fit: Fit) -> pd.DataFrame:
     if fit.market is None:
         numbers = ["expiry", "strike", "log_moneyness", "bid_vol", "vol", "ask_vol", "fitted_vol", "fitted_std"]
+        numbers += ["loo_vol", "loo_std"]
         types = dict.fromkeys(numbers, "float") | {"used": "bool", "reason": "str", "inside": "boolean"}
         return pd.DataFrame(columns=list(types)).astype(types)
     market, surface = fit.market, fit.surface
@@ -24,6 +25,12 @@ def quote_table(fit: Fit) -> pd.DataFrame:
     points = vols.k[is_placed], years[is_placed]
     vol[is_placed], log_vol_std[is_placed] = surface.vol(*points), surface.band(*points)
     has_no_side = np.isnan(np.fmax(vols.bid, vols.ask) + vol)
+    # A quote that was not fitted is predicted by the fit itself.
+    loo_vol, loo_std = vol.copy(), np.hypot(vol * log_vol_std, TYPICAL_NOISE * vols.half_spread)
+    if fit.left_out is None:
+        loo_vol[market.ledger.in_use] = loo_std[market.ledger.in_use] = np.nan
+    else:
+        loo_vol[fit.left_out.rows], loo_std[fit.left_out.rows] = fit.left_out.vol, fit.left_out.std
     return market.chain.to_frame(market.ledger).assign(
         bid_vol=vols.bid,
         vol=vols.mid,
@@ -33,7 +40,9 @@ def quote_table(fit: Fit) -> pd.DataFrame:
         log_moneyness=vols.k,
         fitted_vol=vol,
         fitted_std=vol * log_vol_std,
-        inside=pd.arrays.BooleanArray(is_inside(vol, vols.bid, vols.ask), has_no_side),
+        loo_vol=loo_vol,
+        loo_std=loo_std,
+        inside=pd.arrays.BooleanArray(vols.admit(vol), has_no_side),
     )
 
 

@@ -24,6 +24,7 @@ from volweave.storage.codec import decode, encode
 from volweave.storage.migrations import upgrade
 from volweave.surface.band import COLUMNS, Band
 from volweave.surface.data import SurfaceData
+from volweave.surface.inferred import CarryErrors, Dividend, Event
 from volweave.surface.spline import VarianceSpline
 
 FORMAT, VERSION = "volweave.surface", 2
@@ -47,7 +48,8 @@ def _body(fit: Fit) -> dict[str, Any]:
     """What a person might read is plain numbers. The band's table and the posterior are long, so they are packed."""
     surface = fit.surface
     body = {name: _plain(getattr(surface, name)) for name in ("curves", "timeline", "coverage", "calendar_order")}
-    packed = {"band": surface.band, "account": fit.diagnostics, "posterior": fit.posterior}
+    packed: dict[str, object] = {"band": surface.band, "account": fit.diagnostics, "posterior": fit.posterior}
+    packed |= {"carry_errors": surface.carry_errors, "dividends": surface.dividends, "events": surface.events}
     return body | {"model": _plain(surface.variance)} | encode(packed)
 
 
@@ -128,6 +130,9 @@ def _rebuild(saved: dict[str, Any]) -> Fit:
         _timeline(saved["timeline"]),
         Coverage(quoted, *(_array(saved["coverage"][side], quoted.shape) for side in ("lowest", "highest"))),
         bool(saved["calendar_order"]),
+        decode(CarryErrors | None, saved["carry_errors"]),
+        decode(list[Dividend], saved["dividends"]),
+        decode(list[Event], saved["events"]),
     )
     return Fit(surface, decode(Diagnostics, saved["account"]), decode(Posterior | None, saved["posterior"]))
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from volweave.numerics.arrays import Floats
-from volweave.numerics.compiled import compiled
+from volweave.numerics.compiled import compiled, inlined
 from volweave.numerics.piecewise import Piecewise
 
 COLUMNS = 97
@@ -33,21 +33,34 @@ def extrapolation_covariance(distance: Floats) -> Floats:
     return WANDER * np.minimum.outer(np.abs(distance), np.abs(distance)) * (product > 0) + DRIFT * product
 
 
+@inlined
+def _rows(k: float, position: float, total_vols: Floats, table: Floats) -> tuple[float, float, float, float]:
+    """The table at the expiry before, the midpoint and the expiry after, and the share of the way between them."""
+    before = int(position) if position > 0 else 0
+    after, share = min(before + 1, len(total_vols) - 1), position - before
+    scale = SCALE * (total_vols[before] + share * (total_vols[after] - total_vols[before]))
+    place = (k / (scale + abs(k)) + 1) * ((COLUMNS - 1) / 2)
+    left = min(int(place), COLUMNS - 2) if place > 0 else 0
+    right = place - left
+    start = table[2 * before, left] * (1 - right) + table[2 * before, left + 1] * right
+    middle = table[before + after, left] * (1 - right) + table[before + after, left + 1] * right
+    end = table[2 * after, left] * (1 - right) + table[2 * after, left + 1] * right
+    return start, middle, end, share
+
+
 @compiled
 def _variances(k: Floats, position: Floats, total_vols: Floats, table: Floats, out: Floats) -> None:
-    last = len(total_vols) - 1
     for i in range(len(k)):
-        before = int(position[i]) if position[i] > 0 else 0
-        after, share = min(before + 1, last), position[i] - before
-        scale = SCALE * (total_vols[before] + share * (total_vols[after] - total_vols[before]))
-        place = (k[i] / (scale + abs(k[i])) + 1) * ((COLUMNS - 1) / 2)
-        left = min(int(place), COLUMNS - 2) if place > 0 else 0
-        right = place - left
-        start = table[2 * before, left] * (1 - right) + table[2 * before, left + 1] * right
-        middle = table[before + after, left] * (1 - right) + table[before + after, left + 1] * right
-        end = table[2 * after, left] * (1 - right) + table[2 * after, left + 1] * right
+        start, middle, end, share = _rows(k[i], position[i], total_vols, table)
         bridge = 4 * share * (1 - share) * max(middle - (start + end) / 2, 0.0)
         out[i] = math.sqrt(start + share * (end - start) + bridge + out[i])
+
+
+@compiled
+def _interpolated(k: Floats, position: Floats, total_vols: Floats, table: Floats, out: Floats) -> None:
+    for i in range(len(k)):
+        start, middle, end, share = _rows(k[i], position[i], total_vols, table)
+        out[i] = middle + abs(2 * share - 1) * ((end if share > 0.5 else start) - middle)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,4 +83,10 @@ class Band:
         beyond = np.abs(np.log(years / years.clip(self.expiries[0], self.expiries[-1])))
         out = beyond * (WANDER + DRIFT * beyond)
         _variances(k, self._position(years), self.total_vols, self._squares, out)
+        return out
+
+    def interpolate(self, table: Floats, k: Floats, years: Floats) -> Floats:
+        """Any other table of the same points."""
+        out = np.empty(len(k))
+        _interpolated(k, self._position(years), self.total_vols, table, out)
         return out

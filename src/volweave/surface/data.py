@@ -8,6 +8,7 @@ from volweave.market.curves import Curves
 from volweave.market.observations import Coverage
 from volweave.numerics.arrays import Floats
 from volweave.quotes.timeline import Timeline
+from volweave.surface.inferred import CarryErrors, Dividend, Event
 from volweave.surface.total_variance import Pointwise, TotalVariance
 
 
@@ -19,6 +20,9 @@ class SurfaceData:
     timeline: Timeline
     coverage: Coverage
     calendar_order: bool  # whether total variance must rise with expiry
+    carry_errors: CarryErrors | None  # None in a file of format version 1
+    dividends: list[Dividend]
+    events: list[Event]
 
     def vol(self, k: Floats, years: Floats) -> Floats:
         return np.sqrt(self.variance(k, years) / years)

@@ -58,7 +58,7 @@ class SingleTaskProcess:
 
 
 def fit_gp(problem: Problem) -> Estimate:
-    quotes, left_out = within_limit(problem.market.observations.with_vol)
+    quotes, thinned = within_limit(problem.market.observations.with_vol)
     scaling = SmileScaling.of(quotes)
     x, y = scaling.inputs(quotes.k, quotes.expiry), scaling.vol(quotes.vol)
     result = minimize(_objective, START, (x, y), jac=True, method="L-BFGS-B", bounds=BOUNDS)
@@ -66,4 +66,4 @@ def fit_gp(problem: Problem) -> Estimate:
     lengths, noise = np.exp(result.x[:2]), np.exp(result.x[3])
     details = {"length_scales": lengths.tolist(), "noise_sd": float(scaling.vol.std * np.sqrt(noise))}
     unconverged = ["the hyperparameters"] * (result.status == OUT_OF_STEPS)
-    return Estimate(process.vol, process.log_vol_std, details, left_out=left_out, unconverged=unconverged)
+    return Estimate(process.vol, process.log_vol_std, details, thinned=thinned, unconverged=unconverged)

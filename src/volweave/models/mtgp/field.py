@@ -21,6 +21,7 @@ from volweave.numerics.arrays import Floats, Ints
 from volweave.numerics.bsplines import Basis
 
 SPACING, FINE_SPACING = 0.11, 0.075  # of the knots in u; the finer is for quotes with no spread
+LEAN_KNOTS = np.array([0.0, 0.15, 0.3, 0.5])  # in |u|
 LEAST_REACH, MOST_REACH = 1.2, 3.0  # in u; the least is about six total vols
 
 
@@ -58,6 +59,8 @@ class Field:
     sabr: SabrSource
     others: list[EarlierSource]
     basis: Basis
+    carry_factors: int  # directions of the carry's error that move the quotes' vols, though not the true ones
+    has_lean: bool  # whether some quotes are in the money, where mids lean together
 
     @property
     def relatedness(self) -> dict[str, Relatedness]:
@@ -67,17 +70,27 @@ class Field:
     @cached_property
     def columns(self) -> dict[str, slice]:
         widths = {"smile": self.basis.size, "added_variance": 1, "wings": 3, "clock": len(self.sabr.clock_weights)}
-        widths |= {other.name: 4 for other in self.others}
+        widths |= {other.name: 4 for other in self.others} | {
+            "carry": self.carry_factors,
+            "lean": len(LEAN_KNOTS) * self.has_lean,
+        }
         ends = accumulate(widths.values())
         return {name: slice(end - width, end) for (name, width), end in zip(widths.items(), ends, strict=True)}
 
     def coordinates(self, years: Floats) -> Coordinates:
         log_time = self.sabr.log_time(years)
         fading = np.exp(self.shape.detail_fading * (np.log(self.shape.reference_time) - log_time))
-        return {"years": years, "log_time": log_time, "clock": self.sabr.clock(years), "fading": fading}
+        timing = self.sabr.parts.timing_std(self.sabr.clock_weights, years) / 2  # as vol goes with its root
+        return {
+            "years": years,
+            "log_time": log_time,
+            "clock": self.sabr.clock(years),
+            "fading": fading,
+            "timing": timing,
+        }
 
-    def points(self, k: Floats, times: Floats, slot: Ints) -> Points:
-        """At each `k` and `times[slot]`."""
+    def points(self, k: Floats, times: Floats, slot: Ints, exposures: Floats | float = 0.0) -> Points:
+        """At each `k` and `times[slot]`. Only quotes have `exposures`: to the carry, and then to the lean."""
         at, columns = self.sabr.at(k, times, slot), self.columns
         width = max(span.stop for span in columns.values())
         design = self.basis.design(np.clip(at.u, *self.basis.knots[[0, -1]]), width - self.basis.size)
@@ -85,7 +98,7 @@ class Field:
         wing = np.square(np.square(np.tanh(at.u)))
         design[:, columns["added_variance"]] = by_variance[:, None]
         design[:, columns["wings"]] = np.column_stack([wing * (at.u < 0), wing * (at.u > 0), at.typical_wings])
-        design[:, columns["clock"]] = at.by_clock
+        design[:, columns["clock"]], design[:, columns["carry"].start :] = at.by_clock, exposures
         sources = [at.log_vol, *(other.log_vol(k, times[slot]) for other in self.others)]
         for other, log_vol in zip(self.others, sources[1:], strict=True):
             lowness = self.sabr.parameters[0] - log_vol
@@ -124,8 +137,25 @@ class Field:
                 Scaling(common=0, unexplained=0.5),
             ),
         }
-        if clock_stds := [shape.closed_day_std] * parts.has_closed_days + [shape.sabr.event_std] * len(parts.events):
+        if clock_stds := [shape.closed_day_std] * parts.has_closed_days + parts.event_stds.tolist():
             terms["clock"] = Term(columns["clock"], _independent(*clock_stds), Constant(), "years"), Scaling(common=0)
+        if not all(event.is_declared for event in parts.events):
+            kernel = Matern(1.5, shape.events.timing_length)
+            terms["timing"] = (
+                Term(columns["added_variance"], np.eye(1), kernel, "years", "timing"),
+                Scaling(common=0, unexplained=1),
+            )
+        if self.carry_factors:
+            carry = Term(columns["carry"], np.eye(self.carry_factors), Constant(), "years")
+            terms["carry"] = carry, Scaling(shape.carry_scale_std, common=0)
+        if self.has_lean:
+            across = Matern(1.5, shape.noise.lean_length)(LEAN_KNOTS, LEAN_KNOTS)
+            in_time = Matern(1.5, shape.noise.lean_time_length)
+            terms["lean"] = Term(columns["lean"], shape.noise.lean**2 * across, in_time, "log_time"), Scaling(common=0)
+            terms["own_lean"] = (
+                Term(columns["lean"], shape.noise.own_lean**2 * across, White(), "years"),
+                Scaling(0.4, common=0),
+            )
         for index, other in enumerate(self.others, start=1):
             prior, suffix = other.prior, f"_{index}" * (index > 1)
             across = _independent(prior.factor_std, *prior.parameter_stds)

@@ -71,8 +71,8 @@ def _suspects(data: TrainingSet, rows: Ints, objective: Objective) -> Bools:
     """Outliers would inflate the hyperparameters until they looked normal, so typical ones name the first suspects."""
     typical = objective.decode(objective.starts[0])
     fit, noise, identity = objective.evidence(typical), _named(data, typical).noise(data)[rows], np.eye(len(rows))
-    block = Block(slice(None), identity, fit.precision * np.outer(noise, noise) - identity, fit.weights * noise)
-    return contradicted(block, noise, noise, data.slack[rows], np.zeros(len(rows), bool))
+    block = Block(slice(None), identity, fit.precision * np.outer(noise, noise) - identity)
+    return contradicted(block, fit.weights * noise, noise, noise, data.slack[rows], np.zeros(len(rows), bool))
 
 
 def learn(data: TrainingSet, outliers: Bools | None = None) -> tuple[Hyperparameters, Bools]:

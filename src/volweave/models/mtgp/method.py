@@ -2,34 +2,80 @@
 
 import numpy as np
 
-from volweave.market.clock import clock_parts
-from volweave.market.curves import HORIZON
-from volweave.models.estimate import Details, Estimate, Problem
-from volweave.models.mtgp.earlier_source import EarlierSource, with_earlier_expiries
+from volweave.market.carry.estimate import Carry, exposure, linearised
+from volweave.market.clock import ClockParts, clock_parts
+from volweave.market.observations import Observations
+from volweave.models.estimate import Estimate, LeftOut, Problem
+from volweave.models.mtgp import findings
+from volweave.models.mtgp.earlier_source import SAME_EXPIRY, EarlierSource, with_earlier_expiries
+from volweave.models.mtgp.events import with_inferred_events
 from volweave.models.mtgp.field import Field, smile_basis
 from volweave.models.mtgp.learning import learn, sample_rows
-from volweave.models.mtgp.posterior import Conditioned, Posterior, condition
-from volweave.models.mtgp.sabr_source import fit_sabr_source
-from volweave.models.mtgp.shape_prior import ShapePrior
+from volweave.models.mtgp.posterior import Conditioned, condition
+from volweave.models.mtgp.sabr_source import SabrSource, fit_sabr_source
+from volweave.models.mtgp.shape_prior import EventPrior
 from volweave.models.mtgp.training import TrainingSet
 from volweave.numerics.arrays import Bools, Floats
-from volweave.quotes.timeline import Timeline
+from volweave.quotes.chain import Chain
 
 ROUNDS = 8  # of finding outliers
+FARTHEST_WINDOW = 1.1  # years; the band resolves the window of an event that is nearer
 RHO_NEAR_BOUND = 0.97
 LARGEST_DECREMENT = 2.0  # in log probability: a search that ends with more to gain is two standard deviations short
 
 
-def _training_set(problem: Problem, shape: ShapePrior) -> TrainingSet:
-    quotes = problem.market.observations.with_vol
+def _earnings_chance(chain: Chain, prior: EventPrior) -> float:
+    return chain.may_be_stock * (prior.earnings.weight if chain.table.american.any() else prior.european_chance)
+
+
+def _sabr_source(problem: Problem, quotes: Observations, times: Floats) -> SabrSource:
+    """Declaring some events leaves room for later ones, but declaring none does not."""
+    shape, chain, declared = problem.shape, problem.market.chain, problem.events
+    events = np.empty(0) if declared is None else declared[(declared > 0) & (declared <= times[-1] + 1e-9)]
+    parts = clock_parts(chain.timeline, times, events, shape.clock)
+    sabr = fit_sabr_source(quotes, parts, shape.sabr)
+    if chain.on_futures or (declared is not None and not len(declared)):
+        return sabr
+    inferred = with_inferred_events(quotes, sabr, parts, shape.events, _earnings_chance(chain, shape.events))
+    return sabr if inferred is parts else fit_sabr_source(quotes, inferred, shape.sabr)
+
+
+def _with_event_windows(times: Floats, parts: ClockParts) -> Floats:
+    """The band is tabulated at these times and between them, which would miss a narrow window inside a long gap."""
+    for event in parts.events:
+        first, last = event.window
+        after = int(np.searchsorted(times, first))
+        gap = np.diff(times, prepend=0)[after] if after < len(times) and last < times[after] else 0.0
+        if not event.is_declared and 2 * (last - first) < gap and last < FARTHEST_WINDOW:
+            ends = [end for end in (first, last) if np.abs(np.append(times, 0) - end).min() > SAME_EXPIRY]
+            times = np.union1d(times, ends)
+    return times
+
+
+def _training_set(problem: Problem) -> tuple[TrainingSet, Carry]:
+    """With the carry, in the factors that the training set uses."""
+    market, shape = problem.market, problem.shape
+    quotes = market.observations.with_vol
     times, others = quotes.coverage.expiries, []
     if problem.prior is not None:
         times = with_earlier_expiries(problem.prior, times)
         others.append(EarlierSource.levelled("prior", shape.move, problem.prior, quotes))
-    events = problem.events[problem.events <= times[-1] + 1e-9]
-    sabr = fit_sabr_source(quotes, clock_parts(problem.market.chain.timeline, times, events, HORIZON), shape.sabr)
-    u = sabr.at(quotes.k, times, np.searchsorted(times, quotes.expiry)).u
-    return TrainingSet(Field(shape, sabr, others, smile_basis(u, is_exact=not quotes.half_spread.any())), quotes, times)
+    sabr = _sabr_source(problem, quotes, times)
+    times = _with_event_windows(times, sabr.parts)
+    known = market.observations.take(np.isin(market.observations.expiry, quotes.coverage.expiries))
+    quotes = linearised(market.carry, market.chain.table, known, sabr.vol(known.k, known.expiry))
+    at = sabr.at(quotes.k, times, np.searchsorted(times, quotes.expiry))
+    carry, loadings = exposure(market.carry, market.chain.table, quotes, np.exp(at.log_vol))
+    sign = np.where(market.chain.table.are_prices, market.chain.table.sign[quotes.rows], np.nan)
+    field = Field(
+        shape,
+        sabr,
+        others,
+        smile_basis(at.u, is_exact=not quotes.half_spread.any()),
+        loadings.shape[1],
+        bool((sign * quotes.k < 0).any()),
+    )
+    return TrainingSet(field, quotes, times, loadings, sign, carry.offset[: field.carry_factors]), carry
 
 
 def _without_outliers(data: TrainingSet) -> tuple[Conditioned, Bools]:
@@ -45,36 +91,15 @@ def _without_outliers(data: TrainingSet) -> tuple[Conditioned, Bools]:
     return conditioned, outliers
 
 
-def _details(posterior: Posterior, timeline: Timeline, expiries: Floats) -> Details:
-    sabr, learned = posterior.field.sabr, posterior.hyperparameters
-    weights, events = posterior.clock_weights, sabr.parts.events
-    parameters = {name: values.tolist() for name, values in sabr.term_structure(expiries).items()}
-    details: Details = {
-        "transfer_weights": dict(zip(posterior.field.relatedness, learned.weights.tolist(), strict=True)),
-        "task_correlation": learned.task_correlation.tolist(),
-        "amplitudes": {name: float(np.sqrt(variance)) for name, variance in learned.variances.items()},
-        "sabr": {"beta": 1.0, "expiry": expiries.tolist(), **parameters},
-    }
-    if sabr.parts.has_closed_days:
-        details["closed_day_weight"] = float(weights[0])
-    if len(events):
-        # The variance rate is read at the first expiry after each event, which is what prices it.
-        after = expiries[np.searchsorted(expiries[:-1], events - 1e-9)]
-        rates = posterior.vol(np.zeros(len(events)), after) ** 2 * after / posterior.clock(after)
-        moves = np.sqrt(rates * weights[-len(events) :])
-        details["events"] = [
-            {"when": timeline.label(t), "move": move} for t, move in zip(events, moves.tolist(), strict=True)
-        ]
-    return details
-
-
 def fit_mtgp(problem: Problem) -> Estimate:
-    data = _training_set(problem, ShapePrior())
+    market, (data, carry) = problem.market, _training_set(problem)
     conditioned, outliers = _without_outliers(data)
     posterior, quotes, sabr = conditioned.posterior, data.quotes, data.field.sabr
-    details = _details(posterior, problem.market.chain.timeline, quotes.coverage.expiries)
+    events = findings.events(conditioned, quotes.coverage.expiries)
+    details = findings.details(posterior, events, market.chain.timeline, quotes.coverage.expiries)
     is_on_bound = np.abs(details["sabr"]["rho"]).max() > RHO_NEAR_BOUND
     decrements = {"SABR's parameters": sabr.decrement, "the hyperparameters": posterior.hyperparameters.decrement}
+    predicted = quotes.vol * np.exp(-conditioned.left_out_miss)
     return Estimate(
         vol=posterior.vol,
         log_vol_std=conditioned.error_std,
@@ -82,6 +107,9 @@ def fit_mtgp(problem: Problem) -> Estimate:
         notes=["The SABR source's rho is at its bound, so it guides the wings poorly."] if is_on_bound else [],
         sabr_vol=sabr.vol,
         posterior=posterior,
+        revision=findings.carry_revision(conditioned, carry),
+        events=events,
+        left_out=LeftOut(quotes.rows, predicted, predicted * conditioned.left_out_std),
         expiries=data.times,
         clock=posterior.clock,
         outliers=quotes.rows[outliers],

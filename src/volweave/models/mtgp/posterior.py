@@ -7,7 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from volweave.gp.kernels import Matern
-from volweave.gp.outliers import contradicted
+from volweave.gp.mixture import Rows
+from volweave.gp.outliers import contradicted, left_out
 from volweave.gp.separable import Term, posterior_mean
 from volweave.gp.smoother import Smoother
 from volweave.market.clock import Clock
@@ -27,6 +28,19 @@ def _scaled_terms(field: Field, hyperparameters: Hyperparameters) -> list[Term]:
     return [term.scaled(hyperparameters.variances[name]) for name, (term, _) in field.terms.items()]
 
 
+def _carry_factor(covariances: Floats, columns: slice) -> Floats:
+    covariance = covariances[0, columns, columns]
+    return np.asarray(np.linalg.cholesky(covariance + 1e-10 * np.eye(len(covariance))), float)
+
+
+def _tempered(covariances: Floats, carry: slice, kept: float) -> Floats:
+    """With a share of the carry's prior variance given back, and the error in vols that goes with it."""
+    if not kept:
+        return covariances
+    slopes = covariances[:, :, carry] @ np.linalg.inv(covariances[0, carry, carry])
+    return covariances + kept * slopes @ slopes.mT
+
+
 @dataclass(frozen=True, eq=False)
 class Observed:
     """Where the quotes lay and how noisy they were, which is all that the covariance needs of them."""
@@ -34,8 +48,10 @@ class Observed:
     k: Floats
     years: Floats
     noise: Floats  # of ln vol
+    exposures: Floats  # to the errors that they share
     spreads: Floats  # the median half-spread in ln vol, at each quoted expiry
     typical_vol: float
+    carry_doubt_kept: float  # the share of its prior variance that the smiles cannot remove
 
     @cached_property
     def coverage(self) -> Coverage:
@@ -94,15 +110,34 @@ class Posterior:
         u, log_time = sabr.at(k, *np.unique(years, return_inverse=True)).u, sabr.log_time(years)
         return Matern(2.5, detail.length)(u, u) * Matern(1.5, detail.time_length)(log_time, log_time)
 
+    def _smoother(self, times: Floats) -> Smoother:
+        """At these times, which include the posterior's own."""
+        observed, slot = self.observed, np.searchsorted(times, self.observed.years)
+        design = self.field.points(observed.k, times, slot, observed.exposures).design
+        counts = np.bincount(slot, minlength=len(times))
+        return Smoother(self._terms, self.field.coordinates(times), counts, design, observed.noise)
+
+    def carry_loadings(self, k: Floats) -> Floats:
+        """[time, point, factor]: the loadings of ln vol's error on the carry's, for a row of `k` at each band time.
+
+        The factors are the carry's own, made independent and standard by the Cholesky factor of their covariance.
+        """
+        times, carry = band_times(self.times), self.field.columns["carry"]
+        if not self.field.carry_factors:
+            return np.empty((*k.shape, 0))
+        covariances = _tempered(self._smoother(times).smooth().covariances, carry, self.observed.carry_doubt_kept)
+        design = self.field.points(k.ravel(), times, np.arange(len(times)).repeat(k.shape[1])).design
+        by_factor = covariances[:, :, carry] @ np.linalg.inv(_carry_factor(covariances, carry)).T
+        return design.reshape(*k.shape, -1) @ by_factor
+
     def _process_covariance(self, k: Floats, years: Floats) -> Floats:
         """Equation 24."""
-        field, observed, (times, slot) = self.field, self.observed, np.unique(years, return_inverse=True)
-        seen_slot, seen_at = np.searchsorted(self.times, observed.years), field.coordinates(self.times)
-        counts = np.bincount(seen_slot, minlength=len(self.times))
-        smoother = Smoother(
-            self._terms, seen_at, counts, field.points(observed.k, self.times, seen_slot).design, observed.noise
-        )
-        return smoother.covariance(field.points(k, times, slot).design, field.coordinates(times), slot)
+        times, slot = np.unique(years, return_inverse=True)
+        design, count = self.field.points(k, times, slot).design, len(k)
+        factors = np.eye(design.shape[1])[self.field.columns["carry"]]
+        rows, slot = np.vstack([design, factors]), np.pad(slot, (0, len(factors)))
+        joint = self._smoother(self.times).covariance(rows, self.field.coordinates(times), slot)
+        return _tempered(joint[None], slice(count, None), self.observed.carry_doubt_kept)[0, :count, :count]
 
     def error_covariance(self, k: Floats, years: Floats) -> Floats:
         inflation, shared = self.inflation(k, years), self.shared_mid_error(years)
@@ -116,7 +151,15 @@ class Conditioned:
 
     posterior: Posterior
     contradicted: Bools  # the quotes that all the others contradict
+    left_out_miss: Floats  # how far each quote's ln vol lies above the others' prediction
+    left_out_std: Floats
+    carry_evidence: Rows  # what the smiles alone say of the factors of the carry's error
     covariances: Floats  # of the field's coefficients, at the posterior's times and midway between them
+
+    @property
+    def carry_factor(self) -> Floats:
+        """Of the covariance of those factors."""
+        return _carry_factor(self.covariances, self.posterior.field.columns["carry"])
 
     def error_std(self, k: Floats, years: Floats) -> Floats:
         """The root of the diagonal of `error_covariance`, at the nearest of those times."""
@@ -130,18 +173,34 @@ class Conditioned:
 
 
 def condition(data: TrainingSet, hyperparameters: Hyperparameters, outliers: Bools) -> Conditioned:
-    """The posterior given every quote but the outliers."""
+    """The posterior given every quote but the outliers.
+
+    Its mean is for the carry as it stands, so that its vols and those forwards give back the quoted prices.
+    """
     field, quotes, own_noise = data.field, data.quotes, hyperparameters.noise(data)
     noise, times = np.where(outliers, IGNORED_NOISE, own_noise), band_times(data.times)
     counts = np.bincount(2 * data.slot, minlength=len(times))
     smoother = Smoother(
         _scaled_terms(field, hyperparameters), field.coordinates(times), counts, data.points.design, noise
     )
-    smoothed = smoother.smooth(data.targets - hyperparameters.weights @ data.points.sources)
-    found = np.zeros(len(noise), bool)
-    for block in smoothed.blocks:
-        found[block.points] = contradicted(block, noise, own_noise, data.slack, outliers)
-    spreads = group_median(data.spread, data.slot, len(data.times))
-    observed = Observed(quotes.k, quotes.expiry, noise, spreads[counts[::2] > 0], float(np.median(quotes.vol)))
-    posterior = Posterior(field, hyperparameters, observed, data.times, smoothed.loads[::2])
-    return Conditioned(posterior, found, smoothed.covariances)
+    departures, carry = data.targets - hyperparameters.weights @ data.points.sources, field.columns["carry"]
+    (loads, weights), (covariances, blocks) = smoother.solve(departures), smoother.smooth()
+    found, diagonal = np.zeros(len(noise), bool), np.empty(len(noise))
+    for block in blocks:
+        found[block.points] = contradicted(block, weights, noise, own_noise, data.slack, outliers)
+        diagonal[block.points] = block.diagonal
+    prior_variance, precision = hyperparameters.variances.get("carry", 1.0), np.linalg.inv(covariances[0, carry, carry])
+    shift = precision @ (data.carry_offset + prior_variance * loads[:, carry].sum(axis=0))
+    evidence = Rows.of_information(
+        precision - np.eye(len(shift)) / prior_variance, shift - data.carry_offset / prior_variance
+    )
+    if field.carry_factors:
+        # Conditioning on factors of zero gives the same mean as the prior under which zero is expected.
+        loads, _ = smoother.solve(departures + prior_variance * data.carry_loadings @ shift)
+    kept = field.shape.band.one_sided_carry**2 * data.is_one_sided * bool(field.carry_factors)
+    spreads = group_median(data.spread, data.slot, len(data.times))[counts[::2] > 0]
+    observed = Observed(quotes.k, quotes.expiry, noise, data.exposures, spreads, float(np.median(quotes.vol)), kept)
+    posterior = Posterior(field, hyperparameters, observed, data.times, loads[::2])
+    return Conditioned(
+        posterior, found, *left_out(diagonal, weights, noise, own_noise), evidence, _tempered(covariances, carry, kept)
+    )

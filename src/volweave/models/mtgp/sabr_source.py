@@ -20,7 +20,7 @@ from volweave.numerics.newton import Quadratic, minimise
 
 MOST_QUOTES = 600
 RHO_LIMIT = 0.995
-KINKS = (0.25, 0.02, 0.02)  # steps in ln vol between expiries that start the clock's stretching, and that continue it
+KINKS = (0.25, 0.02, 0.02)  # steps in ln vol between expiries that start the levelling, and that continue it
 FEWEST_TO_AGREE = 3  # quotes of one expiry
 
 
@@ -47,6 +47,8 @@ class SabrSource:
     parts: ClockParts
     span: Floats  # the first and last expiry
     parameters: Floats  # a level, slope and bend of each of SABR's three, then the logarithms of the clock's weights
+    levelled: Floats  # expiries whose level no smooth term structure meets
+    levels: Floats  # the factor on the variance at each
     decrement: float = 0.0  # of its calibration, where that ended
 
     @cached_property
@@ -63,6 +65,15 @@ class SabrSource:
 
     def log_time(self, years: Floats) -> Floats:
         return np.log(self._diffusion_clock(years) + self.prior.time_floor)
+
+    def level(self, years: Floats) -> Floats:
+        """The factor on the variance, which is such that variance stays linear between the levelled expiries."""
+        if not len(self.levels):
+            return np.ones(len(years))
+        readings, wanted = (
+            self._diffusion_clock(times) for times in (self.levelled, years.clip(*self.levelled[[0, -1]]))
+        )
+        return np.interp(wanted, readings, self.levels * readings) / wanted
 
     def time_basis(self, years: Floats) -> Floats:
         """A constant, a line and a natural cubic bend, held flat outside the quoted expiries."""
@@ -81,7 +92,7 @@ class SabrSource:
     def term_structure(self, years: Floats) -> dict[str, Floats]:
         """Alpha, rho and nu in calendar time."""
         log_alpha, skew, log_xi = self.parameters[:9].reshape(3, 3) @ self.time_basis(years).T
-        alpha = np.exp(log_alpha) * np.sqrt(self.clock(years) / years)
+        alpha = np.exp(log_alpha) * np.sqrt(self.level(years) * self.clock(years) / years)
         return {"alpha": alpha, "rho": RHO_LIMIT * np.tanh(skew), "nu": np.exp(log_xi) / np.sqrt(years)}
 
 
@@ -92,20 +103,26 @@ class _Slots(NamedTuple):
     basis: Floats
     trading: Floats
     weighed: Floats
+    level: Floats
 
     @classmethod
     def of(cls, source: SabrSource, years: Floats) -> "_Slots":
         parts = source.parts
-        return cls(
-            years, source.time_basis(years), np.interp(years, parts.times, parts.trading), parts.weighed_at(years)
-        )
+        trading = np.interp(years, parts.times, parts.trading)
+        return cls(years, source.time_basis(years), trading, parts.weighed_at(years), source.level(years))
 
 
 def _evaluate(prior: SabrPrior, parameters: Floats, k: Floats, slot: Ints, slots: _Slots) -> SourcePoints:
     log_alpha, skew, log_xi = parameters[:9].reshape(3, 3) @ slots.basis.T
     weighed = slots.weighed * np.exp(parameters[9:])
     reading = slots.trading + weighed.sum(axis=1)
-    by_time = (np.exp(log_alpha) * np.sqrt(reading), RHO_LIMIT * np.tanh(skew), np.exp(log_xi), slots.years, reading)
+    by_time = (
+        np.exp(log_alpha) * np.sqrt(slots.level * reading),
+        RHO_LIMIT * np.tanh(skew),
+        np.exp(log_xi),
+        slots.years,
+        reading,
+    )
     total_vol, rho, xi, years, reading = np.array(by_time)[:, slot]
     lift = smile(-k * xi / total_vol, rho)
     u = np.arcsinh(k / (prior.wing_scale * total_vol * lift.value))
@@ -119,7 +136,9 @@ def _evaluate(prior: SabrPrior, parameters: Floats, k: Floats, slot: Ints, slots
     )
 
 
-def _calibrate(quotes: Observations, parts: ClockParts, prior: SabrPrior) -> SabrSource:
+def _calibrate(
+    quotes: Observations, parts: ClockParts, prior: SabrPrior, levelled: Floats, levels: Floats
+) -> SabrSource:
     """Iteratively reweighted Gauss-Newton under a Cauchy loss, so that bad quotes cannot steer the source."""
     span = quotes.expiry[[0, -1]]
     quotes = quotes.take(np.linspace(0, len(quotes) - 1, min(len(quotes), MOST_QUOTES)).round().astype(int))
@@ -127,12 +146,12 @@ def _calibrate(quotes: Observations, parts: ClockParts, prior: SabrPrior) -> Sab
     log_vol, spread = np.log(quotes.vol), quotes.half_spread / quotes.vol
     trends = prior.log_alpha, prior.skew, prior.log_xi
     centre = np.append([(trend.mean, 0, 0) for trend in trends], np.log(parts.typical))
-    centre[0] += np.median(log_vol)
-    clock_stds = [prior.closed_day_std] * parts.has_closed_days + [prior.event_std] * len(parts.events)
+    clock_stds = [prior.closed_day_std] * parts.has_closed_days + parts.event_stds.tolist()
     std = np.append([(trend.level_std, trend.slope_std, trend.bend_std) for trend in trends], clock_stds)
-    source = SabrSource(prior, parts, span, centre)
+    source = SabrSource(prior, parts, span, centre, levelled, levels)
     slots, share = _Slots.of(source, times), min(1, prior.effective_quotes / len(quotes))
     basis = slots.basis[slot, None, :]
+    centre[0] += np.median(log_vol - np.log(slots.level[slot]) / 2)
 
     def variance_at(parameters: Floats) -> Floats:
         u = _evaluate(prior, parameters, quotes.k, slot, slots).u
@@ -156,8 +175,8 @@ def _calibrate(quotes: Observations, parts: ClockParts, prior: SabrPrior) -> Sab
 
 
 def fit_sabr_source(quotes: Observations, parts: ClockParts, prior: SabrPrior) -> SabrSource:
-    """Where whole expiries agree on a level far from any smooth term structure, the clock is stretched to meet them."""
-    source = _calibrate(quotes, parts, prior)
+    """Where whole expiries agree on a level far from any smooth term structure, the source takes those levels."""
+    source = _calibrate(quotes, parts, prior, np.empty(0), np.empty(0))
     times, slot, counts = np.unique(quotes.expiry, return_inverse=True, return_counts=True)
     is_judged = counts >= FEWEST_TO_AGREE
     for kink in KINKS:
@@ -168,6 +187,6 @@ def fit_sabr_source(quotes: Observations, parts: ClockParts, prior: SabrPrior) -
         scatter = group_median(np.abs(miss - level[slot]), slot, len(times))
         if not (np.abs(np.diff(level[is_judged])) > kink + scatter[is_judged][1:]).any():
             break
-        stretched = source.parts.stretched(source.clock_weights, times[is_judged], np.exp(2 * level[is_judged]))
-        source = _calibrate(quotes, stretched, prior)
+        levels = (source.level(times) * np.exp(2 * level))[is_judged]
+        source = _calibrate(quotes, parts, prior, times[is_judged], levels)
     return source

@@ -7,6 +7,10 @@ is the standard deviation of the logarithm of the factor.
 
 from dataclasses import dataclass
 
+from volweave.gp.recurring import DAY, Rhythm
+from volweave.market.carry.prior import CarryPrior
+from volweave.market.clock import ClockPrior
+
 
 @dataclass(frozen=True)
 class Trend:
@@ -38,8 +42,7 @@ class SabrPrior:
     wings: TypicalWings = TypicalWings()
     wing_scale: float = 3.9  # total vols at which u turns from linear to logarithmic
     time_floor: float = 0.015  # years, added to the clock before its logarithm is taken
-    closed_day_std: float = 0.65  # of the logarithms of the clock's weights
-    event_std: float = 1.5
+    closed_day_std: float = 0.65  # of the logarithm of that weight in the clock
     misfit_std: float = 0.08  # of a quote from SABR at the money
     misfit_growth: float = 5.3  # with u²
     spread_noise: float = 0.4  # of the half-spread
@@ -84,11 +87,55 @@ class MovePrior:
 
 
 @dataclass(frozen=True)
+class Pace:
+    """One regime of the forward variance between events, relative to its typical level."""
+
+    weight: float
+    trend_std: float  # of its smooth change with log time
+    roughness: float  # a multiple of the typical scatter from one period to the next
+    follows_sabr: bool = False  # rather than a level pace, as when a crisis inverts the term structure
+
+
+@dataclass(frozen=True)
+class EventPrior:
+    """Sizes are in the variance clock, on which a trading day is one day."""
+
+    earnings: Rhythm = Rhythm(0.25, 0.6, 7 * DAY, 0.8, 5 * DAY)  # the weight is for American options
+    european_chance: float = 0.05  # of earnings, for a chain that may as well be an index's
+    typical_vol: float = 0.4  # on the clock, at which that size is stated
+    size_by_vol: float = -0.5  # the power of the vol with which it goes
+    single: Rhythm = Rhythm(0.0, 0.02, 8 * DAY, 1.3)
+    size_std: float = 0.5  # of the logarithm of a size that was found
+    timing_length: float = 0.08  # years over which the doubt about an event's date is correlated
+    paces: tuple[Pace, ...] = (
+        Pace(0.4, 0.15, 0.6),
+        Pace(0.4, 0.3, 1.0),
+        Pace(0.12, 0.5, 2.0),
+        Pace(0.02, 1.0, 4.0),
+        Pace(0.04, 0.3, 1.0, follows_sabr=True),
+        Pace(0.02, 0.4, 2.5, follows_sabr=True),
+    )
+    pace_level_std: float = 0.5
+    trend_length: float = 1.5
+    time_floor: float = 0.02
+    period_std: float = 0.07  # the typical scatter of a period of any length
+    day_std: float = 0.22  # and of each day in it
+    known_std: float = 0.8  # of the events that the clock has already, over their sizes
+    closed_day_std: float = 1.5  # likewise of closed days, in a regime of typical roughness
+    level_error: float = 0.008  # of ln vol at the money, as one quote gives it
+    level_error_growth: float = 0.12  # with |u|
+
+
+@dataclass(frozen=True)
 class NoisePrior:
     """How far a mid lies from the true vol."""
 
     spread: float = 0.15  # of the half-spread
     spread_scale_std: float = 0.55
+    lean: float = 0.05  # of the half-spread: the error that mids in the money share
+    own_lean: float = 0.2  # and those of one expiry
+    lean_length: float = 0.6  # in u
+    lean_time_length: float = 3.0
     floor: float = 1.5e-4
     floor_scale_std: float = 0.3
     bare_floor_scale_std: float = 1.5  # where quotes have no spread, the floor is all the noise there is
@@ -104,6 +151,7 @@ class BandPrior:
     inflation: float = 1.15
     wing_inflation: float = 0.45  # more again, beyond the quoted strikes
     wing_width: float = 0.5  # total vols over which that sets in
+    one_sided_carry: float = 0.4  # of its prior doubt, which calls alone or puts alone cannot remove
     shared_mid_error: float = 0.1  # of the half-spread, because neighbouring mids share part of their error
 
 
@@ -122,6 +170,10 @@ class ShapePrior:
     typical_wings_std: float = 0.25  # of the share of `TypicalWings` that a market has
     closed_day_std: float = 0.3  # of the logarithm of that weight, after SABR's calibration
     common_scale_std: float = 0.55  # of all the sizes together
+    carry_scale_std: float = 0.3  # of the doubt about the carry
+    carry: CarryPrior = CarryPrior()
+    clock: ClockPrior = ClockPrior()
+    events: EventPrior = EventPrior()
     move: MovePrior = MovePrior()
     noise: NoisePrior = NoisePrior()
     band: BandPrior = BandPrior()

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from volweave.market.observations import Observations
-from volweave.models.mtgp.field import Field, Points
+from volweave.models.mtgp.field import LEAN_KNOTS, Field, Points
 from volweave.numerics.arrays import Floats, Ints
 
 
@@ -15,19 +15,36 @@ class TrainingSet:
     field: Field
     quotes: Observations
     times: Floats  # the quoted expiries, and any others that the posterior is wanted at
+    carry_loadings: Floats  # [quote, factor]: what the carry's error adds to ln vol
+    sign: Floats  # of each option that is quoted by price, else NaN
+    carry_offset: Floats  # the mean of those factors, a priori
 
     @cached_property
     def slot(self) -> Ints:
         return np.searchsorted(self.times, self.quotes.expiry)
 
+    @property
+    def is_one_sided(self) -> bool:
+        """All calls, or all puts."""
+        return bool(np.ptp(self.sign) == 0)
+
+    @cached_property
+    def exposures(self) -> Floats:
+        """To the errors that many quotes share."""
+        if not self.field.has_lean:
+            return self.carry_loadings
+        depth = np.abs(self.field.sabr.at(self.quotes.k, self.times, self.slot).u)
+        shapes = [np.interp(depth, LEAN_KNOTS, unit) for unit in np.eye(len(LEAN_KNOTS))]
+        return np.column_stack([self.carry_loadings, *(self.spread * (self.sign * self.quotes.k < 0) * shapes)])
+
     @cached_property
     def points(self) -> Points:
-        return self.field.points(self.quotes.k, self.times, self.slot)
+        return self.field.points(self.quotes.k, self.times, self.slot, self.exposures)
 
     @cached_property
     def targets(self) -> Floats:
-        """ln vol less the at-the-money level."""
-        return np.log(self.quotes.vol) - self.points.level
+        """ln vol less the at-the-money level, and less what the carry is expected to add."""
+        return np.log(self.quotes.vol) - self.points.level - self.carry_loadings @ self.carry_offset
 
     @cached_property
     def spread(self) -> Floats:
@@ -38,4 +55,4 @@ class TrainingSet:
     def slack(self) -> Floats:
         """The miss in ln vol that never makes a quote an outlier."""
         noise = self.field.shape.noise
-        return np.log1p(self.spread) + (noise.least_miss if self.spread.any() else noise.least_bare_miss)
+        return self.spread + (noise.least_miss if self.spread.any() else noise.least_bare_miss)

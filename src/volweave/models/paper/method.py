@@ -44,7 +44,7 @@ def fit_paper(problem: Problem) -> Estimate:
     market, settings = problem.market, problem.settings
     random = np.random.default_rng(settings.seed)
     source = synthesise(market, settings, PAPER_BOUNDS, random)
-    quotes, left_out = within_limit(market.observations.with_vol)
+    quotes, thinned = within_limit(market.observations.with_vol)
     inputs = Inputs(Standardiser.of(source.expiries), Standardiser.of(source.strikes), market.curves)
     axes = inputs.time(source.expiries), inputs.strike(source.strikes)
     objective = PaperObjective(TwoTaskData(axes, source.vols, inputs(quotes.k, quotes.expiry), quotes.vol))
@@ -65,6 +65,6 @@ def fit_paper(problem: Problem) -> Estimate:
         details,
         source.notes,
         source.sabr.vol,
-        left_out=left_out,
+        thinned=thinned,
         unconverged=unconverged,
     )

@@ -1,0 +1,51 @@
+"""The carry's estimate, as the plain data that a surface keeps."""
+
+import numpy as np
+
+from volweave.market.carry.estimate import Carry
+from volweave.market.carry.prior import CarryPrior
+from volweave.market.market import Market
+from volweave.surface.inferred import CarryErrors, Dividend
+
+UNSURE_RATE = 0.015
+WINDOW = 2.5  # standard deviations on each side of an ex-date
+LEAST_WINDOW = 1.5 / 365  # as the lattice's premiums are not exact
+
+
+def carry_errors(carry: Carry, prior: CarryPrior) -> CarryErrors:
+    state = carry.state
+    of_forward, of_discount = np.moveaxis(state.channels[:, :2] @ carry.factor, 1, 0)
+    at_once = of_forward[0] if state.on_futures else carry.factor[0]
+    borrowed = -state.expiries * state.base_rates.std(state.expiries) * state.base_rates.is_firm
+    return CarryErrors(
+        np.append(0.0, state.expiries),
+        np.pad(np.vstack([at_once, of_forward]), ((0, 0), (0, 1))),
+        np.pad(np.column_stack([of_discount, borrowed]), ((1, 0), (0, 0))),
+        prior.uneven.level_std,
+    )
+
+
+def carry_notes(market: Market) -> list[str]:
+    chain, state, notes = market.chain, market.carry.state, []
+    implied = state.curves.spot
+    if chain.spot and market.carry.stated_spot is None:
+        notes.append(f"The spot {chain.spot:g} is stale or wrong, and is not used: the quotes imply {implied:.6g}.")
+    elif chain.table.american.any() and not (chain.spot or chain.on_futures):
+        notes.append(f"No spot is given; the forwards trace back to {implied:.6g}.")
+    rate_std = np.linalg.norm(state.channels[-1, 1] @ market.carry.factor) / state.expiries[-1]
+    if rate_std > UNSURE_RATE:
+        notes.append(f"The quotes fix the rate only to ±{rate_std:.1%}. Pass rate= if it matters.")
+    return notes
+
+
+def dividends(carry: Carry) -> list[Dividend]:
+    state, stds = carry.state, np.linalg.norm(carry.factor, axis=1)
+    stated = zip(state.stated.dividend_times.tolist(), state.stated.dividends.tolist(), strict=True)
+    reach = WINDOW * stds[state.spans["dates"]] + LEAST_WINDOW
+    earliest = np.maximum(state.ex_dates - reach, state.schedule.earliest)
+    latest = np.minimum(state.ex_dates + reach, state.schedule.latest)
+    inferred = np.column_stack([earliest, latest, state.amounts, stds[state.spans["amounts"]]]).tolist()
+    return [
+        *(Dividend(when, when, amount, 0.0, declared=True) for when, amount in stated),
+        *(Dividend(first, last, amount, std, declared=False) for first, last, amount, std in inferred),
+    ]

@@ -1,0 +1,137 @@
+"""Cash dividends that nobody declared.
+
+They show as recurring drops in the forwards, which place each ex-date between two expiries. The early-exercise
+premium of calls then places it within that gap.
+"""
+
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+from scipy.linalg import block_diag, solve_triangular
+
+from volweave.gp.recurring import DAY, FARTHEST, Background, Steps, StepSearch
+from volweave.market.carry.prior import BorrowRegime
+from volweave.market.carry.solver import MANY_EXPIRIES, CarryProblem, Solution, largest_drops, solve
+from volweave.market.carry.state import CarryState, Schedule
+from volweave.numerics.arrays import Floats, qr_triangle
+
+LEAST_ODDS = 3.0  # in log probability, of dividends against none
+WIDEST_WINDOW = 0.6  # of the period, for the first ex-date; any less is known, and they are left in the borrow
+AFTER_DECLARED = 45 * DAY  # the first inferred dividend comes at least this long after the last declared one
+SPOT_STD = 1.5e-3  # of a spot that is not plainly wrong
+CLEARANCE = 0.02 * DAY  # between an ex-date and the expiry before
+FEW_TRIALS, MOST_TRIALS = 3, 6  # of schedules, on the lattice
+HOPELESS_ODDS, DECISIVE_GAIN = -4.0, 10.0
+
+
+def _background(problem: CarryProblem, solution: Solution, regime: BorrowRegime) -> Background:
+    """The evidence on the borrow and the inferred dividends together, with the spot and the rates integrated out."""
+    state, (design, data, _), (spot, _, rate) = solution.state, solution.rows, solution.hypothesis
+    spans, years = state.spans, state.expiries
+    without = replace(state, amounts=0 * state.amounts).through(state.log_forwards)
+    means = np.r_[problem.log_spot, regime.mean * years, 0 * state.rate_shifts]
+    factor = block_diag(max(spot.std, SPOT_STD), regime.factor(years), problem.rate_factor(state, rate))
+    design = design[:, : len(means)]
+    triangle = qr_triangle(np.vstack([(design @ factor).T, np.eye(len(data))]))
+    # A cash dividend is a larger share of a forward that earlier ones have lowered.
+    by_total = design[:, spans["borrow"]] / np.sqrt(1 - np.minimum(state.paid, 0.5))
+    columns = np.column_stack([by_total, data - design @ (means - without.vector[: len(means)])])
+    white = solve_triangular(triangle, columns, trans="T", check_finite=False)
+    return Background(np.log(regime.weight) - np.log(np.abs(triangle.diagonal())).sum(), white[:, :-1], white[:, -1])
+
+
+def _schedule(steps: Steps, expiries: Floats, spot: float) -> Schedule:
+    """Each dividend is put in its likeliest gap between expiries."""
+    edges, gap = np.append(0.0, expiries), np.searchsorted(expiries, steps.days)
+    likeliest = np.array([np.bincount(gap, chances).argmax() for chances in steps.chances])
+    is_priced = likeliest < len(expiries)
+    chances, likeliest = (steps.chances * (gap == likeliest[:, None]))[is_priced], likeliest[is_priced]
+    chances /= chances.sum(axis=1, keepdims=True)
+    times = chances @ steps.days
+    stds = np.sqrt(np.vecdot(chances, (steps.days - times[:, None]) ** 2) + DAY**2 / 12)
+    earliest = edges[likeliest] + np.minimum(CLEARANCE, np.diff(edges)[likeliest] / 2)
+    order = np.argsort(times)
+    return Schedule(
+        steps.rhythm.period,
+        steps.rhythm.jitter,
+        steps.size * spot,
+        *(x[order] for x in (times, stds, earliest, edges[likeliest + 1])),
+    )
+
+
+def _search(problem: CarryProblem, solution: Solution, start: float) -> StepSearch:
+    backgrounds = [_background(problem, solution, regime) for regime in problem.borrow_regimes]
+    return StepSearch(solution.state.expiries, backgrounds, problem.prior.dividends, start)
+
+
+def _is_placed(search: StepSearch, expiries: Floats) -> bool:
+    """Whether the forwards alone show dividends, and roughly when."""
+    if search.log_odds < LEAST_ODDS:
+        return False
+    steps = search.likeliest()
+    (first, *_), (last, *_) = steps.quantile(0.1), steps.quantile(0.9)
+    return last - first < WIDEST_WINDOW * steps.rhythm.period or not ((first <= expiries) & (expiries < last)).any()
+
+
+def _is_ordinary(problem: CarryProblem, solution: Solution) -> bool:
+    return solution.hypothesis.borrow.level_std < problem.prior.hard_to_borrow.level_std
+
+
+def _rescheduled(state: CarryState, schedule: Schedule) -> CarryState:
+    """What the dividends leave of the borrow is smoothed, as the forwards were found under the wrong premiums."""
+    amounts, gaps = np.full(len(schedule.times), schedule.amount), np.diff(state.expiries, prepend=0)
+    paying = replace(state, schedule=schedule, amounts=amounts, ex_dates=schedule.times).through(state.log_forwards)
+    return replace(paying, borrow=np.median(np.diff(paying.borrow, prepend=0) / gaps) * state.expiries)
+
+
+def _tried(problem: CarryProblem, solution: Solution, steps: Steps, start: float) -> Solution:
+    """Dividends change the premiums, and so the forwards that showed them. So the search is run again after them."""
+    expiries = solution.state.expiries
+    for _ in range(2):
+        schedule = _schedule(steps, expiries, np.exp(solution.state.log_spot))
+        if (
+            np.array_equal(schedule.latest, solution.state.schedule.latest)
+            or steps.size <= 0
+            or not len(schedule.times)
+        ):
+            break
+        solution = solve(problem, solution.probes, _rescheduled(solution.state, schedule))
+        solution = replace(solution, log_evidence=solution.log_evidence + steps.log_prior)
+        steps = next(_search(problem, solution, start).alternatives())
+    return solution
+
+
+def with_dividends(problem: CarryProblem, unplaced: Solution) -> Solution:
+    """`unplaced` allows for dividends on any day. It stands unless a schedule, or a smooth borrow, does better."""
+    state, declared = unplaced.state, unplaced.state.stated.dividend_times
+    regimes = tuple(regime for regime in problem.borrow_regimes if not regime.dividend)
+    known = replace(problem, borrow_regimes=regimes, has_unplaced_dividends=False)
+    has_drops = problem.has_unplaced_dividends and largest_drops(state)[-1] > problem.prior.least_dividend
+    smooth = (
+        solve(replace(problem, has_unplaced_dividends=False), unplaced.probes, state, slack=0)
+        if has_drops
+        else unplaced
+    )
+    best = without = max(unplaced, smooth, key=lambda solution: solution.log_evidence)
+    start = declared[-1] + AFTER_DECLARED if len(declared) else 0.0
+    if (
+        start + DAY >= min(state.expiries[-1], FARTHEST)
+        or len(state.expiries) > MANY_EXPIRIES
+        or not len(unplaced.rows.data)
+    ):
+        return best
+    search = _search(known, without, start)
+    is_placed = _is_placed(search, state.expiries)
+    if not (is_placed or (has_drops and search.log_odds > HOPELESS_ODDS)):
+        return best
+    for count, steps in enumerate(islice(search.alternatives(), MOST_TRIALS), start=1):
+        trial = _tried(known, without, steps, start)
+        # Where the forwards place the dividends, the premiums need only not object. A costly borrow mimics anything.
+        margin = (-LEAST_ODDS if is_placed else LEAST_ODDS) if _is_ordinary(problem, trial) else DECISIVE_GAIN
+        if trial.log_evidence > best.log_evidence + margin * (best is without) and len(trial.state.amounts):
+            best = trial
+        judged = smooth if best is without else best
+        if judged.is_within_noise and (_is_ordinary(problem, judged) or count >= FEW_TRIALS):
+            break
+    return best

@@ -1,0 +1,113 @@
+"""The carry with its doubt, in the form that a model of vols can refine."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from volweave.gp.mixture import Mixture, Rows
+from volweave.market.carry.state import CarryState, Options
+from volweave.market.curves import Curves, from_stated_spot
+from volweave.market.observations import Observations
+from volweave.numerics.arrays import Floats
+from volweave.quotes.chain import Quotes
+
+MATERIAL, LEAST_TOLERANCE = 0.25, 1e-3  # of a quote's half-spread, and the least that is taken to be, in ln vol
+STALE_SPOT, FUTURES_BASIS = 0.003, 0.2  # the second is a year, between a spot and its first future
+WIDE, WIDEST = 0.05, 6.0  # half-spreads in ln vol
+MOST_FACTORS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Carry:
+    """The true parameters are the state's plus `factor @ z`, for z with mean `offset` and unit covariance."""
+
+    state: CarryState
+    regimes: Mixture  # the same doubt in full, of which `factor` and `offset` are a Gaussian summary
+    factor: Floats
+    offset: Floats
+    spot: float | None  # as the user stated it
+
+    @property
+    def stated_spot(self) -> float | None:
+        """If it is near enough to the implied one to start the forward from."""
+        allowed = STALE_SPOT + FUTURES_BASIS * self.state.expiries[0] * self.state.on_futures
+        return self.spot if self.spot and abs(np.log(self.state.curves.spot / self.spot)) <= allowed else None
+
+    @cached_property
+    def curves(self) -> Curves:
+        curves = self.state.curves
+        return from_stated_spot(curves, self.stated_spot, self.state.expiries[0]) if self.stated_spot else curves
+
+    def revised(self, rows: Rows) -> tuple["Carry", Floats]:
+        """Given more evidence on the first few factors. With the step that it makes in them."""
+        to_factors = np.linalg.pinv(self.factor, rcond=1e-13)
+        design = rows.design @ to_factors[: rows.design.shape[1]]
+        step = self.regimes.given(rows._replace(design=design), self.state.vector).mean - self.state.vector
+        z = to_factors @ step
+        return replace(self, state=self.state.moved(step), offset=self.offset - z), z[: rows.design.shape[1]]
+
+    def narrowed(self, factor: Floats) -> "Carry":
+        """Given a factor of the covariance that the first few factors are now known to have."""
+        count = len(factor)
+        return replace(self, factor=np.hstack([self.factor[:, :count] @ factor, self.factor[:, count:]]))
+
+
+def linearised(carry: Carry, quotes: Quotes, observed: Observations, smooth_vol: Floats) -> Observations:
+    """Two-sided quotes, with ln vol taken as linear in price for those that are wide and in the money.
+
+    Their time value is mostly noise. Its implied vol is then biased low, or is missing just where the mid is low.
+    """
+    state, rows = carry.state, observed.rows
+    half = (quotes.ask - quotes.bid)[rows] / 2
+    spread = np.nan_to_num(observed.half_spread / observed.vol, nan=np.inf)
+    is_wide = (quotes.sign[rows] * observed.k < 0) & (half > 0) & (spread > WIDE)
+    if not is_wide.any():
+        return observed.with_vol
+    wide, own_share = observed.take(is_wide), (WIDE / spread[is_wide]) ** 2
+    about = smooth_vol[is_wide] * np.nan_to_num(wide.vol / smooth_vol[is_wide], nan=1.0) ** own_share
+    options, total_vol = _options(state, quotes, wide), about * np.sqrt(wide.expiry)
+    price = state.european_prices(options, total_vol) + state.premiums(options, total_vol)
+    by_log_vol = np.maximum(state.derivatives(options, total_vol).by_total_vol * total_vol, 1e-12 * options.strike)
+    miss, width = (quotes.mid[wide.rows] - price) / by_log_vol, half[is_wide] / by_log_vol
+    vol, half_spread = observed.vol.copy(), observed.half_spread.copy()
+    vol[is_wide] = about * np.exp(np.where((width < WIDEST) & (np.abs(miss) < WIDEST), miss, np.nan))
+    half_spread[is_wide] = width * vol[is_wide]
+    return replace(observed, vol=vol, half_spread=half_spread).with_vol
+
+
+def _options(state: CarryState, quotes: Quotes, observed: Observations) -> Options:
+    rows = observed.rows
+    return Options(
+        np.searchsorted(state.expiries, observed.expiry), quotes.strike[rows], quotes.sign[rows], quotes.american[rows]
+    )
+
+
+class Exposure(NamedTuple):
+    carry: Carry  # with the factors that matter to the quotes first
+    loadings: Floats  # [quote, factor]: how far each one's ln vol is overstated, for a unit of each of those factors
+
+
+def exposure(carry: Carry, quotes: Quotes, observed: Observations, smooth_vol: Floats) -> Exposure:
+    """A wrong carry moves the vols of calls and puts in different ways, so the smile can tell of it.
+
+    Vegas are taken at `smooth_vol`. At the quoted vols they would follow the noise, and bias the estimate.
+    """
+    state, rows = carry.state, observed.rows
+    if not quotes.are_prices or not carry.factor.any():
+        return Exposure(carry, np.empty((len(rows), 0)))
+    options, total_vol = _options(state, quotes, observed), smooth_vol * np.sqrt(observed.expiry)
+    slot = options.slot
+    by_channel, by_total_vol = state.derivatives(options, total_vol)
+    by_channel /= np.maximum(by_total_vol * total_vol, 1e-12 * options.strike)[:, None]
+    by_factor, starts = state.channels @ carry.factor, np.flatnonzero(np.diff(slot, prepend=-1))
+    loadings = np.vstack(
+        [part @ by_factor[slot[at]] for at, part in zip(starts, np.split(by_channel, starts[1:]), strict=True)]
+    )
+    relative = loadings / np.maximum(observed.half_spread / observed.vol, LEAST_TOLERANCE)[:, None]
+    rotation = np.linalg.eigh(relative.T @ relative)[1][:, ::-1]
+    is_material = np.abs(relative @ rotation[:, :MOST_FACTORS]).max(axis=0) > MATERIAL
+    count = int(np.flatnonzero(np.append(True, is_material))[-1])
+    rotated = replace(carry, factor=carry.factor @ rotation, offset=carry.offset @ rotation)
+    return Exposure(rotated, loadings @ rotation[:, :count])

@@ -1,0 +1,201 @@
+"""The most probable carry, by Gauss-Newton steps under a heavy-tailed loss.
+
+Each step reduces the probes to a few rows of a linear model, and solves it under every regime of the prior. The
+regime with the most evidence gives the step, and all the plausible ones give the covariance.
+"""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from volweave.gp.mixture import Mixture, Rows
+from volweave.market.carry.prior import BorrowRegime, CarryPrior, Regime
+from volweave.market.carry.probes import Misses, Probes
+from volweave.market.carry.state import CarryState
+from volweave.numerics.arrays import Floats, qr_triangle, runs
+
+MOST_STEPS = 25
+SETTLED = 0.2  # the length of a last step, in posterior standard deviations
+OUTLIER_SCALE = 3.0  # standard deviations at which a probe has a quarter of its weight
+FIRST_SLACK, SLACK_DECAY = 0.03, 0.15  # an error in the rate, allowed for at first so that stale probes drop gradually
+COMMON = 4  # of the errors that an expiry's probes share, so many are partly shared by all expiries too
+OWN_SHARE = 0.3  # of an error that an expiry's probes share, which each also has alone
+LARGEST_DIVIDEND = 0.08  # of the spot
+LONGEST_STEP = 0.7  # in ln F or ln D
+ENOUGH_TO_MEASURE = 10  # pairs beyond the parameters, for their misses to show the noise
+CLEAN_MISS, CLEAN_SHARE = 0.3, 0.85  # the median miss in half-spreads, and the share of pairs within their spreads
+STATED_ERROR = 1e-7  # of a stated ln F
+MANY_EXPIRIES = 64  # with more, the prior adds little, so only its widest regimes are tried
+
+
+class Hypothesis(NamedTuple):
+    spot: Regime
+    borrow: BorrowRegime
+    rate: Regime
+
+
+@dataclass(frozen=True, eq=False)
+class CarryProblem:
+    prior: CarryPrior
+    log_spot: float  # stated, or guessed
+    spot_regimes: tuple[Regime, ...]
+    rate_regimes: tuple[Regime, ...]
+    borrow_regimes: tuple[BorrowRegime, ...]
+    stated_log_forwards: Floats  # NaN where there is none
+    lone_discount: float = 1.0
+    has_unplaced_dividends: bool = False  # so that a drop in the forwards may be a dividend, on any day of its gap
+
+    def rate_factor(self, state: CarryState, regime: Regime) -> Floats:
+        """A random walk along the knots, which wanders less about a curve that is known better."""
+        size, drift = (
+            len(state.rate_shifts),
+            self.prior.rate_drift * min(regime.std / self.prior.rate_regimes[0].std, 2),
+        )
+        return np.tri(size) * np.append(regime.std, np.full(size - 1, drift))
+
+    def _dividend_factor(self, state: CarryState) -> Floats:
+        schedule, count = state.schedule, len(state.amounts)
+        amounts = np.tri(count) * schedule.amount * np.where(np.arange(count), self.prior.dividend_drift, 0.5)
+        # The dates share their error, but for the jitter of each.
+        jitter = np.minimum(schedule.jitter, schedule.time_stds)
+        shared = np.sqrt(schedule.time_stds**2 - jitter**2)
+        dates = np.linalg.cholesky(np.outer(shared, shared) + np.diag(jitter**2 + 1e-12))
+        return block_diag(amounts, dates) if count else np.empty((0, 0))
+
+    def hypotheses(self, state: CarryState) -> tuple[list[Hypothesis], Mixture]:
+        """With the prior on the parameters that they make."""
+        years, spans = state.expiries, state.spans
+        regimes = self.spot_regimes, self.borrow_regimes, self.rate_regimes
+        if len(years) > MANY_EXPIRIES:
+            regimes = self.spot_regimes[-2:], self.borrow_regimes[-2:], self.rate_regimes[-1:]
+        hypotheses = list(map(Hypothesis._make, product(*regimes)))
+        borrows, size = {regime: regime.factor(years) for regime in regimes[1]}, len(state.vector)
+        rates = {regime: self.rate_factor(state, regime) for regime in regimes[2]}
+        means, factors = np.zeros((len(hypotheses), size)), np.zeros((len(hypotheses), size, size))
+        means[:, 0], means[:, spans["amounts"]], means[:, spans["dates"]] = (
+            self.log_spot,
+            state.schedule.amount,
+            state.schedule.times,
+        )
+        factors[:, spans["amounts"].start :, spans["amounts"].start :] = self._dividend_factor(state)
+        for mean, factor, (spot, borrow, rate) in zip(means, factors, hypotheses, strict=True):
+            mean[spans["borrow"]], factor[0, 0] = borrow.mean * years, spot.std
+            factor[spans["borrow"], spans["borrow"]], factor[spans["rates"], spans["rates"]] = (
+                borrows[borrow],
+                rates[rate],
+            )
+        log_weights = np.log([[regime.weight for regime in hypothesis] for hypothesis in hypotheses]).sum(axis=1)
+        return hypotheses, Mixture(log_weights, means, factors, list(range(len(hypotheses))))
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    state: CarryState
+    hypothesis: Hypothesis
+    posterior: Mixture
+    rows: Rows
+    probes: Probes
+    misses: Misses
+    log_evidence: float
+    converged: bool
+
+    @property
+    def within_spreads(self) -> float:
+        """The share of the pairs that the carry explains."""
+        pairs = self.probes.has_twin
+        allowed = 1.4 * self.misses.half_spread + 2e-5 * self.probes.legs.strike[: len(pairs)]
+        return float((np.abs(self.misses.miss) <= allowed)[pairs].mean()) if pairs.any() else 0.0
+
+    @property
+    def is_within_noise(self) -> bool:
+        """Whether the pairs need no better account."""
+        misses = np.abs(self.misses.miss / self.misses.half_spread)[self.probes.has_twin]
+        return not len(misses) or bool(np.median(misses) < CLEAN_MISS and self.within_spreads > CLEAN_SHARE)
+
+
+def _noise_scale(probes: Probes, misses: Misses, prior: CarryPrior) -> float:
+    """Of a mid's error, in half-spreads."""
+    count = int(probes.has_twin.sum())
+    spare = count - len(np.unique(probes.slot[probes.has_twin])) - 1
+    if spare < 1:
+        return prior.mid_noise
+    measured = 1.48 * np.median(np.abs(misses.miss / misses.half_spread)[probes.has_twin]) * np.sqrt(count / spare)
+    return max(float(measured), prior.least_mid_noise if spare >= ENOUGH_TO_MEASURE else prior.mid_noise)
+
+
+def largest_drops(state: CarryState) -> Floats:
+    """The most that the borrow takes from ln F within one gap, up to each expiry."""
+    return np.maximum.accumulate(np.diff(state.borrow, prepend=0).clip(0, LARGEST_DIVIDEND))
+
+
+def _errors(
+    problem: CarryProblem, probes: Probes, misses: Misses, state: CarryState, slack: float
+) -> tuple[Floats, Floats]:
+    """Each probe's own noise, and a column for each error that the probes of an expiry share."""
+    prior, sign = problem.prior, probes.legs.sign[: len(probes)]
+    bias, premium_error = prior.shared_mid_error * misses.half_spread, prior.premium_error * misses.premium * (sign < 0)
+    dividend = np.maximum(largest_drops(state) - prior.least_dividend, 0)[probes.slot] * problem.has_unplaced_dividends
+    kept = prior.unplaced_premium * dividend
+    unsettled = misses.premium + (state.inferred_paid * np.exp(state.log_spot))[probes.slot]
+    allowance = slack * (state.expiries[probes.slot] * probes.prices[: len(probes)] + 10 * unsettled)
+    unshared = OWN_SHARE * np.array([misses.vol_error, premium_error, kept * np.exp(state.log_spot)])
+    own = np.vstack([_noise_scale(probes, misses, prior) * misses.half_spread, allowance, unshared])
+    shared = [bias * (sign > 0), bias * (sign < 0), misses.vol_error, premium_error, kept * misses.by_call_premium]
+    widening = np.where(probes.has_twin, 1, problem.lone_discount)
+    return np.linalg.norm(own, axis=0) * widening, np.column_stack(shared) * widening[:, None]
+
+
+def _evidence(problem: CarryProblem, probes: Probes, misses: Misses, state: CarryState, slack: float) -> Rows:
+    """The shared errors are integrated out, by a QR factorisation for each expiry and then one for them all."""
+    noise, shared = _errors(problem, probes, misses, state, slack)
+    belief = 1 / (1 + misses.miss**2 / (noise**2 + np.vecdot(shared, shared)) / OUTLIER_SCALE**2)
+    counts, extra = np.bincount(probes.slot, minlength=len(state.expiries)), shared.shape[1]
+    common = problem.prior.common_share * shared[:, :COMMON]
+    columns = np.column_stack([shared, common, misses.by_channel, misses.miss])
+    blocks = np.zeros((len(counts), max(counts.max(), columns.shape[1]) + extra, columns.shape[1]))
+    blocks[runs(counts)], blocks[:, -extra:, :extra] = (belief / noise)[:, None] * columns, np.eye(extra)
+    triangles = qr_triangle(blocks)
+    by_common, by_channel, data = np.split(triangles[:, extra:, extra:], [COMMON, -1], axis=2)
+    probed = np.concatenate([by_common, by_channel @ state.channels, data], axis=2)
+    stated = np.column_stack([state.channels[:, 0], problem.stated_log_forwards - state.log_forwards]) / STATED_ERROR
+    stated = np.pad(stated[np.isfinite(stated[:, -1])], ((0, 0), (COMMON, 0)))
+    triangle = qr_triangle(np.vstack([stated, probed[probed.any(axis=2)], np.eye(COMMON, probed.shape[2])]))
+    rows, volumes = (
+        triangle[COMMON:, COMMON:],
+        np.append(triangles.diagonal(0, 1, 2)[:, :extra], triangle.diagonal()[:COMMON]),
+    )
+    cost = np.log(noise).sum() + np.log(np.abs(volumes)).sum()
+    cost += OUTLIER_SCALE**2 / 2 * np.square(1 - belief).sum()  # which makes the loss Geman and McClure's
+    return Rows(rows[:, :-1], rows[:, -1], float(cost))
+
+
+def solve(problem: CarryProblem, probes: Probes, state: CarryState, slack: float = FIRST_SLACK) -> Solution:
+    hypotheses, prior = problem.hypotheses(state)
+    slack, length = slack * bool(len(probes)), np.inf
+    for attempt in range(MOST_STEPS):
+        if attempt < 2 or attempt % 4 == 0 or not probes.legs.american.any():
+            derivatives = state.derivatives(probes.legs, probes.total_vols)
+        misses, probes = probes.misses(state, derivatives)
+        rows = _evidence(problem, probes, misses, state, slack)
+        posterior = prior.given(rows, state.vector)
+        best = int(posterior.log_weights.argmax())
+        step = posterior.means[best] - state.vector
+        # Regimes or weights may alternate for ever, so later steps are damped.
+        share = min(
+            1.0 if attempt < MOST_STEPS // 3 else 0.5,
+            LONGEST_STEP / max(np.abs(state.channels[:, :2] @ step).max(), 1e-9),
+        )
+        state, before = state.moved(share * step), state.vector
+        length = float(np.sqrt(np.mean(np.square(np.append(rows.design @ (state.vector - before), 0)))))
+        if length < SETTLED and slack < FIRST_SLACK * SLACK_DECAY**2.5:
+            break
+        slack *= SLACK_DECAY
+    rows = rows._replace(data=rows.data - rows.design @ (state.vector - before))
+    state = state.through(problem.stated_log_forwards)
+    log_evidence = posterior.log_total - rows.cost
+    return Solution(
+        state, hypotheses[posterior.labels[best]], posterior, rows, probes, misses, log_evidence, length < 5 * SETTLED
+    )

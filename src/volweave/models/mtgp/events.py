@@ -1,0 +1,118 @@
+"""Earnings and other events that nobody declared.
+
+An event is a sparse, positive excess of forward variance, and earnings recur each quarter in much the same size. So
+they are steps in the total variance at the money, against a background whose pace varies smoothly and a little at
+random.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from volweave.gp.evidence import whitener
+from volweave.gp.kernels import Matern
+from volweave.gp.recurring import DAY, FARTHEST, Background, Rhythm, Steps, StepSearch
+from volweave.market.clock import ClockEvent, ClockParts
+from volweave.market.observations import Observations
+from volweave.models.mtgp.sabr_source import SabrSource
+from volweave.models.mtgp.shape_prior import EventPrior
+from volweave.numerics.arrays import Floats, group_median
+
+MOST_EXPIRIES = 64  # the nearest, which resolve events best
+MOST_SEARCHES = 3
+LEAST_CHANCE = 0.4  # for an event to enter the clock
+AFTER_DECLARED = 45 * DAY  # inferred earnings come at least this long after the last declared event
+TIMING_LEVELS = (0.003, 0.1, 0.5, 0.9, 0.997)  # quantiles of an event's time at which the clock has knots
+LEAST_PACE = 0.2
+SHORTEST_PERIOD = 0.15 * DAY  # of the clock; shorter ones are no more erratic
+
+
+def _variances_at_the_money(quotes: Observations, sabr: SabrSource, prior: EventPrior) -> tuple[Floats, Floats, Floats]:
+    """The expiries, with the total variance that each one's quotes give it, and the error of that."""
+    expiries, slot = np.unique(quotes.expiry, return_inverse=True)
+    at, count = sabr.at(quotes.k, expiries, slot), len(expiries)
+    miss = np.log(quotes.vol) - at.log_vol
+    errors = (prior.level_error + prior.level_error_growth * np.abs(at.u)) ** 2 + (
+        0.3 * quotes.half_spread / quotes.vol
+    ) ** 2
+    level = group_median(miss, slot, count)
+    for _ in range(3):
+        weights = 1 / (errors + (miss - level[slot]) ** 2 / 4)
+        level = np.bincount(slot, weights * miss) / np.bincount(slot, weights)
+    # An expiry's misses are correlated, so many quotes are worth little more than the best.
+    best = 1 / np.maximum.reduceat(weights, np.flatnonzero(np.diff(slot, prepend=-1)))
+    error = np.sqrt(1 / np.bincount(slot, weights) + best / 8)
+    theta = (sabr.vol(np.zeros(count), expiries) * np.exp(level)) ** 2 * expiries
+    return expiries[:MOST_EXPIRIES], theta[:MOST_EXPIRIES], (2 * theta * error)[:MOST_EXPIRIES]
+
+
+def _variance_rate(theta: Floats, readings: Floats) -> float:
+    """Between events. The median forward rate leaves them out, but is noisy where quotes are few."""
+    overall = float(np.median(theta / readings))
+    return float(np.clip(np.median(np.diff(theta, prepend=0) / np.diff(readings, prepend=0)), overall / 2, overall))
+
+
+def _backgrounds(
+    expiries: Floats, readings: Floats, errors: Floats, smooth: Floats, parts: ClockParts, prior: EventPrior
+) -> list[Background]:
+    """`readings` is each expiry's variance in the clock's units, and `smooth` is SABR's smooth account of the same."""
+    usual = parts.without_events()(expiries)
+    periods, log_time = np.diff(usual, prepend=0), np.log(usual - np.diff(usual, prepend=0) / 2 + prior.time_floor)
+    weighed, expected = parts.weighed_at(expiries) * parts.typical, parts.clock(parts.typical)(expiries)
+    smooth_paces = np.maximum(np.diff(smooth, prepend=0) / np.diff(expected, prepend=0), LEAST_PACE)
+    closed, events = np.split(weighed, [int(parts.has_closed_days)], axis=1)
+    known = np.diag(errors**2) + prior.known_std**2 * events @ events.T
+    backgrounds = []
+    for pace in prior.paces:
+        scaled = periods * (smooth_paces if pace.follows_sabr else 1)
+        total = np.tri(len(usual)) * scaled
+        at_random = prior.period_std**2 + prior.day_std**2 * DAY / np.maximum(periods, SHORTEST_PERIOD)
+        paces = prior.pace_level_std**2 + pace.trend_std**2 * Matern(1.5, prior.trend_length)(log_time, log_time)
+        covariance = total @ (paces + np.diag(pace.roughness**2 * at_random)) @ total.T + known
+        covariance += (prior.closed_day_std * pace.roughness**2) ** 2 * closed @ closed.T
+        whiten = whitener(covariance + np.diag(1e-12 * covariance.diagonal()))
+        data = whiten @ (readings - expected - np.cumsum(scaled - periods))
+        backgrounds.append(Background(np.log(pace.weight) + np.log(whiten.diagonal()).sum(), whiten, data))
+    return backgrounds
+
+
+def _timed(steps: Steps, expiries: Floats, chance: float) -> list[ClockEvent]:
+    """An event's chance of having come is linear between the expiries and a few quantiles of its time."""
+    events, quantiles = [], np.array([steps.quantile(level) for level in TIMING_LEVELS]).T
+    for number, (first, *inner, last) in enumerate(quantiles):
+        # Each day stands for the night and the day that end just after it.
+        start = max(first - 0.7 * DAY, expiries[expiries < first].max(initial=0))
+        end = min(last + 0.3 * DAY, expiries[expiries >= last].min(initial=np.inf))
+        within = np.append(inner, expiries)
+        times = np.unique(np.r_[start, within[(within > start + DAY / 2) & (within < end - DAY / 2)], end])
+        times = np.union1d(times, expiries[(expiries > start) & (expiries < end)])
+        passed = steps.passed(times)[number]
+        events.append(ClockEvent(times, (passed - passed[0]) / (passed[-1] - passed[0]), chance, is_declared=False))
+    return events
+
+
+def with_inferred_events(
+    quotes: Observations, sabr: SabrSource, parts: ClockParts, prior: EventPrior, earnings_chance: float
+) -> ClockParts:
+    """The next earnings, the later ones and each single event get a weight of their own in the clock."""
+    expiries, theta, errors = _variances_at_the_money(quotes, sabr, prior)
+    if len(expiries) < 2:
+        return parts
+    rate = _variance_rate(theta, parts.clock(parts.typical)(expiries))
+    smooth = replace(sabr, levels=np.empty(0)).vol(0 * expiries, expiries) ** 2 * expiries
+    smooth *= np.median(theta / smooth)
+    start = max((event.times[-1] + AFTER_DECLARED for event in parts.events), default=0.0)
+    size = prior.earnings.size * (rate / prior.typical_vol**2) ** (prior.size_by_vol / 2)
+    earnings = replace(prior.earnings, weight=earnings_chance, size=size)
+    rhythms: list[Rhythm] = [earnings, prior.single] if earnings_chance else [prior.single]
+    for _ in range(MOST_SEARCHES * bool(start + DAY < min(expiries[-1], FARTHEST))):
+        backgrounds = _backgrounds(expiries, theta / rate, errors / rate, smooth / rate, parts, prior)
+        search = StepSearch(expiries, backgrounds, rhythms, start)
+        chance = float(np.exp(-np.logaddexp(0, -search.log_odds)))
+        if chance < LEAST_CHANCE or (steps := search.likeliest()).size <= 0:
+            break
+        first, *later = _timed(steps, expiries, chance)
+        for events in filter(None, ([first], later)):
+            parts = parts.with_events(events, chance * steps.size, prior.size_std)
+        rhythms = [rhythm for rhythm in rhythms if not rhythm.period or not steps.rhythm.period]
+    return parts

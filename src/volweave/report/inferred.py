@@ -1,0 +1,56 @@
+"""What a fit inferred besides the vols, as tables."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, fields
+
+import numpy as np
+import pandas as pd
+
+from volweave.numerics.arrays import Floats, Labels
+from volweave.quotes.timeline import Timeline
+from volweave.surface.data import SurfaceData
+from volweave.surface.inferred import Dividend, Event
+
+
+def _moments(timeline: Timeline, years: Floats) -> Labels:
+    """Timestamps, or years where the chain has no date."""
+    return years if timeline.as_of is None else timeline.moments(years).astype("M8[s]")
+
+
+def carry_table(surface: SurfaceData) -> pd.DataFrame:
+    curves, years = surface.curves, surface.coverage.expiries
+    forward, rate = curves.forward(years), -curves.log_discount_at(years) / years
+    forward_std = rate_std = np.full(len(years), np.nan)
+    if surface.carry_errors is not None:
+        of_forward, of_discount = (np.linalg.norm(loadings, axis=1) for loadings in surface.carry_errors.at(years))
+        forward_std, rate_std = forward * of_forward, of_discount / years
+    spot = curves.spot * np.exp(-curves.spot_gap)
+    paid = (curves.dividend_times <= years[:, None]) @ (curves.dividends * curves.discount(curves.dividend_times))
+    return pd.DataFrame(
+        {
+            "expiry": _moments(surface.timeline, years),
+            "years": years,
+            "forward": forward,
+            "forward_std": forward_std,
+            "rate": rate,
+            "rate_std": rate_std,
+            "borrow": np.nan if curves.on_futures else rate - np.log(forward / (spot - paid)) / years,
+        }
+    )
+
+
+def _windows(timeline: Timeline, kind: type[Dividend | Event], items: Sequence[Dividend | Event]) -> pd.DataFrame:
+    types = {field.name: bool if field.name == "declared" else float for field in fields(kind)}
+    table = pd.DataFrame(map(asdict, items), columns=list(types)).astype(types)
+    return table.assign(**{end: _moments(timeline, table[end].to_numpy()) for end in ("earliest", "latest")})
+
+
+def dividend_table(surface: SurfaceData) -> pd.DataFrame:
+    return _windows(surface.timeline, Dividend, surface.dividends)
+
+
+def event_table(surface: SurfaceData) -> pd.DataFrame:
+    return _windows(surface.timeline, Event, surface.events)
+
+
+TABLES = {"carry": carry_table, "dividends": dividend_table, "events": event_table}
