@@ -21,7 +21,7 @@ from volweave.vendors.snapshots import SAME_SNAPSHOT, by_day, by_stamp, by_time,
 from volweave.vendors.tables import Table
 
 UNDATED = "undated"
-SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".json", ".jsonl", ".ndjson", ".xlsx", ".parquet", ".gz", ".zip"}
+SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".json", ".jsonl", ".ndjson", ".xls", ".xlsx", ".parquet", ".gz", ".zip"}
 
 
 class Piece(NamedTuple):

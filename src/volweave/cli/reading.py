@@ -27,6 +27,19 @@ def _pairs(option: str, items: list[str] | None, example: str) -> dict[str, str]
     return {key.strip(): value.strip() for key, _, value in (item.rpartition("=") for item in items or ())}
 
 
+def _schedule(option: str, items: list[str] | None, example: str) -> dict[float | str, str | bool]:
+    """Conventions by the expiry from which each holds. The first need not name one."""
+    dated = [item if "=" in item or at else f"0={item}" for at, item in enumerate(items or ())]
+    return {
+        years_or_date(when): {"true": True, "false": False}.get(value.lower(), value)
+        for when, value in _pairs(option, dated, example).items()
+    }
+
+
+def _by_delta(*names: str, text: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel="Vol grids and FX", show_default=False)
+
+
 def read_options(
     as_of: Annotated[
         str | None, _option(text="Valuation date or time. Picks one day of a panel.", metavar="WHEN")
@@ -66,6 +79,24 @@ def read_options(
     use_last: Annotated[bool, _option("--use-last", text="Fit last trades where there is no live quote.")] = False,
     date_order: Annotated[Literal["mdy", "dmy", "ymd"] | None, _option(text="How to read 01/02/03.")] = None,
     decimal: Annotated[Literal[".", ","] | None, _option(text="The decimal mark.")] = None,
+    kind: Annotated[Literal["call", "put"] | None, _option(text="The kind of every option.")] = None,
+    vol_type: Annotated[Literal["lognormal"] | None, _option(text="For vols that only look like normal ones.")] = None,
+    axis: Annotated[
+        Literal["strike", "moneyness", "delta"] | None, _by_delta(text="What the numbers along a matrix are.")
+    ] = None,
+    moneyness: Annotated[Literal["spot", "forward"] | None, _by_delta(text="What moneyness is taken on.")] = None,
+    delta_type: Annotated[
+        list[str] | None,
+        _by_delta(text="spot or forward. Repeat it to change at an expiry, as in 2Y=forward.", metavar="[WHEN=]TYPE"),
+    ] = None,
+    premium_adjusted: Annotated[
+        list[str] | None,
+        _by_delta(text="Whether deltas are net of the premium. Repeatable.", metavar="[WHEN=]TRUE|FALSE"),
+    ] = None,
+    atm: Annotated[
+        list[str] | None, _by_delta(text="dns (delta-neutral straddle) or forward. Repeatable.", metavar="[WHEN=]TYPE")
+    ] = None,
+    strangle: Annotated[list[str] | None, _by_delta(text="market or smile. Repeatable.", metavar="[WHEN=]TYPE")] = None,
 ) -> dict[str, Any]:
     """The keywords of `read_chain` that were given."""
     options = dict(locals())
@@ -76,6 +107,10 @@ def read_options(
     options["dividends"] = {
         years_or_date(when): amount for when, amount in _pairs("--dividend", dividend, "2024-05-10=0.25").items()
     }
+    options["delta_type"] = _schedule("--delta-type", delta_type, "2Y=forward")
+    options["premium_adjusted"] = _schedule("--premium-adjusted", premium_adjusted, "2Y=true")
+    options["atm"] = _schedule("--atm", atm, "10Y=forward")
+    options["strangle"] = _schedule("--strangle", strangle, "2Y=smile")
     if no_dividends and dividend:
         raise InputError("--no-dividends and --dividend contradict each other. Give one of them.")
     given = {name: value for name, value in options.items() if value is not None and value is not False and value != {}}

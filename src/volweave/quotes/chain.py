@@ -78,6 +78,23 @@ class StatedCarry:
     dividends: Floats = field(default_factory=lambda: np.empty(0))
     declares_dividends: bool = False  # even if it is that there are none
 
+    def dividends_before(self, years: Floats) -> Floats:
+        """The present value of the cash dividends up to each of these times."""
+        rates = self.rates.rate(self.dividend_times) if self.rates else 0.0
+        return (years[:, None] >= self.dividend_times) @ (self.dividends * np.exp(-rates * self.dividend_times))
+
+
+@dataclass(frozen=True)
+class DeltaConvention:
+    """How the quotes of one expiry were turned from deltas into strikes."""
+
+    expiry: float  # years
+    delta_type: str  # "spot" or "forward"
+    premium_adjusted: bool
+    atm: str | None  # "dns" or "forward"; None if no vol was quoted as ATM
+    strangle: str | None  # "market" or "smile"; None if none was quoted
+    foreign_discount: float | None  # a spot delta over a forward delta; None if unknown, and so not needed
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Chain:
@@ -93,6 +110,7 @@ class Chain:
     on_futures: bool = False
     exercise_is_known: bool = True  # if not, `table.american` is a presumption, which put-call parity may overturn
     notes: tuple[str, ...] = ()
+    delta_conventions: tuple[DeltaConvention, ...] = ()  # in order of expiry; empty unless quoted by delta
 
     @property
     def as_of(self) -> pd.Timestamp | None:

@@ -28,7 +28,22 @@ _ZONES = {  # hours east of Greenwich
 }
 # Each names several zones: IST is India's, Ireland's and Israel's, and CST is Chicago's and China's.
 _AMBIGUOUS_ZONE = re.compile(r"\b(IST|CST|AST|ADT|GST|SST|AMT)\b")
-_TENOR = re.compile(r"(\d+(?:\.\d+)?) ?(d|days?|w|weeks?|m|months?|y|years?)(?:,? (\d\d?):(\d\d):(\d\d(?:\.\d+)?))?")
+_TENOR = re.compile(
+    r"(\d+(?:\.\d+)?) ?(d|days?|w|wks?|weeks?|m|mos?|months?|y|yrs?|years?)(?:,? (\d\d?):(\d\d):(\d\d(?:\.\d+)?))?"
+)
+_OVERNIGHT = ("on", "o/n")
+# For finding a whole date inside other text, written in capitals or matched without regard to case.
+MONTH_PATTERN = (
+    r"(?:JAN(?:UARY)?|FEB(?:RUARY)?|MAR(?:CH)?|APR(?:IL)?|MAY|JUNE?|JULY?|AUG(?:UST)?|SEP(?:T|TEMBER)?|OCT(?:OBER)?"
+    r"|NOV(?:EMBER)?|DEC(?:EMBER)?)"
+)
+_YEAR_PATTERN = r"(?:(?:19|20)\d\d|\d\d)"
+DATE_PATTERN = (
+    r"(?:(?:19|20)\d\d(?:[-/._]\d\d?[-/._]\d\d?|[01]\d[0-3]\d)"
+    rf"|\d\d?[-/._]\d\d?[-/._]{_YEAR_PATTERN}"
+    rf"|\d\d?[ _-]?{MONTH_PATTERN}[ _-]?'?{_YEAR_PATTERN}"
+    rf"|{MONTH_PATTERN}[ _-]?\d\d?(?:, ?|[ _-]|(?='))'?{_YEAR_PATTERN})"
+)
 _FIRST_YEAR, _LAST_YEAR = 1950, 2150
 
 
@@ -136,7 +151,8 @@ def tenor_years(value: object) -> float | None:
         return float(value.astype("m8[ms]") / YEAR)
     if isinstance(value, timedelta):
         return value / timedelta(days=365)
-    if not (tenor := _TENOR.fullmatch(str(value).strip().lower())):
+    text = str(value).strip().lower()
+    if not (tenor := _TENOR.fullmatch("1d" if text in _OVERNIGHT else text)):
         return None
     hours, minutes, seconds = (float(part or 0) for part in tenor.group(3, 4, 5))
     unit = {"d": 1 / 365, "w": 7 / 365, "m": 1 / 12, "y": 1.0}[tenor[2][0]]

@@ -47,6 +47,15 @@ _NAMES = {
 }
 _PRODUCTS = {name: product for names, product in _NAMES.items() for name in names.split()}
 
+_CURRENCY = (
+    "USD|EUR|JPY|GBP|CHF|AUD|NZD|CAD|SEK|NOK|DKK|PLN|HUF|CZK|RON|TRY|ZAR|ILS|RUB|MXN|BRL|CLP|COP|PEN|ARS|CNH|CNY|HKD"
+    "|SGD|INR|KRW|TWD|THB|IDR|MYR|PHP|SAR|AED|XAU|XAG"
+)
+
+
+def is_currency_pair(name: str) -> bool:
+    return bool(re.match(rf"(?:{_CURRENCY})\W?(?:{_CURRENCY})\b", name.upper()))
+
 
 def product_named(name: str) -> Product | None:
     """Punctuation and Bloomberg's suffix do not count, so ".N225" and "SX5E Index" are known."""

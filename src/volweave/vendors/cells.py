@@ -15,7 +15,7 @@ from volweave.quotes.dates import DateOrder, Stamp, parse_stamp
 from volweave.vendors.tables import Table
 
 _BLANKS = frozenset(
-    {"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "na", "n/a", "#n/a", "nan", "nat", "null", "none"}
+    {"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "na", "n/a", "#n/a", "nan", "nat", "null", "none"} | {"<empty>"}
 )
 _DECORATION = re.compile(r"[\s'\N{RIGHT SINGLE QUOTATION MARK}$€£₹]|(?<=\d)[CPcps]$")  # 19.50C, or 0.03s for settled
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}%?")
@@ -79,9 +79,9 @@ class Column:
         if mark == ".":
             with suppress(ValueError, TypeError, OverflowError):
                 return np.array([*self.values, np.nan], float)[self._factors[0]]
-        return self.map(lambda value: self._number(value, mark), np.nan, float)
+        return self.map(lambda value: self.number(value, mark), np.nan, float)
 
-    def _number(self, value: object, mark: str | None) -> float:
+    def number(self, value: object, mark: str | None) -> float:
         text = _plain(value)
         if mark is None and ("," in text or self.table.separator == ";") and _EITHER_WAY.fullmatch(text):
             self.refuse(value, "that could mark decimals or thousands. Pass decimal='.' or decimal=','.")
@@ -91,7 +91,9 @@ class Column:
     def stamps(self, order: DateOrder | None) -> tuple[np.ndarray, list[Stamp | None]]:
         """A code for each row, and the stamp of each code."""
 
-        def read(value: object) -> Stamp:
+        def read(value: object) -> Stamp | None:
+            if value in (0, "0"):  # the Unix time of something that has not happened
+                return None
             return parse_stamp(value, order) or self.refuse(value, "not a date. Write it as 2024-06-21.")
 
         return self._factors[0], [*(None if is_blank(value) else read(value) for value in self.values), None]

@@ -16,7 +16,6 @@ from volweave.vendors.records import Records
 from volweave.vendors.snapshots import stamp_of
 from volweave.vendors.times import given_stamp, is_foreign
 
-CBOE_DELAY = clock_time(0, 15)
 # From each date, when Cboe's overnight session opens, against the midnight that starts its trading day.
 OVERNIGHT_OPENS = (
     (np.datetime64("2021-11-21"), clock_time(20, 15) - DAY),
@@ -32,8 +31,8 @@ def show(moment: np.datetime64) -> str:
 
 
 def _last_live(records: Records, stamp: np.datetime64, underlying: str) -> np.datetime64:
-    """When the quotes in a delayed download were last live."""
-    venue, quoted = records.venue, stamp - CBOE_DELAY
+    """When the quotes in a download were last live."""
+    venue, quoted = records.venue, stamp - clock_time(0, records.layout.delay)
     last_close = venue.close_on(venue.last_open_day(quoted - venue.opens))
     if quoted <= last_close:
         return quoted
@@ -61,10 +60,14 @@ def valuation_time(records: Records, underlying: str, options: ReadOptions, note
     if np.isnat(stamp):
         return None
     if is_bare:
-        return venue.close_on(stamp)
+        if early := records.layout.before_close:
+            notes.append(f"This vendor takes its quotes {early} minutes before the close.")
+        return venue.close_on(stamp) - clock_time(0, early)
     if records.layout.stamp_is_download_time:
         live = _last_live(records, stamp, underlying).astype("M8[ms]")
-        notes.append(f"The file was downloaded {show(stamp)}; its delayed quotes are taken as of {show(live)}.")
+        if live != stamp:
+            quotes = "delayed quotes" if records.layout.delay else "quotes"
+            notes.append(f"The file was downloaded {show(stamp)}; its {quotes} are taken as of {show(live)}.")
         return live
     if records.is_us_listed and stamp == stamp.astype("M8[D]") + venue.closes and venue.close_on(stamp) < stamp:
         notes.append(f"The file is stamped {show(stamp)}, a half day; its quotes are taken as of the early close.")

@@ -16,6 +16,7 @@ from volweave.vendors.layouts import normalise
 SMALLEST_DATE_NUMBER = 20_000  # a spreadsheet's day count, a Unix time and 20240621 are all larger
 # Two counts of one period may differ by this much, through rounding or their day-count conventions.
 SAME_DAYS, SAME_SHARE = 0.9, 0.1
+TENOR_DAYS = 4.5  # by which a tenor such as 1M may miss its expiry, through weekends and holidays
 
 
 class Durations(NamedTuple):
@@ -36,6 +37,11 @@ def _tenors(column: Column) -> Floats | None:
         return column.refuse(value, "not a tenor such as 3M. Correct it.") if years is None else years
 
     return None if tenor_years(_first(column)) is None else column.map(read, np.nan, float)
+
+
+def _is_nominal(value: object) -> bool:
+    """A tenor such as 1M only names an expiry, so a count of days beside it is the more exact."""
+    return is_blank(value) or (isinstance(value, str) and ":" not in value and tenor_years(value) is not None)
 
 
 def _look_like_days(values: Floats) -> bool:
@@ -85,11 +91,14 @@ def read_durations(conflicts: Conflicts, mark: str | None, *, has_symbols: bool)
     if not found:
         return Durations()
     (first, years), *others = found.items()
+    is_nominal = first == "expiry" and all(map(_is_nominal, columns["expiry"].values))
     for name, other in others:
         with np.errstate(invalid="ignore"):
-            differ = np.abs(years - other) > np.maximum(SAME_DAYS / 365, SAME_SHARE * years)
+            slack = np.maximum((TENOR_DAYS if is_nominal else SAME_DAYS) / 365, SAME_SHARE * years)
+            differ = np.abs(years - other) > slack
         differ &= not (is_dated or has_symbols)  # dates outrank both
-        years = conflicts.settle("time to expiry", {first: years, name: other}, differ)
+        rivals = {name: other, first: years} if is_nominal else {first: years, name: other}
+        years = conflicts.settle("time to expiry", rivals, differ)
     return Durations(years, first == "expiry", first != "days")
 
 

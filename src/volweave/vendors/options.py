@@ -12,6 +12,7 @@ from volweave.errors import InputError
 from volweave.quotes.chain import RateCurve
 from volweave.quotes.dates import DateOrder, Duration, Moment
 from volweave.quotes.venues import VenueName
+from volweave.vendors.lognormal import SHIFT_ADVICE
 
 LARGEST_RATE = 0.5
 LARGEST_SCALE = 1e12
@@ -25,6 +26,11 @@ class HasDiscountCurve(Protocol):
 
 # One rate, a curve by date or years, IvyDB's zero-curve file, or another surface or its file.
 Rate = float | Mapping[Moment | float, float] | str | os.PathLike[str] | HasDiscountCurve | RateCurve
+
+DeltaType = Literal["spot", "forward"]
+AtmType = Literal["dns", "forward"]
+StrangleType = Literal["market", "smile"]
+CONVENTIONS = ("delta_type", "premium_adjusted", "atm", "strangle")
 
 
 class ReadOptions(TypedDict, total=False):
@@ -49,6 +55,15 @@ class ReadOptions(TypedDict, total=False):
     use_last: bool | None  # fit last trade prices where there is no live quote
     date_order: DateOrder | None
     decimal: Literal[".", ","] | None
+    kind: Literal["call", "put"] | None  # for a file that does not say
+    vol_type: Literal["lognormal"] | None  # for vols that look like normal ones and are not
+    axis: Literal["strike", "moneyness", "delta"] | None  # what the numbers along a matrix are
+    moneyness: Literal["spot", "forward"] | None  # what the strike is divided by
+    # Conventions of quotes by delta. A mapping gives the one that holds from each expiry on.
+    delta_type: DeltaType | Mapping[Moment | float, DeltaType] | None
+    premium_adjusted: bool | Mapping[Moment | float, bool] | None
+    atm: AtmType | Mapping[Moment | float, AtmType] | None
+    strangle: StrangleType | Mapping[Moment | float, StrangleType] | None
 
 
 _HINTS = get_type_hints(ReadOptions)
@@ -98,11 +113,12 @@ def check_options(options: ReadOptions) -> None:
             raise InputError(
                 f"{name} is {value!r:.80}. Give text, as in underlying='SPX' or columns={{'Geld': 'bid'}}."
             )
-        if get_origin(first) is Literal and not (isinstance(value, str) and value in get_args(first)):
-            raise InputError(f"{name} is {value!r:.80}. Choose from: {', '.join(map(repr, get_args(first)))}.")
-        if first is bool and not (isinstance(value, int | np.bool_ | np.integer) and value in (0, 1)):
-            raise InputError(f"{name} is {value!r:.80}. Give True or False.")
+        for one in value.values() if name in CONVENTIONS and isinstance(value, Mapping) and value else [value]:
+            if get_origin(first) is Literal and not (isinstance(one, str) and one in get_args(first)):
+                raise InputError(f"{name} is {one!r:.80}. Choose from: {', '.join(map(repr, get_args(first)))}.")
+            if first is bool and not (isinstance(one, int | np.bool_ | np.integer) and one in (0, 1)):
+                raise InputError(f"{name} is {one!r:.80}. Give True or False.")
         if name in ("spot", "forward") and finite_number(name, value) <= 0:
-            raise InputError(f"{name} is {value!r}. Give a positive price.")
+            raise InputError(f"{name} is {value!r}. Give a positive price. {SHIFT_ADVICE}.")
         if name.endswith("_scale") and not 1 / LARGEST_SCALE <= finite_number(name, value) <= LARGEST_SCALE:
             raise InputError(f"{name} is {value!r}. Give the positive number to multiply by, such as 0.01 for cents.")

@@ -9,21 +9,26 @@ import pandas as pd
 
 from volweave.errors import InputError
 from volweave.numerics.arrays import Floats, Labels
-from volweave.quotes.chain import Chain, Quotes
+from volweave.quotes.chain import Chain, DeltaConvention, Quotes
 from volweave.quotes.ledger import Ledger, Reason
-from volweave.quotes.products import ONE_FUTURE_PER_EXPIRY
+from volweave.quotes.products import ONE_FUTURE_PER_EXPIRY, is_currency_pair
 from volweave.quotes.screening import screen
 from volweave.quotes.timeline import Timeline
 from volweave.quotes.venues import DAY, YEAR
-from volweave.vendors import conventions, limits, units
-from volweave.vendors.header import is_header, is_zero_curve
+from volweave.vendors import conventions, limits, lognormal, units
+from volweave.vendors.captions import blocks
+from volweave.vendors.deltas import Placed, at_deltas
+from volweave.vendors.header import header_rank, is_zero_curve
 from volweave.vendors.options import ReadOptions, check_options
+from volweave.vendors.pillars import Structure
+from volweave.vendors.placing import Grid, at_moneyness, at_strikes, axis_of
 from volweave.vendors.rates import read_carry
 from volweave.vendors.records import Records, join, read_records
 from volweave.vendors.roots import ticker
 from volweave.vendors.settlement import settlement_times
-from volweave.vendors.snapshots import select, underlying_of
+from volweave.vendors.snapshots import RECURRING, of_wanted_form, select, underlying_of
 from volweave.vendors.tables import Table, tables
+from volweave.vendors.times import SEVERAL_EXPIRIES
 
 SHORTEST_EXPIRY = 1 / (365 * 24 * 60)  # a minute
 
@@ -39,7 +44,7 @@ def read(source: object, options: ReadOptions) -> Chain:
         limits.refuse_over(rows, limits.ROWS, "quotes", part["file"][0])
     if not parts:
         raise InputError("The input has no rows of quotes. Check that the download or export finished.")
-    records = select(join(parts), options)
+    records = select(join(of_wanted_form(parts, options)), options)
     if len(records) < rows:
         note = f"The options pick {len(records):,} of the input's {rows:,} quotes."
         records = replace(records, notes=(*records.notes, note))
@@ -51,7 +56,8 @@ def stream_records(
 ) -> Iterator[Records]:
     """An input's records, a part at a time. Zero curves found on the way are added to `curve_tables`."""
     check_options(options)
-    for table in tables(source, partial(is_header, renames=options.get("columns") or {}), limit):
+    renames = options.get("columns") or {}
+    for table in blocks(tables(source, partial(header_rank, renames=renames), limit), renames):
         if is_zero_curve(table.header):
             curve_tables.append(table)
         elif (records := read_records(table, options)) is not None:
@@ -93,11 +99,34 @@ def _check_ranges(records: Records, expiry: Floats) -> None:
     finite_expiry = np.where(np.isfinite(expiry), expiry, np.nan)
     for name, values, low, high, remedy in (
         ("expiry", finite_expiry, -np.inf, limits.YEARS, f"Give at most {limits.YEARS:g} years"),
-        ("forward", records["forward"], 1e-12, 1e15, "Give a positive price"),
+        ("forward", records["forward"], 1e-12, 1e15, f"Give a positive price. {lognormal.SHIFT_ADVICE}"),
         ("discount", records["discount"], 1e-3, 2.0, "Give a discount factor, such as 0.97"),
     ):
         for at in np.flatnonzero((values < low) | (values > high))[:1]:
             raise InputError(f"{records['file'][at]}, row {records['row'][at]}: {name} is {values[at]:g}. {remedy}.")
+
+
+def _check_one_expiry_each(records: Records) -> None:
+    """Where the rows do not state their expiry, strikes that come again at other prices belong to another."""
+    if records.rows_state_expiry:
+        return
+    contracts = records.contracts()
+    quotes = contracts.assign(**{name: records[name] for name in ("bid", "ask", "price", "vol")})
+    is_rival = contracts.duplicated() & ~quotes.duplicated()
+    if is_rival.sum() > max(RECURRING * len(records), 2):
+        at = int(is_rival.argmax())
+        raise InputError(
+            f"{records['file'][at]}, row {records['row'][at]} quotes strike {records['strike'][at]:g} again, as many "
+            f"rows do, so they cannot share one expiry or kind. {SEVERAL_EXPIRIES} Then drop expiry=. "
+            "For calls and puts, add a kind column."
+        )
+
+
+def _with_strikes(grid: Grid) -> Placed:
+    axis, rows = axis_of(grid), np.arange(len(grid.quotes))
+    if axis == "delta":
+        return at_deltas(grid)
+    return Placed(at_strikes(grid) if axis == "strike" else at_moneyness(grid, axis), rows)
 
 
 def assemble(records: Records, options: ReadOptions, curve_tables: list[Table]) -> Chain:
@@ -117,8 +146,17 @@ def assemble(records: Records, options: ReadOptions, curve_tables: list[Table]) 
     if is_unknown and not options.get("venue") and conventions.lists_weekend_expiries(timeline, expiry):
         timeline = replace(timeline, venue_name="crypto" if records.venue_name == "utc" else "all_week")
         notes.append("Daily expiries run through a weekend, so the market is taken to trade all week.")
-    # A file of nothing but adjusted contracts is a chain of its own.
-    adjusted = records["adjusted"] & ~records["adjusted"].all()
+    _check_one_expiry_each(records)
+    spot = None if (given := options.get("spot")) is None else float(given)
+    if spot is None:
+        spots = units.underlying_prices(records, "spot", options, notes)
+        spots = spots[(spots > 0) & (spots < 1e15)]
+        spot = float(np.median(spots)) if len(spots) else None
+    on_futures = options.get("futures")
+    if on_futures is None:
+        on_futures = records.layout.on_futures or records.venue.on_futures or underlying in ONE_FUTURE_PER_EXPIRY
+    carry = read_carry(options, curve_tables, timeline)
+    is_fx = is_currency_pair(underlying) or (not records.has_strikes and max(records["structure"]) > Structure.ATM)
     quotes = Quotes(
         file=records["file"],
         row=records["row"],
@@ -127,28 +165,31 @@ def assemble(records: Records, options: ReadOptions, curve_tables: list[Table]) 
         sign=records["sign"],
         american=american,
         **units.read_prices(records, expiry, options, notes),
-        **units.read_vols(records, options),
+        **units.read_vols(records, spot, options, notes, is_fx=is_fx),
     )
+    delta_conventions: tuple[DeltaConvention, ...] = ()
+    if not records.has_strikes:
+        grid = Grid(quotes, records, timeline, spot, carry, bool(on_futures), is_fx, options, notes)
+        quotes, rows, delta_conventions = _with_strikes(grid)
+        records = records.take(rows)
+    lognormal.check_strikes(quotes, in_prices=records.in_prices)
+    if not (records.in_prices or is_fx or options.get("vol_type")):
+        lognormal.check_vols(quotes, notes)
+    # A file of nothing but adjusted contracts is a chain of its own.
+    adjusted = records["adjusted"] & ~records["adjusted"].all()
     quotes, ledger = screen(
         quotes, Ledger.of(len(quotes)).record(adjusted, Reason.ADJUSTED), in_prices=records.in_prices
     )
-    spot = options.get("spot")
-    if spot is None:
-        spots = units.underlying_prices(records, "spot", options, notes)
-        spots = spots[(spots > 0) & (spots < 1e15)]
-        spot = float(np.median(spots)) if len(spots) else None
-    on_futures = options.get("futures")
-    if on_futures is None:
-        on_futures = records.layout.on_futures or records.venue.on_futures or underlying in ONE_FUTURE_PER_EXPIRY
     return Chain(
         table=quotes,
         ledger=ledger,
         index=pd.RangeIndex(len(records)) if records.index is None else records.index,
         timeline=timeline,
         underlying=underlying or None,
-        spot=None if spot is None else float(spot),
-        carry=read_carry(options, curve_tables, timeline),
+        spot=spot,
+        carry=carry,
         on_futures=bool(on_futures),
         exercise_is_known=exercise_is_known,
         notes=tuple(notes),
+        delta_conventions=delta_conventions,
     )

@@ -11,25 +11,34 @@ import pandas as pd
 from volweave.errors import InputError
 from volweave.numerics.arrays import Bools, Floats, Ints, Labels
 from volweave.quotes.venues import VENUES, Venue
+from volweave.vendors.captions import sheet_underlying, with_caption_columns
 from volweave.vendors.cells import Column, decimal_mark, read_number
 from volweave.vendors.conflicts import Conflicts
-from volweave.vendors.header import Side, sides
-from volweave.vendors.layouts import Layout, normalise, recognise
+from volweave.vendors.grids import NORMAL_WORDS, as_rows
+from volweave.vendors.header import Side, repeated_name, sides
+from volweave.vendors.layouts import AXES, GRID_FIELDS, VALUE_FIELDS, Layout, normalise, recognise
+from volweave.vendors.lognormal import NORMAL_ADVICE
 from volweave.vendors.options import ReadOptions
+from volweave.vendors.positions import read_positions
 from volweave.vendors.roots import read_names
-from volweave.vendors.symbols import Terms, read_symbols
-from volweave.vendors.tables import Table
+from volweave.vendors.symbols import Terms
+from volweave.vendors.tables import PART_ROWS, Table
+from volweave.vendors.terms import (
+    KINDS,
+    calls_are_left,
+    check_month_letters,
+    find_terms,
+    known_terms,
+    with_given_kind,
+    with_symbols,
+)
 from volweave.vendors.times import read_times
 
 NUMBERS = ("strike", "bid", "ask", "price", "last", "bid_vol", "vol", "ask_vol", "forward", "discount", "spot")
-_KINDS = dict.fromkeys(["c", "call", "calls", "ce", "1", "+1"], 1.0) | dict.fromkeys(
-    ["p", "put", "puts", "pe", "-1"], -1.0
-)
 _STYLES = dict.fromkeys(["a", "am", "amer", "american"], 1.0) | dict.fromkeys(["e", "eu", "euro", "european"], 0.0)
 _FLAGS = dict.fromkeys(["1", "true", "am"], 1.0) | dict.fromkeys(["0", "false", "pm"], 0.0)
 _STANDARD = {"contract_size": ("1", "100", "regular", "-99"), "special_settlement": ("0", "false")}
 _IVYDB_SERIES = ("w", "d", "m")  # weeklies, dailies and month ends
-STRIKE_ROUNDING = 0.006  # a column may round a symbol's thousandths to cents
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +50,9 @@ class Records:
     in_prices: bool
     index: pd.Index | None = None  # of the frame they came from
     notes: tuple[str, ...] = field(default=())
+    rows_state_expiry: bool = True  # or else a caption or an option gave it
+    vol_unit_is_stated: bool = False
+    is_grid: bool = False  # they came from a matrix
 
     def __len__(self) -> int:
         return len(self.columns["row"])
@@ -61,6 +73,21 @@ class Records:
     def is_us_listed(self) -> bool:
         return self.venue_name == "us" and (self.layout.us_listed or self.layout.venue == "us")
 
+    @property
+    def has_strikes(self) -> bool:
+        """Or else the fields of `read_positions`."""
+        return "axis" not in self.columns
+
+    @property
+    def form(self) -> tuple[bool, bool, str]:
+        """What records must share to be fitted together."""
+        return self.in_prices, self.has_strikes, self.layout.venue or "us"
+
+    def contracts(self) -> pd.DataFrame:
+        """The fields that tell one option from another."""
+        keys = ("underlying", "root", "strike", "sign", "years" if np.isnat(self["settlement"]).all() else "settlement")
+        return pd.DataFrame({name: self[name] for name in (*keys, "position", "structure") if name in self.columns})
+
     def take(self, which: Bools | Ints) -> Self:
         index = None if self.index is None else self.index[which]
         return replace(self, columns={name: values[which] for name, values in self.columns.items()}, index=index)
@@ -71,10 +98,16 @@ def join(parts: list[Records]) -> Records:
     if len(parts) == 1:
         return first
     for part in parts:
-        if (part.in_prices, part.layout.venue or "us") != (first.in_prices, first.layout.venue or "us"):
+        if part.form != first.form:
+            names = sorted({name for one in (first, part) for name in pd.unique(one["underlying"])})
             raise InputError(
-                f"{first['file'][0]} and {part['file'][0]} differ in market, or one has prices and the other "
-                "vols. Fit them apart."
+                f"{first['file'][0]} and {part['file'][0]} differ in market, or in whether they quote prices, vols by "
+                "strike or other vols. "
+                + (
+                    f"Pick one of {', '.join(names[:8])} with underlying=."
+                    if names[1:] and all(names)
+                    else "Fit them apart."
+                )
             )
     indices = [part.index for part in parts if part.index is not None]
     return replace(
@@ -82,6 +115,8 @@ def join(parts: list[Records]) -> Records:
         columns={name: np.concatenate([part[name] for part in parts]) for name in first.columns},
         index=first.index.append(indices[1:]) if first.index is not None and len(indices) == len(parts) else None,
         notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+        rows_state_expiry=all(part.rows_state_expiry for part in parts),
+        vol_unit_is_stated=all(part.vol_unit_is_stated for part in parts),
     )
 
 
@@ -99,7 +134,7 @@ def _drop_non_quote_rows(table: Table, positions: set[int]) -> tuple[Table, tupl
         return table, ()
     lines = table.rows[filled == 1]
     note = f"{table.name}: {len(lines)} one-cell lines hold no quote, the first being line {lines[:1].sum()}."
-    return replace(table, cells=table.cells[keep], rows=table.rows[keep]), ((note,) if len(lines) else ())
+    return table.take(keep), ((note,) if len(lines) else ())
 
 
 def _title_fields(table: Table, layout: Layout) -> dict[str, str]:
@@ -107,7 +142,7 @@ def _title_fields(table: Table, layout: Layout) -> dict[str, str]:
     title = "\n".join("|".join(cells) for cells in table.title)
     searches = ((layout.title, title), (layout.file_name, table.name))
     matches = [re.search(pattern, text, re.IGNORECASE) for pattern, text in searches if pattern]
-    return {name: text for match in matches if match for name, text in match.groupdict().items()}
+    return {name: text for match in matches if match for name, text in match.groupdict().items() if text}
 
 
 def _is_unusual(usual: tuple[str, ...], value: object) -> bool:
@@ -137,8 +172,13 @@ def _has_prices(table: Table, fields: set[str], has_kind: bool, options: ReadOpt
         return True
     if fields & {"vol", "bid_vol", "ask_vol"}:
         return False
+    if "normal_vol" in fields:
+        raise InputError(f"{table.name} holds normal vols. {NORMAL_ADVICE}.")
     if prices:
-        remedy = "nothing to tell calls from puts. Add a kind column or, if they are vols, map them with columns="
+        remedy = (
+            "nothing to tell calls from puts. Pass kind= if all are of one kind, add a kind column or, if they are "
+            "vols, map them to vol, bid_vol and ask_vol with columns="
+        )
     elif "last" in fields:
         remedy = "only last trade prices, which may be stale. Pass use_last=True to fit them"
     else:
@@ -146,53 +186,88 @@ def _has_prices(table: Table, fields: set[str], has_kind: bool, options: ReadOpt
     raise InputError(f"{table.name} has the columns {table.header}, with {remedy}.")
 
 
+def _has_percent_signs(column: Column) -> bool:
+    return not column.is_numeric and any(str(value).strip().endswith("%") for value in column.values[:5])
+
+
+def _is_named_percent(column: Column) -> bool:
+    return "%" in column.name or normalise(column.name).endswith("pct")
+
+
 def _unit(name: str, column: Column, options: ReadOptions) -> float:
     """100 for vols in percent, unless their cells carry the sign and are decimals already."""
-    signed = [] if column.is_numeric else [value for value in column.values[:5] if str(value).endswith("%")]
-    if signed and not name.endswith("vol"):
-        column.refuse(signed[0], "a percentage. Give it in the underlying's currency.")
-    unit = options.get("vol_unit") or ("percent" if "%" in column.name else "decimal")
-    return 100.0 if name.endswith("vol") and unit == "percent" and not signed else 1.0
+    is_signed = _has_percent_signs(column)
+    if is_signed and not name.endswith("vol"):
+        other = f", or pass columns={{{column.name!r}: 'moneyness'}}" if name == "strike" else ""
+        signed = next(value for value in column.values if "%" in str(value))
+        column.refuse(signed, f"a percentage. Give it in the underlying's currency{other}.")
+    unit = options.get("vol_unit") or ("percent" if _is_named_percent(column) else "decimal")
+    return 100.0 if name.endswith("vol") and unit == "percent" and not is_signed else 1.0
 
 
-def _with_symbols(fields: dict[str, Any], terms: Terms, scale: float, conflicts: Conflicts) -> dict[str, Floats]:
-    """Strikes and kinds, completed from the symbols and checked against them."""
-    strike, sign = fields["strike"], fields["sign"]
-    is_off, is_off_scaled = (np.abs(strike * factor - terms.strike) > STRIKE_ROUNDING for factor in (1, scale))
-    # A symbol's strike needs the scale too, unless it is the column's that the scale brings into line.
-    by_symbol = terms.strike * (1 if is_off_scaled.sum() < is_off.sum() else scale)
-    differ = min(is_off, is_off_scaled, key=np.count_nonzero)
-    ratios = np.divide(terms.strike, strike, out=np.full(len(strike), np.nan), where=strike > 1e-12)[differ]
-    is_unit = len(ratios) > 1 and np.allclose(ratios, ratios[0], rtol=1e-3, atol=0)
-    hint = f" If only their units differ, pass strike_scale={ratios[0]:.4g}." if is_unit else ""
-    kinds_differ = (sign == -terms.sign) & ("kind" in conflicts.columns)
-    return {
-        "strike": conflicts.settle("strike", {"strike": strike * scale, "symbol": by_symbol}, differ, hint),
-        "sign": conflicts.settle("kind", {"symbol": terms.sign, "kind": sign}, kinds_differ),
+def _check_not_normal(table: Table, vols: list[Column], options: ReadOptions) -> None:
+    texts = [*(column.name for column in vols), table.sheet, *(" ".join(cells) for cells in table.title)]
+    for text in [] if options.get("vol_type") else texts:
+        if NORMAL_WORDS.search(text) and (re.search("vol", text, re.IGNORECASE) or len(text.split()) < 3):
+            raise InputError(
+                f"{table.name} says {text.strip()[:60]!r}, so its vols look like normal ones. {NORMAL_ADVICE}. "
+                "If these are lognormal, pass vol_type='lognormal'."
+            )
+
+
+def _read_numbers(
+    columns: dict[str, Column], mark: str | None, layout: Layout, options: ReadOptions
+) -> dict[str, Floats]:
+    """Those of NUMBERS that have a column, with the columns that complete or qualify them."""
+    fields = {
+        name: columns[name].numbers(mark) / _unit(name, columns[name], options) for name in NUMBERS if name in columns
     }
+    if "strike" in fields:
+        fields["strike"] = fields["strike"] / layout.strike_divisor
+    if {"spot_bid", "spot_ask"} <= columns.keys():
+        bid, ask, spot = (
+            columns["spot_bid"].numbers(mark),
+            columns["spot_ask"].numbers(mark),
+            fields.get("spot", np.nan),
+        )
+        fields["spot"] = np.where((spot > 0) | ~((bid > 0) & (ask > 0)), spot, bid / 2 + ask / 2)
+    if {"traded", "price"} <= columns.keys():
+        fields["price"] = np.where(columns["traded"].numbers(mark) > 0, fields["price"], np.nan)
+    return fields
 
 
-def _read_side(table: Table, layout: Layout, side: Side, options: ReadOptions, stated: dict[str, str]) -> Records:
+def _read_side(
+    table: Table, layout: Layout, side: Side, terms: Terms | None, options: ReadOptions, stated: dict[str, str]
+) -> Records:
     columns = {name: Column(table, position) for name, position in side.positions.items()}
     conflicts = Conflicts(columns, frozenset((options.get("columns") or {}).values()))
     size, missing = len(table.rows), np.full(len(table.rows), np.nan)
-    terms = read_symbols(columns["symbol"].cells) if "symbol" in columns else None
+    known, kind = known_terms(side, terms), options.get("kind")
     if _vol_is_volume(columns, conflicts.chosen, options):
         del columns["vol"]
-    in_prices = _has_prices(table, set(columns), bool(side.sign or terms or "kind" in columns), options)
-    if "strike" not in columns and (terms is None or np.isnan(terms.strike).all()):
+    is_placed = "strike" not in known and bool(columns.keys() & AXES)
+    if is_placed and columns.keys() & {"vol", "bid_vol", "ask_vol"}:
+        in_prices = False
+    else:
+        in_prices = _has_prices(table, set(columns), "kind" in known or bool(kind), options)
+    if "strike" not in known and not (is_placed and not (in_prices and "delta" in columns)):
         raise InputError(f"{table.name} has no strike among its columns {table.header}. Name it with columns=.")
     if "underlying" in columns and "spot" not in columns and _holds_prices(columns["underlying"]):
         columns["spot"] = columns.pop("underlying")
 
     unread = {"vol", "bid_vol", "ask_vol"} if in_prices else {"bid", "ask", "price"}
     unread |= set() if options.get("use_last") else {"last"}
-    numeric = {name: columns[name] for name in NUMBERS if name in columns and name not in unread}
-    mark = options.get("decimal") or decimal_mark(columns[n] for n in (*numeric, "years", "expiry") if n in columns)
-    fields: dict[str, Any] = dict.fromkeys(NUMBERS, missing) | {n: c.numbers(mark) for n, c in numeric.items()}
-    fields["strike"] = fields["strike"] / layout.strike_divisor
-    for name, column in numeric.items():
-        fields[name] = fields[name] / _unit(name, column, options)
+    used = {name: column for name, column in columns.items() if name not in unread}
+    vols = [used[name] for name in ("vol", "bid_vol", "ask_vol") if name in used]
+    if vols:
+        _check_not_normal(table, vols, options)
+    marked = (*NUMBERS, "years", "expiry", *(AXES if is_placed else ()))
+    mark = options.get("decimal") or decimal_mark(used[name] for name in marked if name in used)
+    fields: dict[str, Any] = dict.fromkeys(NUMBERS, missing) | _read_numbers(used, mark, layout, options)
+    if is_placed:
+        fields |= read_positions(columns, mark, size)
+    if "traded" in columns:
+        conflicts.notes.append("Contracts that did not trade count as unquoted, as their prices come from a model.")
     if "spot" in stated:
         spot = read_number(stated["spot"], mark or ".") or read_number(stated["spot"], ".")
         fields["spot"] = np.full(size, spot or np.nan)
@@ -200,7 +275,7 @@ def _read_side(table: Table, layout: Layout, side: Side, options: ReadOptions, s
     def chosen(name: str, meanings: dict[str, float], remedy: str) -> Labels:
         return columns[name].choice(meanings, remedy) if name in columns else missing
 
-    fields["sign"] = np.full(size, side.sign) if side.sign else chosen("kind", _KINDS, "write call or put.")
+    fields["sign"] = np.full(size, side.sign) if side.sign else chosen("kind", KINDS, "write call or put.")
     fields["american"] = chosen("exercise", _STYLES, "write european or american.")
     for name in ("settles_at_open", "class_settles_at_open"):
         fields[name] = chosen(name, _FLAGS, "write 1 or 0.")
@@ -211,17 +286,32 @@ def _read_side(table: Table, layout: Layout, side: Side, options: ReadOptions, s
     if terms is None:
         fields["strike"] = fields["strike"] * scale
     else:
-        fields |= _with_symbols(fields, terms, scale, conflicts)
+        fields |= with_symbols(fields, terms, scale, conflicts)
         if terms.is_us_listed:
             layout = replace(layout, us_listed=True, premium_in_coin=False)
-        elif layout.venue != "crypto":
+        elif terms.market == "crypto" and layout.venue != "crypto":
             layout = replace(layout, venue="crypto", exercise="european", premium_in_coin=True)
-    fields |= read_names(columns, terms, stated.get("underlying", ""), size)
+    if kind:
+        fields["sign"] = with_given_kind(fields["sign"], kind, table.name)
+    fields |= read_names(columns, terms, stated.get("underlying", ""), fields["strike"])
     for name in columns.keys() & _STANDARD.keys():
         fields["adjusted"] |= columns[name].map(partial(_is_unusual, _STANDARD[name]), False, bool)
     fields |= {"file": np.full(size, table.name, object), "row": table.rows}
-    fields |= read_times(table, conflicts, layout, terms, mark, options, stated, fields["underlying"])
-    return Records(fields, layout, in_prices, table.cells.index if table.is_typed else None, tuple(conflicts.notes))
+    dated = None if terms is None or np.isnat(terms.day).all() else terms
+    fields |= read_times(table, conflicts, layout, dated, mark, options, stated, fields["underlying"])
+    if terms is not None and terms.month is not None:
+        check_month_letters(columns["symbol"], terms.month, fields["settlement"])
+    return Records(
+        fields,
+        layout,
+        in_prices,
+        table.cells.index if table.is_typed else None,
+        tuple(conflicts.notes),
+        vol_unit_is_stated=bool(options.get("vol_unit"))
+        or any(map(_has_percent_signs, vols))
+        or any(map(_is_named_percent, vols)),
+        is_grid=table.is_grid,
+    )
 
 
 def _holds_prices(column: Column) -> bool:
@@ -230,22 +320,62 @@ def _holds_prices(column: Column) -> bool:
     return is_named_so and all(re.fullmatch(r"[1-9][\d.,]*", str(value)) for value in column.values)
 
 
+def _side_by_side(table: Table, found: list[Side], left: Records, right: Records, *, is_presumed: bool) -> Records:
+    """Each row's left quote, then its right one. Where only position tells the calls, their prices confirm it."""
+    if np.array_equal(left["sign"], right["sign"]):
+        repeated = next(at for name, at in found[0].positions.items() if name in VALUE_FIELDS)
+        raise repeated_name(table.name, table.header[repeated])
+    records = join([left, right]).take(np.arange(2 * len(left)).reshape(2, -1).T.ravel())
+    if not is_presumed:
+        return records
+    are_left = calls_are_left(left.columns, right.columns)
+    reason = "as is usual" if are_left is None else "as their prices fall with the strike"
+    note = f"Calls are taken to be on the {'right' if are_left is False else 'left'}, {reason}."
+    signs = {"sign": -records["sign"]} if are_left is False else {}
+    return replace(records, columns=records.columns | signs, notes=(*records.notes, note))
+
+
+def _at_latest_stamp(records: Records) -> Records:
+    """Unless contracts recur, or might in another part of the file, which makes it a history."""
+    if len(records) >= PART_ROWS or records.contracts().duplicated().any():
+        return records
+    latest = pd.Series(records["as_of"]).groupby(records["underlying"]).transform("max").to_numpy("M8[ms]")
+    return replace(records, columns=records.columns | {"as_of": latest})
+
+
 def read_records(table: Table, options: ReadOptions) -> Records | None:
     """None for a table with no rows."""
-    layout = recognise(table.header)
-    found = sides(table.header, layout, options.get("columns") or {}, table.name)
-    positions = {position for side in found for position in side.positions.values()}
+    table, renames = as_rows(table, options)
+    layout, options = recognise(table.header), {**options, "columns": renames}
+    found = sides(table.header, layout, renames, table.name)
+    positions = {at for side in found for name, at in side.positions.items() if name not in GRID_FIELDS}
     if not positions:
         raise InputError(f"{table.name} has no known column among {table.header}. Name them with columns=.")
     table, notes = _drop_non_quote_rows(table, positions)
     if not len(table.rows):
         return None
     stated = _title_fields(table, layout)
+    if not table.has_siblings and (name := sheet_underlying(table)):
+        stated.setdefault("underlying", name)
     if named := options.get("underlying"):
         stated["underlying"] = named if "underlying" in stated else ""
     elif "underlying" in stated:
-        notes += ("The underlying comes from the file's name.",)
-    records = join([_read_side(table, layout, side, options, stated) for side in found])
-    if len(found) == 2:  # each call, then its put
-        records = records.take(np.arange(len(records)).reshape(2, -1).T.ravel())
-    return replace(records, notes=notes + records.notes)
+        notes += (f"The underlying comes from the file's {'title' if layout.title else 'name'}.",)
+
+    labelled = [find_terms(table, side, options) for side in found]
+    known, width = known_terms(*labelled[0]), len(table.header)
+    is_given = options.get("expiry") is not None or "expiry" in stated
+    table = with_caption_columns(table, found[0].positions, known, is_given=is_given)
+    added = {name: at for at, name in enumerate(table.header) if at >= width}
+    if added and not table.is_typed:
+        notes += (f"Sheets' names or the lines above the quotes give the {' and the '.join(added)}.",)
+    parts = [
+        _read_side(table, layout, side._replace(positions=side.positions | added), terms, options, stated)
+        for side, terms in labelled
+    ]
+    records = parts[0]
+    if len(parts) == 2:
+        records = _side_by_side(table, found, *parts, is_presumed=found[0].is_presumed and labelled[0][1] is None)
+    if layout.stamps_each_quote:
+        records = _at_latest_stamp(records)
+    return replace(records, notes=table.notes + notes + records.notes, rows_state_expiry="expiry" in known)

@@ -1,16 +1,18 @@
 """Option roots into underlyings. An index may have two roots: one settles at the open, the other at the close."""
 
+import re
 import unicodedata
 from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
-from volweave.numerics.arrays import Labels
+from volweave.numerics.arrays import Floats, Labels
 from volweave.quotes.products import INDEX_ROOTS, PM_SUFFIXES
 from volweave.quotes.venues import VENUES
 from volweave.vendors.cells import Column
 from volweave.vendors.symbols import Terms
+from volweave.vendors.terms import names_options
 
 SAME_SPOT, SAME_FORWARD = 0.002, 0.03  # relative; two roots' first expiries may be months apart
 
@@ -36,19 +38,25 @@ def _identify(root: str, name: str, root_outranks_name: bool) -> tuple[str, str,
     return plain or (name if name != underlying else ""), underlying, is_adjusted
 
 
-def read_names(columns: Mapping[str, Column], terms: Terms | None, stated: str, size: int) -> dict[str, Labels]:
+def read_names(columns: Mapping[str, Column], terms: Terms | None, stated: str, strike: Floats) -> dict[str, Labels]:
     """The fields `root`, `underlying`, `adjusted`, and `is_named` for an underlying that a column gives."""
+    size = len(strike)
     nothing = np.zeros(size, int), np.array([""], object)
     named = columns.get("underlying")
+    if terms is not None and terms.market is None:
+        is_named_apart = named and named.position != columns["symbol"].position
+        terms = None if is_named_apart or not terms.root.any() else terms
     if named and terms is not None and named.position == columns["symbol"].position:
         named = None
     roots = terms.root if terms is not None else columns["root"].labels() if "root" in columns else None
     root_codes, roots = nothing if roots is None else _tickers(roots)
     name_codes, names = _tickers(named.labels()) if named else (nothing[0], np.array([ticker(stated)], object))
+    if named and terms is None and names_options(named, strike):
+        names = np.array([re.split(r"[^A-Z&]", name)[0] for name in names], object)
     codes, pairs = pd.factorize(root_codes * len(names) + name_codes)
     found = [
-        _identify(roots[pair // len(names)], names[pair % len(names)], terms is not None)
-        if terms is None or terms.is_us_listed
+        _identify(roots[pair // len(names)], names[pair % len(names)], terms is not None and terms.is_us_listed)
+        if terms is None or terms.market != "crypto"
         else (roots[pair // len(names)], roots[pair // len(names)], False)
         for pair in pairs
     ]

@@ -14,6 +14,7 @@ from volweave.vendors.roots import join_roots, ticker
 from volweave.vendors.times import given_stamp
 
 SAME_SNAPSHOT, FAR_APART = np.timedelta64(5, "s"), np.timedelta64(14, "m")
+RECURRING = 0.2  # the share of repeated contracts beyond which quotes are not one set
 
 
 def _filled(values: Labels, is_missing: Labels) -> Labels:
@@ -52,9 +53,8 @@ def by_time(day: Records) -> Iterator[Records]:
     """
     stamps = np.unique(day["as_of"])
     if len(stamps) > 1:
-        keys = ("root", "strike", "sign", "years" if np.isnat(day["settlement"]).all() else "settlement")
         are_apart = np.diff(stamps).min() > FAR_APART and len(day) >= 5 * len(stamps)
-        if are_apart or pd.DataFrame({name: day[name] for name in keys}).duplicated().mean() > 0.2:
+        if are_apart or day.contracts().duplicated().mean() > RECURRING:
             return by_stamp(day)
     return iter([day])
 
@@ -69,6 +69,13 @@ def stamp_of(records: Records) -> np.datetime64:
 
 def _listed(items: list[str]) -> str:
     return ", ".join(items if len(items) <= 8 else [*items[:4], "...", *items[-3:]])
+
+
+def of_wanted_form(parts: list[Records], options: ReadOptions) -> list[Records]:
+    """Of tables that cannot be joined, such as a sheet of FX vols and one of prices, those of the name asked for."""
+    wanted = ticker(options.get("underlying") or "")
+    forms = {part.form for part in parts if wanted and (part["underlying"] == wanted).any()}
+    return [part for part in parts if part.form in forms or not forms or (part["underlying"] == "").all()]
 
 
 def select(records: Records, options: ReadOptions) -> Records:

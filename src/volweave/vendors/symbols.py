@@ -1,6 +1,4 @@
-"""Contract terms from OCC symbols (SPXW240105C04700000), TD Ameritrade's (MSFT_052121P215) and Deribit's
-(BTC-3APR26-70000-C).
-"""
+"""Contract terms from an option's symbol or label."""
 
 import re
 from typing import NamedTuple
@@ -11,13 +9,46 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from volweave.numerics.arrays import Floats, Labels
+from volweave.quotes.dates import DATE_PATTERN, DateOrder, parse_stamp, possible_orders
+from volweave.quotes.products import INDEX_ROOTS
+from volweave.vendors.cells import Column
 
-_OCC = re.compile(r"(?:O:|\.|-)?(?P<root>[A-Z][A-Z0-9./]{0,6}?) *(?P<date>\d{6})(?P<kind>[CP])")  # then the strike
-_AMERITRADE = re.compile(r"(?P<root>[A-Z][A-Z0-9./]{0,6})_(?P<date>\d{6})(?P<kind>[CP])")  # then the strike
-_DERIBIT = re.compile(
-    r"(?P<root>[A-Z0-9_]+)-(?P<date>\d{1,2}[A-Z]{3}\d\d)-(?P<strike>\d+(?:[D.]\d+)?)-(?P<kind>[CP])(?:-USD[CT])?"
+
+class Form(NamedTuple):
+    """One way to write a contract, in capitals. The group `letter` is A to L for calls' months, M to X for puts'."""
+
+    pattern: str
+    market: str | None = None  # "us" or "crypto", if only they write it so
+    date_format: str | None = None
+    is_loose: bool = False  # other text may match it, so it is tried only for a kind that nothing else gives
+
+
+_ROOT, _STRIKE, _KIND = r"(?P<root>[A-Z][A-Z0-9./]{0,6}?)", r"(?P<strike>\d+(?:\.\d+)?)", r"(?P<kind>[CP])"
+_KIND_WORD, _GAP = _KIND + r"(?:E|ALL|UT)?", r"[ _|:-]*"
+_NAME_AND_DATE = (
+    rf"(?:OPT(?:IDX|STK))?(?P<root>[A-Z][A-Z0-9.&/]*?)(?:-USD[CT]?| [A-Z]{{2}})?{_GAP}"
+    rf"(?P<date>{DATE_PATTERN}|(?<=-)\d{{6}}(?=-))"
 )
-_DATE_FORMATS = {_OCC: "%y%m%d", _AMERITRADE: "%m%d%y", _DERIBIT: "%d%b%y"}
+_OCC = Form(rf"(?:O:|\.|-)?{_ROOT} *(?P<date>\d{{6}}){_KIND}[\d.]*", "us", "%y%m%d")  # SPXW240105C04700000
+FORMS = (
+    _OCC,
+    Form(rf"{_ROOT}_(?P<date>\d{{6}}){_KIND}{_STRIKE}", "us", "%m%d%y"),  # MSFT_052121P215
+    Form(  # BTC-3APR26-70000-C
+        rf"(?P<root>[A-Z0-9_]+)-(?P<date>\d{{1,2}}[A-Z]{{3}}\d\d)-(?P<strike>\d+(?:[D.]\d+)?)-{_KIND}(?:-USD[CT])?",
+        "crypto",
+        "%d%b%y",
+    ),
+    Form(rf"\$?{_ROOT}\|(?P<date>\d{{8}})\|{_STRIKE}(?P<suffix>W?){_KIND}", "us", "%Y%m%d"),  # SPY|20210115|25.00C
+    Form(  # 11 Jan 1075.00 (SPXW1128A1075-E)
+        rf"\d\d [A-Z]{{3}} {_STRIKE} \({_ROOT}(?P<date>\d{{4}})(?P<letter>[A-X])[\d.]+(?:-\w+)?\)", "us", "%y%d%m"
+    ),
+    Form(rf"{_NAME_AND_DATE}[ _|:-]+\$?{_STRIKE}{_GAP}{_KIND_WORD}(?: \(?[A-Z]+\)?)?"),  # XYZ Jun 21 2024 $50 Put
+    Form(rf"{_NAME_AND_DATE}{_GAP}{_KIND_WORD}{_GAP}\$?{_STRIKE}(?: [A-Z]+)?"),  # XYZ US 06/21/24 P50 Equity
+    Form(r"(?P<root>[A-Z][A-Z0-9]*?)\d(?P<letter>[A-X])(?:\d\dY)?\d+(?:[.,]\d+)?", is_loose=True),  # ERICB1A08Y97.50
+    Form(rf".*\b{_KIND}(?:ALL|UT)\b.*", is_loose=True),
+    Form(rf".*\d{_GAP}{_KIND}E?", is_loose=True),  # NIFTY25FEB23000CE
+    Form(rf".*\b{_KIND} ?\d[\d.]*", is_loose=True),  # ESZ4 C5000
+)
 _DIGITS = "0123456789."
 
 
@@ -28,7 +59,12 @@ class Terms(NamedTuple):
     day: Labels
     sign: Floats
     strike: Floats
-    is_us_listed: bool
+    market: str | None
+    month: Floats | None = None  # from 1, where a letter gives both it and the kind, and there is no day
+
+    @property
+    def is_us_listed(self) -> bool:
+        return self.market == "us"
 
 
 def _occ_strikes(texts: pa.Array, series: pa.Array) -> Floats:
@@ -39,26 +75,50 @@ def _occ_strikes(texts: pa.Array, series: pa.Array) -> Floats:
     return digits.cast(pa.float64()).to_numpy(zero_copy_only=False) / 1000
 
 
-def read_symbols(cells: pd.Series) -> Terms | None:
+def _written_days(dates: list[str], column: Column, order: DateOrder | None, *, is_needed: bool) -> Labels:
+    distinct = {date: "20" + date if re.fullmatch(r"\d{6}", date) else date for date in set(dates) if date}
+    orders = [order] if order else possible_orders(distinct.values())
+    if len(orders) > 1 and is_needed:
+        column.refuse(column.values[0], "day and month could be either way. Pass date_order='dmy', 'mdy' or 'ymd'.")
+    stamps = {date: parse_stamp(text, orders[0]) for date, text in distinct.items() if len(orders) == 1}
+    return np.array([stamp.moment if (stamp := stamps.get(date)) else "NaT" for date in dates], "M8[ms]")
+
+
+def read_symbols(column: Column, order: DateOrder | None, *, needs_kind: bool, needs_day: bool) -> Terms | None:
     """None if the column holds something else, such as tickers."""
-    sample = [str(cell).strip().upper().rstrip(_DIGITS) for cell in cells.iloc[:: len(cells) // 50 + 1]]
-    pattern = next((p for p in _DATE_FORMATS if any(map(p.fullmatch, sample))), None)
-    if pattern is None:
+    cells = column.cells
+    sample = {str(cell).strip().upper()[:100] for cell in cells.iloc[:: len(cells) // 50 + 1]}
+    forms = (form for form in FORMS if needs_kind or not form.is_loose)
+    form = next((form for form in forms if any(re.fullmatch(form.pattern, text) for text in sample)), None)
+    if form is None:
         return None
     texts = pa.chunked_array(pa.array(cells.astype("string").fillna(""), pa.large_string())).combine_chunks()
     texts = pc.ascii_upper(pc.ascii_trim_whitespace(texts))
-    series = pc.ascii_rtrim(texts, _DIGITS)  # without their strikes, OCC symbols are few
-    encoded = series.dictionary_encode()
-    codes, matches = encoded.indices.to_numpy(), map(pattern.fullmatch, encoded.dictionary.to_pylist())
-    parts = [match.groupdict() if match else dict.fromkeys(pattern.groupindex, "") for match in matches]
-    days = pd.to_datetime([part["date"] for part in parts], format=_DATE_FORMATS[pattern], errors="coerce")
-    signs = np.array([{"C": 1.0, "P": -1.0}.get(part["kind"], np.nan) for part in parts])
-    if pattern is _OCC:
-        strikes = _occ_strikes(texts, series)
-    elif pattern is _AMERITRADE:
-        tails = pc.replace_substring_regex(texts, r"^.*[CP]", "").to_numpy(zero_copy_only=False)
-        strikes = pd.to_numeric(tails, errors="coerce").astype(float)
+    series = pc.ascii_rtrim(texts, _DIGITS) if form is _OCC else texts  # without their strikes, OCC symbols are few
+    encoded, pattern = series.dictionary_encode(), re.compile(form.pattern)
+    codes, matches = encoded.indices.to_numpy(), [pattern.fullmatch(t[:100]) for t in encoded.dictionary.to_pylist()]
+
+    def group(name: str) -> list[str]:
+        return [match[name] if match and name in pattern.groupindex else "" for match in matches]
+
+    dates, months = group("date"), None
+    signs = np.array([{"C": 1.0, "P": -1.0}.get(kind, np.nan) for kind in group("kind")])
+    if "letter" in pattern.groupindex:
+        places = np.array([ord(letter) - ord("A") if letter else np.nan for letter in group("letter")])
+        signs, months = np.sign(11.5 - places), places % 12 + 1
+        dates = [date and f"{date}{month:02.0f}" for date, month in zip(dates, months, strict=True)]
+    if form.date_format:
+        days = pd.to_datetime(dates, format=form.date_format, errors="coerce").to_numpy("M8[ms]")
     else:
-        strikes = np.array([part["strike"].replace("D", ".") or "nan" for part in parts], float)[codes]
-    roots = np.array([part["root"] for part in parts], object)
-    return Terms(roots[codes], days.to_numpy("M8[ms]")[codes], signs[codes], strikes, pattern is not _DERIBIT)
+        days = _written_days(dates, column, order, is_needed=needs_day)
+    if form is _OCC:
+        strikes = _occ_strikes(texts, series)
+    else:
+        strikes = np.array([strike.replace("D", ".") or "nan" for strike in group("strike")], float)[codes]
+    roots = np.array(group("root"), object)
+    # The mark of a weekly makes another root only of an index that has one.
+    roots = np.array(
+        [r + s if r + s in INDEX_ROOTS else r for r, s in zip(roots, group("suffix"), strict=True)], object
+    )
+    month = months[codes] if months is not None and not form.date_format else None
+    return Terms(roots[codes], days[codes], signs[codes], strikes, form.market, month)

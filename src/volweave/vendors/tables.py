@@ -9,26 +9,28 @@ import os
 import sys
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Self
 
 import charset_normalizer
 import numpy as np
 import pandas as pd
 
 from volweave.errors import InputError
+from volweave.numerics.arrays import Labels
 from volweave.vendors import limits
+from volweave.vendors.documents import HeaderRank, Rank, find_records
 
-IsHeader = Callable[[Sequence[str]], bool]
 PART_ROWS = 100_000
 _HEAD_BYTES = 1 << 17
 _SAMPLE_BYTES = 1 << 22  # from which the encoding is told
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]  # what spreadsheets save; the last accepts any bytes
 _NOT_ASCII = bytes(range(128, 256))
+_OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,26 +44,62 @@ class Table:
     title: tuple[tuple[str, ...], ...] = ()  # the lines above the header
     separator: str = ","
     is_typed: bool = False  # not laid out for the eye, so every row is a record
+    sheet: str = ""
+    has_siblings: bool = False  # other sheets of its workbook hold quotes too
+    captions: tuple[tuple[int, str], ...] = ()  # text that stands over the rows from some line on
+    is_continuation: bool = False  # of the part before it
+    is_grid: bool = False  # it was a matrix
+    notes: tuple[str, ...] = ()
 
     def place(self, position: int, column: int) -> str:
         unit = "row" if self.is_typed else "line"
         return f"{self.name}, {unit} {self.rows[position]}, column {self.header[column]!r}"
 
+    def take(self, which: Labels | slice) -> Self:
+        return replace(self, cells=self.cells.iloc[which], rows=self.rows[which])
+
+    def with_columns(self, added: Mapping[str, Labels]) -> Self:
+        if not added:
+            return self
+        cells = self.cells.iloc[:, : len(self.header)].copy()
+        for position, values in enumerate(added.values(), len(self.header)):
+            cells[position] = pd.Series(values, cells.index, object).array
+        return replace(self, header=[*self.header, *added], cells=cells)
+
 
 def _of_frame(frame: pd.DataFrame, name: str, first_row: int = 0) -> Table:
-    index, levels = frame.index, [level for level in frame.index.names if level and level not in frame.columns]
-    frame = frame.assign(**{str(level): index.get_level_values(level) for level in levels}) if levels else frame
-    by_position = frame.set_axis(range(frame.shape[1]), axis="columns")
-    return Table(
-        name, [str(label) for label in frame.columns], by_position, first_row + np.arange(len(frame)), is_typed=True
-    )
+    """The index becomes columns too, as it may hold a term or the labels of a matrix."""
+    index, header = frame.index, [str(label) for label in frame.columns]
+    levels = {level: str(level) for level in index.names if level and level not in frame.columns}
+    if index.names == [None] and not isinstance(index, pd.RangeIndex):
+        levels = {0: ""}
+    cells = frame.set_axis(range(len(header)), axis="columns")
+    for position, level in enumerate(levels, len(header)):
+        cells[position] = index.get_level_values(level)
+    title = ((str(frame.columns.name),),) if frame.columns.name else ()
+    return Table(name, [*header, *levels.values()], cells, first_row + np.arange(len(frame)), title, is_typed=True)
 
 
 def _no_header(name: str, first_line: str) -> InputError:
     return InputError(
-        f"{name} has no header that names a strike or an option symbol in its first {limits.TITLE_LINES} lines; it "
-        f"starts {first_line[:80]!r}. Save it as text with a header, or name its columns with columns=."
+        f"{name} has no header that names a strike, a delta, a moneyness or an option symbol in its first "
+        f"{limits.TITLE_LINES} lines; it starts {first_line[:80]!r}. Say what its columns hold, as in "
+        "columns={'Basispreis': 'strike'}, or add a header such as expiry,strike,kind,bid,ask. "
+        "A matrix needs the word expiry in its corner cell."
     )
+
+
+def _best_header(
+    candidates: Iterator[tuple[int, list[str], str]], rank: HeaderRank
+) -> tuple[int, list[str], str] | None:
+    """Of lines' numbers, cells and separators, the first that is most surely a header."""
+    best, highest = None, 0
+    for candidate in candidates:
+        if (found := rank(candidate[1])) > highest:
+            best, highest = candidate, found
+        if highest == Rank.SURE:
+            break
+    return best
 
 
 def _encoding(sample: bytes) -> str:
@@ -75,18 +113,18 @@ def _decoded(content: bytes, encoding: str) -> str:
     return content.decode(encoding, "replace").removeprefix("\N{BYTE ORDER MARK}")
 
 
-def _of_text(stream: IO[bytes], name: str, is_header: IsHeader, start: str, encoding: str) -> Iterator[Table]:
+def _of_text(stream: IO[bytes], name: str, rank: HeaderRank, start: str, encoding: str) -> Iterator[Table]:
     head = io.StringIO(start.replace("\0", "?"), newline=None)
     lines = [line.rstrip("\n") for line in islice(head, limits.TITLE_LINES)]
-    for number, line in enumerate(lines):
-        header, separator = max(((next(csv.reader([line], delimiter=s)), s) for s in ",;\t|"), key=lambda p: len(p[0]))
-        if is_header(header):
-            title = tuple(
-                tuple(cells) for above in lines[:number] for cells in csv.reader([above], delimiter=separator)
-            )
-            break
-    else:
+    splits = (
+        (number, next(csv.reader([line], delimiter=separator)), separator)
+        for number, line in enumerate(lines)
+        for separator in sorted(filter(line.count, ",;\t|"), key=line.count, reverse=True)
+    )
+    if (found := _best_header(splits, rank)) is None:
         raise _no_header(name, next(filter(None, lines), ""))
+    number, header, separator = found
+    title = tuple(tuple(cells) for above in lines[:number] for cells in csv.reader([above], delimiter=separator))
     limits.refuse_over(len(header), limits.COLUMNS, "columns", name)
     text = io.TextIOWrapper(stream, encoding, "replace")
     for _ in range(number + 1):
@@ -102,48 +140,73 @@ def _of_text(stream: IO[bytes], name: str, is_header: IsHeader, start: str, enco
                 f"{name}, line {line_number} has more than the header's {width} fields. "
                 f"Put quotes around values that contain {separator!r}."
             )
-        yield Table(name, header, part, part.index.to_numpy() + number + 2, title, separator)
+        rows = part.index.to_numpy() + number + 2
+        yield Table(name, header, part, rows, title, separator, is_continuation=bool((rows[:1] > number + 2).any()))
 
 
-def _of_workbook(stream: IO[bytes], name: str, is_header: IsHeader) -> Iterator[Table]:
+def _of_workbook(stream: IO[bytes], name: str, rank: HeaderRank, **engine: Any) -> Iterator[Table]:
     try:
-        sheets = pd.read_excel(stream, None, header=None, dtype=object, engine="openpyxl", na_filter=False)
-    except Exception as error:  # openpyxl lets every kind of error through for a damaged workbook
+        sheets = pd.read_excel(stream, None, header=None, dtype=object, na_filter=False, **engine)
+    except Exception as error:  # both libraries let every kind of error through for a damaged workbook
         raise InputError(f"{name} is not a readable workbook ({error}). Save it again, or as CSV.") from error
-    found = False
+    found, unread = [], {}
     for sheet, cells in sheets.items():
         top = [[str(cell) for cell in row] for row in cells.head(limits.TITLE_LINES).to_numpy()]
-        for number in islice((n for n, row in enumerate(top) if is_header(row)), 1):
-            body, found = cells.iloc[number + 1 :], True
+        if best := _best_header(((number, row, ",") for number, row in enumerate(top)), rank):
+            body, title = cells.iloc[best[0] + 1 :], tuple(map(tuple, top[: best[0]]))
             label = name if len(sheets) == 1 else f"{name}[{sheet}]"
-            yield Table(label, top[number], body, body.index.to_numpy() + 1, tuple(map(tuple, top[:number])))
+            found.append((rank(best[1]), Table(label, best[1], body, body.index.to_numpy() + 1, title, sheet=sheet)))
+        elif top:
+            unread[sheet] = ",".join(next(filter(any, top), []))
     if not found:
-        raise _no_header(name, "")
+        raise _no_header(name, next(iter(unread.values()), ""))
+    # Beside sheets of options, one that has only a bid and an ask is the underlying's.
+    least = min(max(found_rank for found_rank, _ in found), Rank.LIKELY)
+    kept = [table for found_rank, table in found if found_rank >= least]
+    skipped = [*unread, *(table.sheet for found_rank, table in found if found_rank < least)]
+    notes = (f"{name}: no table of quotes is found in the sheets {skipped}.",) if skipped else ()
+    for table in kept:
+        yield replace(table, has_siblings=len(kept) > 1, notes=notes)
 
 
-def _records(node: Any, context: dict[str, Any], depth: int = 0) -> Iterator[pd.DataFrame]:
-    """Each list of records in a JSON document, with the plain values around it as further columns."""
-    if isinstance(node, list) and node and all(isinstance(item, dict) for item in node):
-        frame = pd.DataFrame(node)
-        yield frame.assign(**{key: value for key, value in context.items() if key not in frame})
-    elif isinstance(node, dict) and depth < 4:
-        nested = [value for value in node.values() if isinstance(value, dict | list)]
-        plain = {key: value for key, value in node.items() if not isinstance(value, dict | list)}
-        cells = (cell for value in nested for cell in (value.values() if isinstance(value, dict) else value))
-        if nested and not plain and not any(isinstance(cell, dict | list) for cell in cells):
-            yield pd.DataFrame(node)  # one entry a column
-            return
-        for value in nested:
-            yield from _records(value, context | plain, depth + 1)
+def _of_document(document: Any, name: str, rank: HeaderRank, first_row: int) -> Iterator[Table]:
+    found, notes = find_records(document, name, rank)
+    tables = [
+        replace(
+            _of_frame(frame, name, first_row),
+            captions=tuple((first_row + start, path) for start, path in captions),
+            notes=tuple(notes),
+        )
+        for frame, captions in found
+    ]
+    ranks = [rank(table.header) for table in tables]
+    if not any(ranks):
+        fields = max(tables, key=lambda table: len(table.rows)).header if tables else []
+        raise InputError(
+            f"{name} holds no records with a strike or an option symbol; its fields are {fields!r:.300}. "
+            "Say what they hold with columns=, or check that the download gave quotes."
+        )
+    yield from (
+        table for table, found_rank in zip(tables, ranks, strict=True) if found_rank >= min(max(ranks), Rank.LIKELY)
+    )
 
 
-def _of_json(text: str, name: str, is_header: IsHeader) -> Iterator[Table]:
+def _of_json(text: str, name: str, rank: HeaderRank) -> Iterator[Table]:
     is_lines = "}\n{" in text.replace("\r", "")
     document = [json.loads(line) for line in text.splitlines() if line.strip()] if is_lines else json.loads(text)
-    tables = [_of_frame(frame, name, 1) for frame in _records(document, {}) if is_header(list(frame.columns))]
-    if not tables:
-        raise InputError(f"{name} holds no list of records with a strike or an option symbol. Pass a quote file.")
-    yield from tables
+    return _of_document(document, name, rank, 1)
+
+
+def _of_calls_and_puts(source: Any) -> Iterator[Table]:
+    """yfinance's `option_chain()`, whose `underlying` is the quote of the stock."""
+    quote = getattr(source, "underlying", None)
+    plain = (
+        {f"quote/{key}": value for key, value in quote.items() if np.isscalar(value)} if isinstance(quote, dict) else {}
+    )
+    for kind in ("calls", "puts"):
+        if (frame := getattr(source, kind)) is not None:
+            beside = pd.DataFrame(plain, index=frame.index)
+            yield replace(_of_frame(pd.concat([frame, beside], axis="columns"), "the table"), captions=((0, kind),))
 
 
 def _of_parquet(stream: IO[bytes], name: str) -> Iterator[Table]:
@@ -176,7 +239,7 @@ class _Capped(io.RawIOBase):
         return count
 
 
-def _of_characters(stream: Any, name: str, is_header: IsHeader) -> Iterator[Table]:
+def _of_characters(stream: Any, name: str, rank: HeaderRank) -> Iterator[Table]:
     """JSON or delimited text."""
     sample = stream.read(_SAMPLE_BYTES)
     stream.seek(0)
@@ -184,19 +247,19 @@ def _of_characters(stream: Any, name: str, is_header: IsHeader) -> Iterator[Tabl
     start = _decoded(sample[:_HEAD_BYTES], encoding)
     if start.lstrip(" \t\r\n[").startswith("{"):
         content = io.BufferedReader(_Capped(stream, limits.DOCUMENT_BYTES, name)).read()
-        yield from _of_json(_decoded(content, encoding), name, is_header)
+        yield from _of_json(_decoded(content, encoding), name, rank)
     else:
-        yield from _of_text(stream, name, is_header, start, encoding)
+        yield from _of_text(stream, name, rank, start, encoding)
 
 
-def _of_stream(stream: Any, name: str, is_header: IsHeader, limit: float, depth: int = 0) -> Iterator[Table]:
+def _of_stream(stream: Any, name: str, rank: HeaderRank, limit: float, depth: int = 0) -> Iterator[Table]:
     start = stream.read(256)
     stream.seek(0)
     if start.startswith((b"\x1f\x8b", b"PK\3\4")) and depth > 1:
         raise InputError(f"{name} is an archive nested more than two deep. Unpack it first.")
     if start.startswith(b"\x1f\x8b"):
         unpacked = io.BufferedReader(_Capped(gzip.GzipFile(fileobj=stream), limit, name))
-        yield from _of_stream(unpacked, name, is_header, limit, depth + 1)
+        yield from _of_stream(unpacked, name, rank, limit, depth + 1)
     elif start.startswith(b"PK\3\4"):
         archive = zipfile.ZipFile(stream)
         members = [m for m in archive.infolist() if not (m.is_dir() or Path(m.filename).name.startswith("."))]
@@ -205,14 +268,17 @@ def _of_stream(stream: Any, name: str, is_header: IsHeader, limit: float, depth:
         size = sum(member.file_size for member in members)
         limits.refuse_over(size, limits.DOCUMENT_BYTES if is_workbook else limit, "bytes unpacked", name)
         if is_workbook:
-            yield from _of_workbook(stream, name, is_header)
+            yield from _of_workbook(stream, name, rank, engine="openpyxl")
             return
         for member in members:
-            yield from _of_stream(archive.open(member), f"{name}/{member.filename}", is_header, limit, depth + 1)
+            yield from _of_stream(archive.open(member), f"{name}/{member.filename}", rank, limit, depth + 1)
+    elif start.startswith(_OLD_WORKBOOK):
+        content = io.BytesIO(io.BufferedReader(_Capped(stream, limits.DOCUMENT_BYTES, name)).read())
+        yield from _of_workbook(content, name, rank, engine="xlrd", engine_kwargs={"logfile": io.StringIO()})
     elif start.startswith(b"PAR1"):
         yield from _of_parquet(stream, name)
     else:
-        yield from _of_characters(stream, name, is_header)
+        yield from _of_characters(stream, name, rank)
 
 
 @contextmanager
@@ -227,34 +293,37 @@ def _reading(name: str) -> Iterator[None]:
         raise InputError(f"{name} is damaged ({str(error).strip()}). Download or export it again.") from error
 
 
-def tables(source: object, is_header: IsHeader, limit: float | None = None) -> Iterator[Table]:
+def tables(source: object, rank: HeaderRank, limit: float | None = None) -> Iterator[Table]:
     """Every table in an input, long ones in parts. `limit` caps the bytes of each file, packed or unpacked."""
     limit = limit or limits.FILE_BYTES
     if isinstance(source, pd.DataFrame):
         yield _of_frame(source, "the table")
     elif hasattr(source, "to_pandas"):  # Polars and Arrow
         yield _of_frame(source.to_pandas(), "the table")
-    elif hasattr(source, "calls") and hasattr(source, "puts"):  # yfinance's option_chain()
-        yield from tables([frame for frame in (source.calls, source.puts) if frame is not None], is_header)
-    elif isinstance(source, list) and source and all(isinstance(item, dict) for item in source):
-        yield _of_frame(pd.DataFrame(source), "the table")
+    elif hasattr(source, "to_df"):  # OpenBB
+        yield _of_frame(source.to_df(), "the table")
+    elif hasattr(source, "calls") and hasattr(source, "puts"):
+        yield from _of_calls_and_puts(source)
+    elif isinstance(source, dict) or (isinstance(source, list) and source and all(isinstance(i, dict) for i in source)):
+        with _reading("the table"):
+            yield from _of_document(source, "the table", rank, 0)
     elif isinstance(source, list | tuple):
         for item in source:
-            yield from tables(item, is_header, limit)
+            yield from tables(item, rank, limit)
     elif isinstance(source, io.IOBase) or (isinstance(source, str) and source == "-"):
         stream: Any = source if isinstance(source, io.IOBase) else sys.stdin.buffer
         with _reading("the input"):
             content = stream.read(limits.FILE_BYTES + 1)
             limits.refuse_over(len(content), limits.FILE_BYTES, "bytes", "the input")
             buffer = io.BytesIO(content.encode() if isinstance(content, str) else content)
-            yield from _of_stream(buffer, "the input", is_header, limit)
+            yield from _of_stream(buffer, "the input", rank, limit)
     elif isinstance(source, str | os.PathLike):
         path = Path(source).expanduser()
         with _reading(path.name), path.open("rb") as file:
             limits.refuse_over(path.stat().st_size, limit, "bytes", path.name)
             if file.seekable():
-                yield from _of_stream(file, path.name, is_header, limit)
+                yield from _of_stream(file, path.name, rank, limit)
             else:
-                yield from tables(file, is_header, limit)
+                yield from tables(file, rank, limit)
     else:
         raise InputError(f"Cannot read quotes from a {type(source).__name__}. Pass a path, a DataFrame or a list.")

@@ -1,5 +1,6 @@
 """A table's valuation times and expiries, as the file states them."""
 
+import re
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 
@@ -14,17 +15,24 @@ from volweave.quotes.venues import DAY, LAST_SATURDAY_EXPIRY, VENUES, Venue, thi
 from volweave.vendors.cells import Column, is_blank
 from volweave.vendors.conflicts import Conflicts
 from volweave.vendors.durations import given_years, read_durations
-from volweave.vendors.layouts import Layout
+from volweave.vendors.layouts import Layout, normalise
 from volweave.vendors.options import ReadOptions
 from volweave.vendors.symbols import Terms
 from volweave.vendors.tables import Table
 
+SEVERAL_EXPIRIES = (
+    "For several expiries, write each one's date, such as 2024-06-21, in its sheet's name or on a line above its "
+    "block, or add an expiry column."
+)
 _Stamps = tuple[np.ndarray, list[Stamp | None]]
 
 
-def _title_stamp(text: str, place: str, venue: Venue, options: ReadOptions) -> Stamp | None:
+def _title_stamp(text: str, place: str, venue: Venue, layout: Layout, options: ReadOptions) -> Stamp | None:
     text = text.replace("|", ",")  # a date with a comma, where the quotes around it were lost
-    stamp = parse_stamp(text) or parse_foreign_stamp(text.replace(". m.", "m").replace(".\N{NO-BREAK SPACE}m.", "m"))
+    order = options.get("date_order") or layout.date_order
+    stamp = parse_stamp(text, order) or parse_foreign_stamp(
+        text.replace(". m.", "m").replace(".\N{NO-BREAK SPACE}m.", "m")
+    )
     if stamp and stamp.is_clear_at(venue):
         return stamp
     if options.get("as_of") is None:
@@ -88,6 +96,8 @@ def _with_time_of_day(days: _Stamps, column: Column) -> _Stamps:
     """Bare dates, completed by a column of times. A time keeps its zone, if it has one."""
 
     def read(value: object) -> Stamp:
+        if normalise(column.name) == "msofday" and re.fullmatch(r"\d{1,8}(\.0)?", str(value)):
+            return Stamp(pd.Timestamp("2000-01-03") + pd.Timedelta(milliseconds=float(str(value))), False)
         stamp = parse_stamp(f"2000-01-03 {value}" if ":" in str(value) else "")
         return stamp or column.refuse(value, "not a time of day. Write it as 15:45, or drop the column.")
 
@@ -152,7 +162,12 @@ def read_times(
         given = stated.get("expiry") if given is None else given
         if given is None:
             raise InputError(
-                f"{table.name} states no expiry in {table.header}. Pass expiry=, or name it with columns=."
+                f"{table.name} states no expiry in {table.header}. If a column holds it, name that with columns=. "
+                + (
+                    SEVERAL_EXPIRIES
+                    if table.has_siblings
+                    else f"If all have one expiry, pass expiry=. {SEVERAL_EXPIRIES}"
+                )
             )
         if (duration := given_years(given)) is not None:
             years = np.full(size, duration)
@@ -165,7 +180,9 @@ def read_times(
     venue = np.empty(size, object)
     for name, rows in venues.items():
         venue[rows] = name
-    title = _title_stamp(stated["as_of"], table.name, VENUES[venue[0] or "us"], options) if "as_of" in stated else None
+    title = None
+    if "as_of" in stated:
+        title = _title_stamp(stated["as_of"], table.name, VENUES[venue[0] or "us"], layout, options)
     as_of = dated["as_of"].stamps(order) if "as_of" in dated else (everywhere, [title])
     if "time" in columns and any(stamp and stamp.is_bare for stamp in as_of[1]):
         as_of = _with_time_of_day(as_of, columns["time"])

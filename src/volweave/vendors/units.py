@@ -5,29 +5,70 @@ import pandas as pd
 
 from volweave.errors import InputError
 from volweave.numerics.arrays import Floats, group_median
+from volweave.vendors.lognormal import NORMAL_ADVICE, RATE_AS_DECIMAL, RATE_IN_PERCENT
 from volweave.vendors.options import ReadOptions
+from volweave.vendors.pillars import Structure
 from volweave.vendors.records import Records, looks_like_volume
 
 HIGHEST_TYPICAL_VOL = 5.0  # a median above it may be in percent
+# A grid's typical vol is a decimal below the first of a pair, and a percentage above the second.
+GRID_VOLS, FX_VOLS = (2.0, 5.0), (0.5, 1.0)
+LOWEST_BASIS_POINTS = 25.0  # a rate's typical vol above this may be a normal vol in basis points
+STEEPEST_SMILE = 2.5  # a matrix whose every row rises or falls by more than this factor may hold prices
 CHEAPEST_INVERSE_COIN = 5.0  # options on cheaper coins are all quoted in cash
 CLEAR_SCALE = 5.0  # strikes seldom centre this far from the spot, so a larger factor shows which unit the spot is in
 
 
-def read_vols(records: Records, options: ReadOptions) -> dict[str, Floats]:
-    vols = {name: records[name] for name in ("bid_vol", "vol", "ask_vol")}
-    stated = np.concatenate(list(vols.values()))
+def _could_be_prices(records: Records) -> bool:
+    place = records["strike"] if records.has_strikes else records["position"]
+    table = records.contracts().assign(place=place, vol=records["vol"]).dropna(subset=["place", "vol"])
+    smiles = table.sort_values("place").groupby("years" if "years" in table else "settlement").vol
+    is_monotonic = (smiles.is_monotonic_increasing | smiles.is_monotonic_decreasing).all()
+    return bool(is_monotonic and (smiles.max() > STEEPEST_SMILE * smiles.min()).mean() >= 0.5)
+
+
+def read_vols(
+    records: Records, spot: float | None, options: ReadOptions, notes: list[str], *, is_fx: bool
+) -> dict[str, Floats]:
+    """Grids are usually in percent, so their unit is inferred where it is plain. Other tables are asked."""
+    vols, place = {name: records[name] for name in ("bid_vol", "vol", "ask_vol")}, records["file"][0]
+    is_level = np.ones(len(records), bool) if records.has_strikes else records["structure"] <= Structure.ATM
+    stated = np.concatenate([values[is_level] for values in vols.values()])
     stated = stated[(stated > 0) & np.isfinite(stated)]
-    if options.get("vol_unit") is None and looks_like_volume(stated):
+    is_grid = records.is_grid or not records.has_strikes
+    if options.get("vol_unit") or not len(stated) or (is_grid and records.vol_unit_is_stated):
+        return vols
+    if not is_grid and looks_like_volume(stated):
         raise InputError(
-            f"Every vol in {records['file'][0]} is a whole number, as a volume would be. "
+            f"Every vol in {place} is a whole number, as a volume would be. "
             "Name the column of vols or prices with columns=. If these are vols, pass vol_unit='percent'."
+            + _basis_point_warning(records, stated, spot, options)
         )
-    if options.get("vol_unit") is None and len(stated) and np.median(stated) > HIGHEST_TYPICAL_VOL:
+    if records.is_grid and _could_be_prices(records):
         raise InputError(
-            f"The median vol in {records['file'][0]} is {np.median(stated):g}, which may be in percent. "
-            "Pass vol_unit='percent' or vol_unit='decimal'."
+            f"{place} is a matrix whose values only rise or fall with the strike, as prices do. For prices, pass "
+            "kind='call' or kind='put'. For vols, pass vol_unit='percent' or vol_unit='decimal'."
         )
-    return vols
+    typical = np.median(stated)
+    decimal, percent = (HIGHEST_TYPICAL_VOL, np.inf) if not is_grid else FX_VOLS if is_fx else GRID_VOLS
+    if typical <= decimal:
+        return vols
+    warning = "" if is_fx else _basis_point_warning(records, stated, spot, options)
+    if typical <= percent or warning:
+        raise InputError(
+            f"The median vol in {place} is {typical:g}, which may be in percent. "
+            f"Pass vol_unit='percent' or vol_unit='decimal'.{warning}"
+        )
+    notes.append(f"Vols are taken to be in percent, as their median is {typical:.4g}.")
+    return {name: values / 100 for name, values in vols.items()}
+
+
+def _basis_point_warning(records: Records, vols: Floats, spot: float | None, options: ReadOptions) -> str:
+    levels = [_typical(records["strike"]), _typical(records["forward"]), options.get("forward") or spot or np.nan]
+    level = np.fmin.reduce(np.array(levels, float))
+    if not (level < RATE_AS_DECIMAL or (level < RATE_IN_PERCENT and np.median(vols) > LOWEST_BASIS_POINTS)):
+        return ""
+    return f" Do not if they are a rate's normal vols in basis points. {NORMAL_ADVICE}."
 
 
 def _typical(values: Floats) -> float:

@@ -1,0 +1,184 @@
+"""A matrix of vols, or an FX broker's table, into a table with one quote a row."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from volweave.errors import InputError
+from volweave.numerics.arrays import Bools, Labels
+from volweave.vendors.cells import is_blank
+from volweave.vendors.header import has_values, positions_of
+from volweave.vendors.layouts import AXES, normalise
+from volweave.vendors.options import ReadOptions
+from volweave.vendors.pillars import Pillar, Structure, is_number, is_time, read_pillar
+from volweave.vendors.tables import Table
+
+_TIMES = ("expiry", "years", "days")
+_SIDES = ("bid", "ask", "offer", "mid")
+_AXIS_WORDS = {
+    "log_moneyness": r"(?:log|ln)\W?_?(?:money|\(?k/f)",
+    "forward_moneyness": r"k/f|(?:forward|fwd)\W?_?money|% of (?:the )?(?:forward|fwd)",
+    "spot_moneyness": r"k/s|spot\W?_?money|% of (?:the )?spot",
+    "moneyness": r"money",
+    "delta": r"delta",
+    "strike": r"strike|^k\b|\bk$",
+}
+_TIME_WORDS = re.compile(r"exp|matur|tenor|term|days|years|^t\b", re.IGNORECASE)
+_PERCENT = re.compile(r"%|pct|percent", re.IGNORECASE)
+NORMAL_WORDS = re.compile(r"(?<![a-z])(?<!log[ _-])(?:normal|bachelier|bps?|bpvol|nvol|basis points?)(?![a-z])", re.I)
+
+
+def _is_filled(cells: Labels) -> Bools:
+    return ~(pd.isna(cells) | np.vectorize(is_blank, otypes=[bool])(cells))
+
+
+def _with_second_header(table: Table) -> Table:
+    """A line of Bid, Ask or Mid under the header completes its names, each of which may span several columns."""
+    below = [str(cell).strip().lower() for cell in table.cells.iloc[0, : len(table.header)]]
+    sides = [cell if cell in _SIDES else "" for cell in below]
+    if sum(map(bool, sides)) < 2:
+        return table
+    spanned = pd.Series([None if re.fullmatch(r"\s*|Unnamed.*", name) else name for name in table.header]).ffill()
+    header = [f"{over} {side}" if side else name for name, over, side in zip(table.header, spanned, sides, strict=True)]
+    return replace(table.take(slice(1, None)), header=header)
+
+
+def _pillars(table: Table, is_down: bool) -> dict[int, Pillar]:
+    """A label such as 25D is also a tenor, and a column named atm may hold the convention's name."""
+    found = {at: pillar for at, name in enumerate(table.header) if (pillar := read_pillar(name))}
+    if is_down and all(is_time(table.header[at]) for at in found):
+        return {}
+    return {
+        at: p
+        for at, p in found.items()
+        if not re.match(r"(?i)\s*(?:dns|delta|for|fwd|atm)", str(table.cells[at].iloc[0]))
+    }
+
+
+def _axis(table: Table, corner: str, labels: Labels, options: ReadOptions) -> str:
+    """The field that the labels along the smile hold, or "position" if only their values can tell."""
+    texts = [str(label).strip() for label in pd.unique(labels)]
+    if any(pillar and pillar.structure != Structure.ATM for pillar in map(read_pillar, texts)):
+        return "delta"
+    if not any(map(is_number, texts)):
+        return "delta"
+    if axis := options.get("axis"):
+        return axis
+    # Only the corner, or a line that holds nothing else, names the axis: a title may mention anything.
+    lines = [" ".join(cells).strip() for cells in table.title if len(" ".join(cells).split()) <= 3]
+    said = next(
+        (a for text in (corner, *lines) for a, words in _AXIS_WORDS.items() if re.search(words, text.lower())), None
+    )
+    if said in (None, "strike") and (any("%" in text for text in texts) or "%" in corner):
+        return "moneyness"
+    return said or "position"
+
+
+def _check_rows(table: Table, down: Labels, has_quotes: Bools, *, may_repeat: bool) -> None:
+    """Under a second header, or a second run of the same labels, lies another matrix."""
+    is_labelled = _is_filled(down)
+    is_stray = has_quotes & ~is_labelled & (np.arange(len(down)) > 0)
+    is_repeat = has_quotes & is_labelled & pd.Series(down).astype(str).duplicated().to_numpy()
+    if is_stray.any() or (not may_repeat and is_repeat.sum() > 1):
+        at, fault = (
+            (is_stray.argmax(), "no label") if is_stray.any() else (is_repeat.argmax(), "an earlier line's label")
+        )
+        raise InputError(
+            f"{table.name}, line {table.rows[at]} has {fault}, as if a second matrix began. "
+            "Label the line, or give each matrix a file of its own."
+        )
+
+
+def _melted(
+    table: Table, across: list[int], labels: dict[str, list[str]], fields: list[str], is_percent: bool
+) -> Table:
+    """A row for each filled cell of the columns `across`. Columns with the same labels are one quote's `fields`."""
+    keys = list(zip(*labels.values(), strict=True))
+    is_sided = len(set(fields)) > 1
+    slots = [keys.index(key) if is_sided else at for at, key in enumerate(keys)]
+    values = {field: np.full((len(table.rows), len(across)), "", object) for field in dict.fromkeys(fields)}
+    for column, slot, field in zip(across, slots, fields, strict=True):
+        values[field][:, slot] = table.cells[column].to_numpy(object)
+    rows, columns = np.nonzero(np.any([_is_filled(cells) for cells in values.values()], axis=0))
+    others = [at for at in range(len(table.header)) if at not in across]
+    long = table.take(rows)
+    cells = long.cells[others].set_axis(range(len(others)), axis="columns")
+    added = {name: np.array(texts, object)[columns] for name, texts in labels.items()}
+    added |= {field + " %" * is_percent: cells[rows, columns] for field, cells in values.items()}
+    return replace(long, header=[table.header[at] for at in others], cells=cells).with_columns(added)
+
+
+def _of_pillars(table: Table, pillars: dict[int, Pillar]) -> Table:
+    if any(pillar.structure == Structure.RISK_REVERSAL for pillar in pillars.values()):
+        # Calls and puts beside risk reversals were derived from them.
+        pillars = {at: pillar for at, pillar in pillars.items() if pillar.structure != Structure.OPTION}
+    first: dict[str, str] = {}  # so that a bid and its ask get one label
+    labels = [first.setdefault(repr(pillar._replace(field="")), table.header[at]) for at, pillar in pillars.items()]
+    is_percent = any(_PERCENT.search(table.header[at]) for at in pillars)
+    # Beside such columns, one named delta says which delta.
+    header = ["delta_type" if normalise(name) == "delta" else name for name in table.header]
+    fields = [pillar.field for pillar in pillars.values()]
+    return _melted(replace(table, header=header), list(pillars), {"delta": labels}, fields, is_percent)
+
+
+def _expiries_run_down(table: Table, corner: str, down: Labels, across: list[str]) -> bool:
+    if any(map(is_time, across)):
+        return False
+    if any(map(is_time, down[:5])):
+        return True
+    times, places = _TIME_WORDS.search(corner), re.search("|".join(_AXIS_WORDS.values()), corner.lower())
+    if not (times or places):
+        raise InputError(
+            f"{table.name} has numbers both down and across, so either could be the expiries. "
+            "Write what runs down in its corner cell: years, days, strike, moneyness or delta."
+        )
+    return bool(times and (not places or times.start() < places.start()))
+
+
+def as_rows(table: Table, options: ReadOptions) -> tuple[Table, Mapping[str, str]]:
+    """The table, unfolded if it is a grid, and the part of `columns=` that is still to be applied."""
+    renames = options.get("columns") or {}
+    fields = positions_of(table.header, renames)
+    if not len(table.rows) or (has_values(table.header, fields) and fields.keys() & {"strike", "symbol", "label"}):
+        return table, renames
+    named = {normalise(column): name for column, name in renames.items() if read_pillar(name)}
+    rest = {column: name for column, name in renames.items() if normalise(column) not in named}
+    grid = _with_second_header(replace(table, header=[named.get(normalise(name), name) for name in table.header]))
+    if not len(grid.rows):
+        return table, renames
+    timed = next((fields[name] for name in _TIMES if name in fields), None)
+    pillars = _pillars(grid, timed is None and not is_time(grid.cells[0].iloc[0]))
+    plain = [at for at, name in enumerate(grid.header) if at not in pillars and (is_number(name) or is_time(name))]
+    across = sorted([*pillars, *plain])
+    others = [
+        at for at in range(len(grid.header)) if at not in across and _is_filled(grid.cells[at].to_numpy(object)).any()
+    ]
+    if not others or not (pillars or len(plain) > 1) or (has_values(table.header, fields) and fields.keys() & AXES):
+        return table, renames
+
+    placed = next((fields[name] for name in ("strike", *AXES) if name in fields), None)
+    unknown = [at for at in others if at not in fields.values()]
+    corner = next(at for at in (timed, None if pillars else placed, *unknown, others[0]) if at is not None)
+    grid = grid.take(grid.cells[across[-1]].astype(str).to_numpy() != grid.header[across[-1]]) if pillars else grid
+    down, labels = grid.cells[corner].to_numpy(object), [grid.header[at] for at in across]
+    has_quotes = np.logical_or.reduce(_is_filled(grid.cells[across].to_numpy(object)), axis=1)
+    _check_rows(grid, down, has_quotes, may_repeat=bool(fields.keys() & {"as_of", "underlying"}))
+    name, header = renames.get(grid.header[corner], grid.header[corner]), list(grid.header)
+    is_chosen = name != header[corner]
+    if pillars or (timed is not None and not any(map(is_time, labels))) or _expiries_run_down(grid, name, down, labels):
+        if timed is None:
+            header[corner] = next((word for word in ("days", "years") if word in name.lower()), "expiry")
+        if pillars and not plain:
+            return _of_pillars(replace(grid, header=header), pillars), rest
+        along = _axis(grid, name, np.array(labels, object), options)
+    else:
+        header[corner] = header[corner] if is_chosen else _axis(grid, name, down, options)
+        along = next((word for word in ("days", "years") if word in name.lower() and is_number(labels[0])), "expiry")
+    is_price = options.get("kind") and not options.get("vol_unit") and "delta" not in (along, header[corner])
+    value = "price" if is_price else "normal_vol" if NORMAL_WORDS.search(name) else "vol"
+    note = f"{table.name} is read as a matrix of {'prices' if is_price else 'vols'}."
+    grid = replace(grid, header=header, notes=(*grid.notes, note), is_grid=True)
+    return _melted(grid, across, {along: labels}, [value] * len(across), is_percent=False), rest

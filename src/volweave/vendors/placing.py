@@ -1,0 +1,165 @@
+"""Strikes for vols that are quoted by moneyness or by delta."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import NoReturn
+
+import numpy as np
+
+from volweave.errors import InputError
+from volweave.numerics.arrays import Bools, Floats, Labels
+from volweave.quotes.chain import Quotes, StatedCarry
+from volweave.quotes.timeline import Timeline
+from volweave.vendors.options import ReadOptions
+from volweave.vendors.pillars import Structure
+from volweave.vendors.records import Records
+
+IN_PERCENT = 10.0  # a typical moneyness above this is a percentage
+NEAR = 1.05  # the factor by which a grid may fall short of the money
+TENOR_SLACK = 0.02  # relative; a 2Y option may expire a few days short of two years
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Quotes that have no strikes yet, with all that is known of their market."""
+
+    quotes: Quotes
+    records: Records
+    timeline: Timeline
+    spot: float | None
+    carry: StatedCarry
+    on_futures: bool
+    is_fx: bool
+    options: ReadOptions
+    notes: list[str]
+
+    @property
+    def name(self) -> str:
+        return self.quotes.file[0]
+
+    @property
+    def is_live(self) -> Bools:
+        return (self.quotes.expiry > 0) & np.isfinite(self.quotes.expiry)
+
+    def refuse(self, at: int | np.integer, fault: str) -> NoReturn:
+        raise InputError(f"{self.quotes.file[at]}, row {self.quotes.row[at]}: {fault}")
+
+    def convention(self, name: str) -> Labels:
+        """Each quote's, from the option or else the file; None where neither says."""
+        given = self.options.get(name)
+        if not isinstance(given, Mapping):
+            return self.records[name] if given is None else np.full(len(self.quotes), given, object)
+        starts = np.array([float(self.timeline.years(when, name)) for when in given])
+        order = np.argsort(starts)
+        latest = np.searchsorted(starts[order] * (1 - TENOR_SLACK), self.quotes.expiry, side="right") - 1
+        return np.array(list(given.values()), object)[order][np.maximum(latest, 0)]
+
+    def curves(self) -> tuple[Floats, Floats, Floats]:
+        """Each quote's forward and its domestic and foreign discount factors. With the spot, any two give the third."""
+        years, carry, spot = np.where(self.is_live, self.quotes.expiry, np.nan), self.carry, self.spot or np.nan
+        rate = carry.rates.rate(years) if carry.rates else self.records["domestic_rate"]
+        domestic = np.where(np.isnan(rate), self.quotes.discount, np.exp(-rate * years))
+        foreign_rate = self.records["foreign_rate"] if carry.dividend_yield is None else carry.dividend_yield
+        foreign, stated = np.exp(-foreign_rate * years), self.quotes.forward
+        if self.on_futures:
+            carried = np.full(len(years), spot)
+        else:
+            net = spot - carry.dividends_before(years)
+            carried = net * (foreign if self.is_fx else np.nan_to_num(foreign, nan=1.0)) / domestic
+        forward = np.where(np.isnan(stated), carried, stated)
+        domestic = np.where(np.isnan(domestic), foreign * spot / forward, domestic)
+        return forward, domestic, np.where(np.isnan(foreign), domestic * forward / spot, foreign)
+
+    def forward_request(self, forward: Floats) -> list[str]:
+        """What to ask for, if some forward is unknown."""
+        if (forward[self.is_live] > 0).all():
+            return []
+        has_rate = self.carry.rates or np.isfinite(self.records["domestic_rate"][self.is_live]).all()
+        needs_yield = self.is_fx and self.carry.dividend_yield is None and np.isnan(self.records["foreign_rate"]).any()
+        wanted = (
+            ("spot=", self.spot is None),
+            ("rate= (the domestic rate)" if self.is_fx else "rate=", not has_rate),
+            ("dividend_yield= (the foreign rate)", needs_yield),
+        )
+        return [f"{', '.join(text for text, is_so in wanted if is_so) or 'smaller dividends='}, or a forward column"]
+
+
+def _axis_by_values(grid: Grid, labels: Floats) -> str:
+    """Bare numbers along a matrix are strikes, moneyness or deltas, whichever alone would span the money."""
+    forwards = grid.quotes.forward[grid.quotes.forward > 0]
+    level = grid.spot or (float(np.median(forwards)) if len(forwards) else None)
+    low, high = float(np.nanmin(labels)), float(np.nanmax(labels))
+    if level is None:
+        raise InputError(f"{grid.name} states no price for the underlying. Pass spot= and rate=, or forward=.")
+    strike = level / float(grid.options.get("strike_scale") or 1)
+    money = next((unit for unit in (1, 100) if low > 0 and low / NEAR <= unit <= high * NEAR), None)
+    fits = {
+        "strike": low / NEAR <= strike <= high * NEAR,
+        "moneyness": money is not None and money != strike,
+        "delta": any(-unit < low <= unit / 4 and unit / 4 <= high < unit for unit in (1, 100)),
+    }
+    if sum(fits.values()) != 1:
+        raise InputError(
+            f"{grid.name} is labelled from {low:g} to {high:g}, with the underlying at {level:g}. "
+            "Say what the labels are: pass axis='strike', axis='moneyness' or axis='delta'."
+        )
+    axis = max(fits, key=fits.__getitem__)
+    grid.notes.append(f"The labels from {low:g} to {high:g} are read as {axis}, from their size.")
+    return axis
+
+
+def axis_of(grid: Grid) -> str:
+    axes = set(grid.records["axis"])
+    if len(axes) > 1:
+        raise InputError(f"{grid.name} and {grid.quotes.file[-1]} place their vols in different ways. Fit them apart.")
+    if np.isnan(grid.records["position"]).all() and (grid.records["structure"] == Structure.OPTION).all():
+        raise InputError(f"{grid.name} has no value in its column of {axes.pop()}. Fill it in, or add a strike column.")
+    (axis,) = axes
+    return _axis_by_values(grid, grid.records["position"]) if axis == "position" else axis
+
+
+def with_curves(grid: Grid, strike: Floats, *, uses_forward: bool) -> Quotes:
+    """The quotes at these strikes. They keep the forwards and discounts that came from this table or placed them."""
+    forward, domestic, _ = grid.curves()
+    is_kept = uses_forward or np.isfinite(grid.records["domestic_rate"]).any()
+    quotes = replace(grid.quotes, strike=strike)
+    return replace(quotes, forward=forward, discount=domestic) if is_kept else quotes
+
+
+def at_strikes(grid: Grid) -> Quotes:
+    for at in np.flatnonzero(grid.records["structure"] == Structure.ATM)[:1]:
+        grid.refuse(at, "ATM stands among strikes. Write its strike in its place.")
+    strike = grid.records["position"] * float(grid.options.get("strike_scale") or 1)
+    return with_curves(grid, strike, uses_forward=False)
+
+
+def at_moneyness(grid: Grid, axis: str) -> Quotes:
+    position, (forward, _, _) = grid.records["position"], grid.curves()
+    has_forwards = bool((grid.quotes.forward > 0).any())
+    base = grid.options.get("moneyness") or {"spot_moneyness": "spot", "moneyness": None}.get(axis, "forward")
+    if base is None and has_forwards and grid.spot and not np.allclose(forward[grid.is_live], grid.spot):
+        raise InputError(
+            f"{grid.name} has both a spot and forwards, and does not say which its moneyness is taken on. "
+            "Pass moneyness='spot' or moneyness='forward'."
+        )
+    base = base or ("forward" if has_forwards else "spot")
+    if base == "spot" and grid.spot is None:
+        raise InputError(f"{grid.name} is quoted by moneyness, and states no spot. Pass spot= and rate=.")
+    if base == "forward" and (request := grid.forward_request(forward)):
+        raise InputError(f"{grid.name} is quoted by moneyness on the forward, and has none. Give {request[0]}.")
+    if axis == "log_moneyness":
+        for at in np.flatnonzero(np.abs(position) > IN_PERCENT)[:1]:
+            grid.refuse(at, f"log-moneyness is {position[at]:g}. Give it as a decimal, such as -0.1.")
+        ratio = np.exp(position)
+    else:
+        for at in np.flatnonzero(position <= 0)[:1]:
+            grid.refuse(
+                at,
+                f"moneyness is {position[at]:g}. Write it as the strike's share, such as 0.9 or 90%, "
+                "or name it log_moneyness if it is ln(K/F).",
+            )
+        ratio = position / (100 if np.nanmedian(position) > IN_PERCENT else 1)
+    other = "forward" if base == "spot" else "spot"
+    grid.notes.append(f"Moneyness is taken as the strike over the {base}; moneyness={other!r} changes that.")
+    ratio = np.where(grid.records["structure"] == Structure.ATM, 1.0, ratio)
+    return with_curves(grid, ratio * (forward if base == "forward" else grid.spot), uses_forward=base == "forward")
