@@ -23,6 +23,8 @@ FILES = [  # pattern, options, least share inside bid-ask
     ("cboe_csv/tsla*", {}, 0.95),
     ("cboe_dat/aapl*", {}, 0.95),
     ("cboe_dat/spy*", {}, 0.95),
+    ("cboe_dat/spx_2011*", {}, 0.97),
+    ("yahoo_api/*", {}, 0.95),
     ("cboe_json/*", {}, 0.97),
     ("deribit/*.json", {}, 0.97),
     ("deribit/*.csv", {"underlying": "ETH"}, 0.97),
@@ -53,13 +55,28 @@ def test_every_vendor_fits_inside_its_spreads(pattern, options, share):
 @pytest.mark.parametrize(
     ("name", "options", "expiry", "strike", "vol"),
     [
-        ("tdameritrade_msft_2021-05-17", {"rate": 0.001}, "2021-05-21", 245, 0.288),
-        ("bybit_eth_2023-10-06", {}, "2023-10-27", 1650, 0.271),
+        ("brokers/tdameritrade*", {"rate": 0.001}, "2021-05-21", 245, 0.288),
+        ("brokers/bybit*", {}, "2023-10-27", 1650, 0.271),
+        ("brokers/barchart*", {"as_of": "2020-07-02", "spot": 312.23}, "2021-01-15", 310, 0.253),
+        ("brokers/thinkorswim*", {}, "2019-05-17", 45, 0.24),  # the file has 24.9% for the call and 23.0% for the put
+        ("nse_api/*", {}, "2023-05-25", 43300, 0.13),  # 9.9% and 16.0%, both at the exchange's fixed rate of 10%
+        ("grids/spx*", {"spot": 5768.7}, "1M", 5768.7, 0.1541),
+        ("grids/eurusd*", {"underlying": "SPX", "as_of": "2023-08-15"}, "2023-09-15", 4455, 0.137),
     ],
 )
 def test_brokers_files_give_the_vol_that_their_quotes_imply(name, options, expiry, strike, vol):
-    surface = vw.fit(DATA / "brokers" / f"{name}.json", **options)
+    surface = vw.fit(sorted(DATA.glob(name)), **options)
     assert surface.vol(strike=strike, expiry=expiry) == pytest.approx(vol, abs=0.003)
+
+
+def test_nordic_series_names_give_the_kind():
+    chain = vw.read_chain(DATA / "brokers/nasdaq_nordic_ericsson.csv", as_of="2020-12-30")
+    assert (chain.underlying, chain.spot, set(chain.quotes.kind), len(chain)) == ("ERICB", 100, {"call"}, 177)
+
+
+def test_an_exchanges_daily_file_gives_the_price_of_its_future():
+    surface = vw.fit(sorted(DATA.glob("nse_bhavcopy/*")), underlying="NIFTY")
+    assert surface.forward("2025-04-24") == pytest.approx(23721.1, rel=2e-3)
 
 
 def test_a_nearly_empty_file_says_so():

@@ -28,7 +28,8 @@ _KIND_WORDS = {
 }
 _TICKER = re.compile(r"[A-Z][A-Z0-9]{0,9}(?:/[A-Z]{3})?(?![^\W_])")
 _NO_TICKER = re.compile(rf"(?i:{MONTH_PATTERN}\d*|calls?|puts?|[cp]e?|exp[a-z]*|maturity|sheet\d*|(?:week|month)ly)")
-_QUANTITY = re.compile(r"(?!(?:19|20)\d{6}$)(?!\d\d?\.\d\d?\.\d\d)[-+$€£]?[\d.,' ]+[CP%]?")
+_QUANTITY = re.compile(r"(?!(?:19|20)\d{6}$)(?!\d\d?\.\d\d?\.\d\d)[-+$€£]?[\d.,' ]+(?:[eE][-+]?\d+|[CP%])?")
+_DECIMAL = re.compile(r"[-+$€£]?\d*[.,]\d+%?")
 
 
 def _expiry_in(caption: str) -> str | None:
@@ -70,18 +71,23 @@ def _odd_rows(table: Table, key: int) -> Iterator[tuple[int, list[str]]]:
                 yield int(at), [str(cell).strip() for cell in row]
 
 
-def _is_caption(filled: list[str], *, has_dates: bool) -> bool:
-    """A short row with a date in the table's own column of dates is a quote with gaps."""
+def _joined(cells: Iterable[str]) -> str:
+    return ", ".join(filter(None, map(str.strip, cells)))
+
+
+def _is_caption(filled: list[str], *, has_terms: bool) -> bool:
+    """A short row with a price, or with something in the table's own columns of terms, is a quote with gaps."""
     if len(filled) == 1:
         return bool(_expiry_in(filled[0]) or _kind_in(filled[0]))
-    return len(filled) <= CAPTION_CELLS and not has_dates and bool(_expiry_in(", ".join(filled)))
+    is_quote = has_terms or len(filled) > CAPTION_CELLS or any(map(_DECIMAL.fullmatch, filled))
+    return not is_quote and bool(_expiry_in(_joined(filled)))
 
 
 def _split(table: Table, renames: Mapping[str, str]) -> Iterator[Table]:
     """A table for each run of rows under one header, with the captions among them taken out."""
     fields = positions_of(table.header, renames)
     key = next((fields[name] for name in ("strike", "bid", "price", "vol") if name in fields), None)
-    dated = [fields[name] for name in ("expiry", "as_of") if name in fields]
+    terms = [fields[name] for name in ("expiry", "as_of", "symbol", "label") if name in fields]
     keep, captions, rest = np.ones(len(table.rows), bool), [], None
     for at, cells in () if key is None else _odd_rows(table, key):
         filled = [cell for cell in cells if cell]
@@ -90,9 +96,9 @@ def _split(table: Table, renames: Mapping[str, str]) -> Iterator[Table]:
                 keep[at:], rest = False, (at + 1, cells)
                 break
             keep[at] = False
-        elif _is_caption(filled, has_dates=any(cells[column] for column in dated)):
+        elif _is_caption(filled, has_terms=any(cells[column] for column in terms)):
             keep[at] = False
-            captions.append((int(table.rows[at]), ", ".join(filled)))
+            captions.append((int(table.rows[at]), _joined(filled)))
     table = replace(table, captions=(*table.captions, *captions))
     yield table if keep.all() else table.take(keep)
     if rest:
@@ -126,7 +132,7 @@ def _dates(table: Table, above: list[str]) -> Labels | None:
 
 def with_caption_columns(table: Table, fields: Mapping[str, int], known: Collection[str], *, is_given: bool) -> Table:
     """With a column for each term that is not `known` and that captions state. `is_given` is of the option `expiry`."""
-    above = [*[", ".join(filter(None, cells)) for cells in table.title if any(cells)][-2:], table.sheet]
+    above = [*list(filter(None, map(_joined, table.title)))[-2:], table.sheet]
     added: dict[str, Labels | None] = {}
     if "kind" not in known:
         added["kind"] = _by_row(table, [*((-1, caption) for caption in above), *table.captions], _kind_in)

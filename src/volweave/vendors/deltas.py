@@ -18,7 +18,7 @@ from volweave.vendors.placing import Grid, with_curves
 SAME_DELTA = 1e-6  # a foreign discount factor this near 1 makes spot and forward deltas one
 _REQUESTS = {
     "delta_type": "delta_type='spot' or 'forward'",
-    "premium_adjusted": "premium_adjusted=False or True",
+    "premium_adjusted": "premium_adjusted= as False or True",
     "atm": "atm='dns' (the delta-neutral straddle) or 'forward'",
     "strangle": "strangle='market' or 'smile'",
 }

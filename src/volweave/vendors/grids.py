@@ -12,6 +12,7 @@ from volweave.numerics.arrays import Bools, Labels
 from volweave.vendors.cells import is_blank
 from volweave.vendors.header import has_values, positions_of
 from volweave.vendors.layouts import AXES, normalise
+from volweave.vendors.lognormal import NORMAL_WORDS
 from volweave.vendors.options import ReadOptions
 from volweave.vendors.pillars import Pillar, Structure, is_number, is_time, read_pillar
 from volweave.vendors.tables import Table
@@ -28,7 +29,6 @@ _AXIS_WORDS = {
 }
 _TIME_WORDS = re.compile(r"exp|matur|tenor|term|days|years|^t\b", re.IGNORECASE)
 _PERCENT = re.compile(r"%|pct|percent", re.IGNORECASE)
-NORMAL_WORDS = re.compile(r"(?<![a-z])(?<!log[ _-])(?:normal|bachelier|bps?|bpvol|nvol|basis points?)(?![a-z])", re.I)
 
 
 def _is_filled(cells: Labels) -> Bools:
@@ -59,7 +59,7 @@ def _pillars(table: Table, is_down: bool) -> dict[int, Pillar]:
 
 
 def _axis(table: Table, corner: str, labels: Labels, options: ReadOptions) -> str:
-    """The field that the labels along the smile hold, or "position" if only their values can tell."""
+    """The field that the labels along the smile hold, or "grid_label" if only their values can tell."""
     texts = [str(label).strip() for label in pd.unique(labels)]
     if any(pillar and pillar.structure != Structure.ATM for pillar in map(read_pillar, texts)):
         return "delta"
@@ -74,7 +74,7 @@ def _axis(table: Table, corner: str, labels: Labels, options: ReadOptions) -> st
     )
     if said in (None, "strike") and (any("%" in text for text in texts) or "%" in corner):
         return "moneyness"
-    return said or "position"
+    return said or "grid_label"
 
 
 def _check_rows(table: Table, down: Labels, has_quotes: Bools, *, may_repeat: bool) -> None:
@@ -90,6 +90,18 @@ def _check_rows(table: Table, down: Labels, has_quotes: Bools, *, may_repeat: bo
             f"{table.name}, line {table.rows[at]} has {fault}, as if a second matrix began. "
             "Label the line, or give each matrix a file of its own."
         )
+
+
+def _with_unread(table: Table, unread: list[int], *, is_strict: bool) -> Table:
+    """A column that is neither a label nor a known field is named. In a matrix it may be a mistyped label."""
+    names = [table.header[at] for at in unread]
+    for name in names if is_strict else ():
+        if re.search(r"\d|^\W*$", name):
+            raise InputError(
+                f"{table.name} has a column headed {name!r}, which is no strike, moneyness, delta or expiry. "
+                "Correct its label, or remove the column."
+            )
+    return replace(table, notes=(*table.notes, f"{table.name}: the columns {names} are not read.")) if names else table
 
 
 def _melted(
@@ -108,7 +120,7 @@ def _melted(
     cells = long.cells[others].set_axis(range(len(others)), axis="columns")
     added = {name: np.array(texts, object)[columns] for name, texts in labels.items()}
     added |= {field + " %" * is_percent: cells[rows, columns] for field, cells in values.items()}
-    return replace(long, header=[table.header[at] for at in others], cells=cells).with_columns(added)
+    return replace(long, header=[table.header[at] for at in others], cells=cells, is_grid=True).with_columns(added)
 
 
 def _of_pillars(table: Table, pillars: dict[int, Pillar]) -> Table:
@@ -153,10 +165,10 @@ def as_rows(table: Table, options: ReadOptions) -> tuple[Table, Mapping[str, str
     pillars = _pillars(grid, timed is None and not is_time(grid.cells[0].iloc[0]))
     plain = [at for at, name in enumerate(grid.header) if at not in pillars and (is_number(name) or is_time(name))]
     across = sorted([*pillars, *plain])
-    others = [
-        at for at in range(len(grid.header)) if at not in across and _is_filled(grid.cells[at].to_numpy(object)).any()
-    ]
-    if not others or not (pillars or len(plain) > 1) or (has_values(table.header, fields) and fields.keys() & AXES):
+    if not (pillars or len(plain) > 1) or (has_values(table.header, fields) and fields.keys() & AXES):
+        return table, renames
+    is_used = _is_filled(grid.cells.iloc[:, : len(grid.header)].to_numpy(object)).T
+    if not (others := [at for at, cells in enumerate(is_used) if at not in across and cells.any()]):
         return table, renames
 
     placed = next((fields[name] for name in ("strike", *AXES) if name in fields), None)
@@ -166,6 +178,7 @@ def as_rows(table: Table, options: ReadOptions) -> tuple[Table, Mapping[str, str
     down, labels = grid.cells[corner].to_numpy(object), [grid.header[at] for at in across]
     has_quotes = np.logical_or.reduce(_is_filled(grid.cells[across].to_numpy(object)), axis=1)
     _check_rows(grid, down, has_quotes, may_repeat=bool(fields.keys() & {"as_of", "underlying"}))
+    grid = _with_unread(grid, [at for at in unknown if at > corner], is_strict=not pillars)
     name, header = renames.get(grid.header[corner], grid.header[corner]), list(grid.header)
     is_chosen = name != header[corner]
     if pillars or (timed is not None and not any(map(is_time, labels))) or _expiries_run_down(grid, name, down, labels):
@@ -180,5 +193,5 @@ def as_rows(table: Table, options: ReadOptions) -> tuple[Table, Mapping[str, str
     is_price = options.get("kind") and not options.get("vol_unit") and "delta" not in (along, header[corner])
     value = "price" if is_price else "normal_vol" if NORMAL_WORDS.search(name) else "vol"
     note = f"{table.name} is read as a matrix of {'prices' if is_price else 'vols'}."
-    grid = replace(grid, header=header, notes=(*grid.notes, note), is_grid=True)
+    grid = replace(grid, header=header, notes=(*grid.notes, note))
     return _melted(grid, across, {along: labels}, [value] * len(across), is_percent=False), rest

@@ -16,6 +16,7 @@ _SPELLINGS = {
     "as_of": "asof quotedatetime quotetimestamp quotetimeinlong snapshottime timestamp datetime asofdate "
     "quotedate valuationdate pricingdate datadate eoddate datepulled snapshotdate date tradedate",
     "time": "quotetime timeofday time",
+    "milliseconds": "msofday",  # since midnight
     "expiry": "expiry expirydatetime expiration expirydate expirationdate expiredate expirdate expdate exdate "
     "expirydt expires maturitydate maturity exp tenor",
     "years": "years t tau ttm tte texp timetomaturity timetoexpiry yearstoexpiry",
@@ -45,14 +46,14 @@ _SPELLINGS = {
     "is_weekly": "expiryindicator",
     "special_settlement": "ssflag nonstandard isnonstandard",
     "contract_size": "contractsize",
-    "traded": "",  # a volume, where a contract that did not trade is given a model's price
+    "traded": "",  # a volume, where contracts that did not trade at the close settle at a model's price
     # The rest count only in a table that has no strike.
     "log_moneyness": "logmoneyness lnkf logkf",
     "forward_moneyness": "forwardmoneyness fwdmoneyness kf",
     "spot_moneyness": "spotmoneyness ks",
     "moneyness": "moneyness moneynesspct strikepct relativestrike",
     "delta": "delta deltapct pillar",
-    "position": "position",
+    "grid_label": "gridlabel",
     "delta_type": "deltatype deltaconvention",
     "premium_adjusted": "premiumadjusted premiumincluded",
     "atm": "atmtype atmconvention atm",
@@ -68,8 +69,8 @@ _SPELLINGS = {
 SPELLINGS = {name: spellings.split() for name, spellings in _SPELLINGS.items()}
 VALUE_FIELDS = ("bid", "ask", "price", "last", "vol", "bid_vol", "ask_vol", "normal_vol")
 QUOTED_FIELDS = ("symbol", "label", *VALUE_FIELDS)
-# What may place a vol in the strike's stead. "position" is a matrix's label that could be any of them, or a strike.
-AXES = ("log_moneyness", "forward_moneyness", "spot_moneyness", "moneyness", "delta", "position")
+# What may place a vol in the strike's stead. A matrix's "grid_label" could be any of them, or a strike.
+AXES = ("log_moneyness", "forward_moneyness", "spot_moneyness", "moneyness", "delta", "grid_label")
 GRID_FIELDS = ("delta_type", "premium_adjusted", "atm", "strangle", "domestic_rate", "foreign_rate")
 
 
@@ -135,7 +136,7 @@ ORATS = Layout(
 THETADATA = Layout(
     "ThetaData",
     "strike right bidexchange bidcondition",
-    {"as_of": "timestamp created date", "time": "msofday", "price": ""},
+    {"as_of": "timestamp created date", "price": ""},
     us_listed=True,
     stamp_is_download_time=True,
     stamps_each_quote=True,

@@ -1,5 +1,7 @@
 """Quotes that a lognormal vol cannot describe: normal vols, and strikes at or below zero."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -9,6 +11,7 @@ from volweave.quotes.chain import Quotes
 RATE_AS_DECIMAL, RATE_IN_PERCENT = 0.2, 15.0  # strikes typically under these may be interest rates
 HIGHEST_NORMAL_VOL = 0.03
 WIDEST_SMILE = 12.0  # total vols from the lowest strike to the highest
+NORMAL_WORDS = re.compile(r"(?<![a-z])(?<!log[ _-])(?:normal|bachelier|bps?|bpvol|nvol|basis points?)(?![a-z])", re.I)
 SHIFT_ADVICE = (
     "A lognormal vol needs a positive strike and forward. Add one amount to every strike and forward, "
     "and give prices or the vols of that shifted underlying"

@@ -45,7 +45,7 @@ _MEANINGS = {
     for word in words.split()
     for prefix in ("", "d", "delta")
 }
-_NUMBER = re.compile(r"[-+$€£]?\.?\d[\d.,'\s]*%?")
+_NUMBER = re.compile(r"[-+$€£]?\.?\d[\d.,'\s]*(?:[eE][-+]?\d+)?%?")
 _DATE = re.compile(rf"(?:[a-z]{{3}},? )?{DATE_PATTERN}(?:[ T]\d\d:[\d:+-]+)?", re.IGNORECASE)
 
 

@@ -115,7 +115,7 @@ def axis_of(grid: Grid) -> str:
     if np.isnan(grid.records["position"]).all() and (grid.records["structure"] == Structure.OPTION).all():
         raise InputError(f"{grid.name} has no value in its column of {axes.pop()}. Fill it in, or add a strike column.")
     (axis,) = axes
-    return _axis_by_values(grid, grid.records["position"]) if axis == "position" else axis
+    return _axis_by_values(grid, grid.records["position"]) if axis == "grid_label" else axis
 
 
 def with_curves(grid: Grid, strike: Floats, *, uses_forward: bool) -> Quotes:

@@ -9,15 +9,14 @@ import numpy as np
 import pandas as pd
 
 from volweave.errors import InputError
-from volweave.numerics.arrays import Bools, Floats, Ints, Labels
+from volweave.numerics.arrays import Bools, Ints, Labels
 from volweave.quotes.venues import VENUES, Venue
 from volweave.vendors.captions import sheet_underlying, with_caption_columns
 from volweave.vendors.cells import Column, decimal_mark, read_number
 from volweave.vendors.conflicts import Conflicts
-from volweave.vendors.grids import NORMAL_WORDS, as_rows
+from volweave.vendors.grids import as_rows
 from volweave.vendors.header import Side, repeated_name, sides
 from volweave.vendors.layouts import AXES, GRID_FIELDS, VALUE_FIELDS, Layout, normalise, recognise
-from volweave.vendors.lognormal import NORMAL_ADVICE
 from volweave.vendors.options import ReadOptions
 from volweave.vendors.positions import read_positions
 from volweave.vendors.roots import read_names
@@ -33,8 +32,8 @@ from volweave.vendors.terms import (
     with_symbols,
 )
 from volweave.vendors.times import read_times
+from volweave.vendors.values import NUMBERS, check_not_normal, has_prices, read_values, states_unit, vol_is_volume
 
-NUMBERS = ("strike", "bid", "ask", "price", "last", "bid_vol", "vol", "ask_vol", "forward", "discount", "spot")
 _STYLES = dict.fromkeys(["a", "am", "amer", "american"], 1.0) | dict.fromkeys(["e", "eu", "euro", "european"], 0.0)
 _FLAGS = dict.fromkeys(["1", "true", "am"], 1.0) | dict.fromkeys(["0", "false", "pm"], 0.0)
 _STANDARD = {"contract_size": ("1", "100", "regular", "-99"), "special_settlement": ("0", "false")}
@@ -149,93 +148,6 @@ def _is_unusual(usual: tuple[str, ...], value: object) -> bool:
     return str(value).lower().removesuffix(".0") not in usual
 
 
-def looks_like_volume(values: Floats) -> bool:
-    distinct = np.unique(values[(values > 0) & np.isfinite(values)])
-    return len(distinct) > 2 and bool((distinct % 1 == 0).all())
-
-
-def _vol_is_volume(columns: dict[str, Column], chosen: frozenset[str], options: ReadOptions) -> bool:
-    """Beside last prices, a column named only "Vol" is a volume if it holds whole numbers."""
-    if not {"vol", "last"} <= columns.keys() or columns.keys() & {"bid", "ask", "price"} or "vol" in chosen:
-        return False
-    vol = columns["vol"]
-    if options.get("vol_unit") or options.get("use_last") or not normalise(vol.name).endswith("vol"):
-        return False
-    is_implied = "impl" in normalise(vol.name) or "%" in vol.name
-    return not is_implied and looks_like_volume(vol.numbers(options.get("decimal") or decimal_mark([vol]) or "."))
-
-
-def _has_prices(table: Table, fields: set[str], has_kind: bool, options: ReadOptions) -> bool:
-    """Prices outrank vols, which vendors compute with their own rates or fill with placeholders."""
-    prices = fields & {"bid", "ask", "price"} or (options.get("use_last") and "last" in fields)
-    if prices and has_kind:
-        return True
-    if fields & {"vol", "bid_vol", "ask_vol"}:
-        return False
-    if "normal_vol" in fields:
-        raise InputError(f"{table.name} holds normal vols. {NORMAL_ADVICE}.")
-    if prices:
-        remedy = (
-            "nothing to tell calls from puts. Pass kind= if all are of one kind, add a kind column or, if they are "
-            "vols, map them to vol, bid_vol and ask_vol with columns="
-        )
-    elif "last" in fields:
-        remedy = "only last trade prices, which may be stale. Pass use_last=True to fit them"
-    else:
-        remedy = "no bid, ask, price or vol. Name them with columns="
-    raise InputError(f"{table.name} has the columns {table.header}, with {remedy}.")
-
-
-def _has_percent_signs(column: Column) -> bool:
-    return not column.is_numeric and any(str(value).strip().endswith("%") for value in column.values[:5])
-
-
-def _is_named_percent(column: Column) -> bool:
-    return "%" in column.name or normalise(column.name).endswith("pct")
-
-
-def _unit(name: str, column: Column, options: ReadOptions) -> float:
-    """100 for vols in percent, unless their cells carry the sign and are decimals already."""
-    is_signed = _has_percent_signs(column)
-    if is_signed and not name.endswith("vol"):
-        other = f", or pass columns={{{column.name!r}: 'moneyness'}}" if name == "strike" else ""
-        signed = next(value for value in column.values if "%" in str(value))
-        column.refuse(signed, f"a percentage. Give it in the underlying's currency{other}.")
-    unit = options.get("vol_unit") or ("percent" if _is_named_percent(column) else "decimal")
-    return 100.0 if name.endswith("vol") and unit == "percent" and not is_signed else 1.0
-
-
-def _check_not_normal(table: Table, vols: list[Column], options: ReadOptions) -> None:
-    texts = [*(column.name for column in vols), table.sheet, *(" ".join(cells) for cells in table.title)]
-    for text in [] if options.get("vol_type") else texts:
-        if NORMAL_WORDS.search(text) and (re.search("vol", text, re.IGNORECASE) or len(text.split()) < 3):
-            raise InputError(
-                f"{table.name} says {text.strip()[:60]!r}, so its vols look like normal ones. {NORMAL_ADVICE}. "
-                "If these are lognormal, pass vol_type='lognormal'."
-            )
-
-
-def _read_numbers(
-    columns: dict[str, Column], mark: str | None, layout: Layout, options: ReadOptions
-) -> dict[str, Floats]:
-    """Those of NUMBERS that have a column, with the columns that complete or qualify them."""
-    fields = {
-        name: columns[name].numbers(mark) / _unit(name, columns[name], options) for name in NUMBERS if name in columns
-    }
-    if "strike" in fields:
-        fields["strike"] = fields["strike"] / layout.strike_divisor
-    if {"spot_bid", "spot_ask"} <= columns.keys():
-        bid, ask, spot = (
-            columns["spot_bid"].numbers(mark),
-            columns["spot_ask"].numbers(mark),
-            fields.get("spot", np.nan),
-        )
-        fields["spot"] = np.where((spot > 0) | ~((bid > 0) & (ask > 0)), spot, bid / 2 + ask / 2)
-    if {"traded", "price"} <= columns.keys():
-        fields["price"] = np.where(columns["traded"].numbers(mark) > 0, fields["price"], np.nan)
-    return fields
-
-
 def _read_side(
     table: Table, layout: Layout, side: Side, terms: Terms | None, options: ReadOptions, stated: dict[str, str]
 ) -> Records:
@@ -243,31 +155,33 @@ def _read_side(
     conflicts = Conflicts(columns, frozenset((options.get("columns") or {}).values()))
     size, missing = len(table.rows), np.full(len(table.rows), np.nan)
     known, kind = known_terms(side, terms), options.get("kind")
-    if _vol_is_volume(columns, conflicts.chosen, options):
+    if vol_is_volume(columns, conflicts.chosen, options):
         del columns["vol"]
     is_placed = "strike" not in known and bool(columns.keys() & AXES)
     if is_placed and columns.keys() & {"vol", "bid_vol", "ask_vol"}:
         in_prices = False
     else:
-        in_prices = _has_prices(table, set(columns), "kind" in known or bool(kind), options)
+        in_prices = has_prices(table, set(columns), "kind" in known or bool(kind), options)
     if "strike" not in known and not (is_placed and not (in_prices and "delta" in columns)):
         raise InputError(f"{table.name} has no strike among its columns {table.header}. Name it with columns=.")
     if "underlying" in columns and "spot" not in columns and _holds_prices(columns["underlying"]):
         columns["spot"] = columns.pop("underlying")
 
     unread = {"vol", "bid_vol", "ask_vol"} if in_prices else {"bid", "ask", "price"}
-    unread |= set() if options.get("use_last") else {"last"}
+    unread |= set() if options.get("use_last") or "traded" in columns else {"last"}
     used = {name: column for name, column in columns.items() if name not in unread}
     vols = [used[name] for name in ("vol", "bid_vol", "ask_vol") if name in used]
     if vols:
-        _check_not_normal(table, vols, options)
+        check_not_normal(table, vols, options)
     marked = (*NUMBERS, "years", "expiry", *(AXES if is_placed else ()))
     mark = options.get("decimal") or decimal_mark(used[name] for name in marked if name in used)
-    fields: dict[str, Any] = dict.fromkeys(NUMBERS, missing) | _read_numbers(used, mark, layout, options)
+    fields: dict[str, Any] = dict.fromkeys(NUMBERS, missing) | read_values(used, mark, layout, options)
     if is_placed:
         fields |= read_positions(columns, mark, size)
     if "traded" in columns:
-        conflicts.notes.append("Contracts that did not trade count as unquoted, as their prices come from a model.")
+        conflicts.notes.append(
+            "A settlement price counts only if it is the day's closing trade, as the rest are a model's."
+        )
     if "spot" in stated:
         spot = read_number(stated["spot"], mark or ".") or read_number(stated["spot"], ".")
         fields["spot"] = np.full(size, spot or np.nan)
@@ -305,11 +219,9 @@ def _read_side(
         fields,
         layout,
         in_prices,
-        table.cells.index if table.is_typed else None,
+        table.cells.index if table.is_typed and not table.is_grid else None,
         tuple(conflicts.notes),
-        vol_unit_is_stated=bool(options.get("vol_unit"))
-        or any(map(_has_percent_signs, vols))
-        or any(map(_is_named_percent, vols)),
+        vol_unit_is_stated=any(map(states_unit, vols)),
         is_grid=table.is_grid,
     )
 

@@ -49,6 +49,7 @@ FORMS = (
     Form(rf".*\d{_GAP}{_KIND}E?", is_loose=True),  # NIFTY25FEB23000CE
     Form(rf".*\b{_KIND} ?\d[\d.]*", is_loose=True),  # ESZ4 C5000
 )
+LONGEST_LABEL = 100
 _DIGITS = "0123456789."
 
 
@@ -65,6 +66,10 @@ class Terms(NamedTuple):
     @property
     def is_us_listed(self) -> bool:
         return self.market == "us"
+
+
+def _plain(text: str) -> str:
+    return " ".join(text[:LONGEST_LABEL].upper().split())
 
 
 def _occ_strikes(texts: pa.Array, series: pa.Array) -> Floats:
@@ -87,7 +92,7 @@ def _written_days(dates: list[str], column: Column, order: DateOrder | None, *, 
 def read_symbols(column: Column, order: DateOrder | None, *, needs_kind: bool, needs_day: bool) -> Terms | None:
     """None if the column holds something else, such as tickers."""
     cells = column.cells
-    sample = {str(cell).strip().upper()[:100] for cell in cells.iloc[:: len(cells) // 50 + 1]}
+    sample = {_plain(str(cell)) for cell in cells.iloc[:: len(cells) // 50 + 1]}
     forms = (form for form in FORMS if needs_kind or not form.is_loose)
     form = next((form for form in forms if any(re.fullmatch(form.pattern, text) for text in sample)), None)
     if form is None:
@@ -96,7 +101,7 @@ def read_symbols(column: Column, order: DateOrder | None, *, needs_kind: bool, n
     texts = pc.ascii_upper(pc.ascii_trim_whitespace(texts))
     series = pc.ascii_rtrim(texts, _DIGITS) if form is _OCC else texts  # without their strikes, OCC symbols are few
     encoded, pattern = series.dictionary_encode(), re.compile(form.pattern)
-    codes, matches = encoded.indices.to_numpy(), [pattern.fullmatch(t[:100]) for t in encoded.dictionary.to_pylist()]
+    codes, matches = encoded.indices.to_numpy(), [pattern.fullmatch(_plain(t)) for t in encoded.dictionary.to_pylist()]
 
     def group(name: str) -> list[str]:
         return [match[name] if match and name in pattern.groupindex else "" for match in matches]

@@ -24,6 +24,7 @@ from volweave.errors import InputError
 from volweave.numerics.arrays import Labels
 from volweave.vendors import limits
 from volweave.vendors.documents import HeaderRank, Rank, find_records
+from volweave.vendors.workbooks import read_sheets
 
 PART_ROWS = 100_000
 _HEAD_BYTES = 1 << 17
@@ -144,11 +145,7 @@ def _of_text(stream: IO[bytes], name: str, rank: HeaderRank, start: str, encodin
         yield Table(name, header, part, rows, title, separator, is_continuation=bool((rows[:1] > number + 2).any()))
 
 
-def _of_workbook(stream: IO[bytes], name: str, rank: HeaderRank, **engine: Any) -> Iterator[Table]:
-    try:
-        sheets = pd.read_excel(stream, None, header=None, dtype=object, na_filter=False, **engine)
-    except Exception as error:  # both libraries let every kind of error through for a damaged workbook
-        raise InputError(f"{name} is not a readable workbook ({error}). Save it again, or as CSV.") from error
+def _of_workbook(sheets: dict[str, pd.DataFrame], name: str, rank: HeaderRank) -> Iterator[Table]:
     found, unread = [], {}
     for sheet, cells in sheets.items():
         top = [[str(cell) for cell in row] for row in cells.head(limits.TITLE_LINES).to_numpy()]
@@ -268,13 +265,13 @@ def _of_stream(stream: Any, name: str, rank: HeaderRank, limit: float, depth: in
         size = sum(member.file_size for member in members)
         limits.refuse_over(size, limits.DOCUMENT_BYTES if is_workbook else limit, "bytes unpacked", name)
         if is_workbook:
-            yield from _of_workbook(stream, name, rank, engine="openpyxl")
+            yield from _of_workbook(read_sheets(stream, name, is_old=False), name, rank)
             return
         for member in members:
             yield from _of_stream(archive.open(member), f"{name}/{member.filename}", rank, limit, depth + 1)
     elif start.startswith(_OLD_WORKBOOK):
         content = io.BytesIO(io.BufferedReader(_Capped(stream, limits.DOCUMENT_BYTES, name)).read())
-        yield from _of_workbook(content, name, rank, engine="xlrd", engine_kwargs={"logfile": io.StringIO()})
+        yield from _of_workbook(read_sheets(content, name, is_old=True), name, rank)
     elif start.startswith(b"PAR1"):
         yield from _of_parquet(stream, name)
     else:

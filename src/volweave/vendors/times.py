@@ -15,7 +15,7 @@ from volweave.quotes.venues import DAY, LAST_SATURDAY_EXPIRY, VENUES, Venue, thi
 from volweave.vendors.cells import Column, is_blank
 from volweave.vendors.conflicts import Conflicts
 from volweave.vendors.durations import given_years, read_durations
-from volweave.vendors.layouts import Layout, normalise
+from volweave.vendors.layouts import Layout
 from volweave.vendors.options import ReadOptions
 from volweave.vendors.symbols import Terms
 from volweave.vendors.tables import Table
@@ -92,11 +92,11 @@ def _wall_times(stamps: _Stamps, venues: Mapping[str, Bools], as_utc: bool = Fal
     return moments, is_bare
 
 
-def _with_time_of_day(days: _Stamps, column: Column) -> _Stamps:
+def _with_time_of_day(days: _Stamps, column: Column, *, counts_milliseconds: bool) -> _Stamps:
     """Bare dates, completed by a column of times. A time keeps its zone, if it has one."""
 
     def read(value: object) -> Stamp:
-        if normalise(column.name) == "msofday" and re.fullmatch(r"\d{1,8}(\.0)?", str(value)):
+        if counts_milliseconds and re.fullmatch(r"\d{1,8}(\.0)?", str(value)):
             return Stamp(pd.Timestamp("2000-01-03") + pd.Timedelta(milliseconds=float(str(value))), False)
         stamp = parse_stamp(f"2000-01-03 {value}" if ":" in str(value) else "")
         return stamp or column.refuse(value, "not a time of day. Write it as 15:45, or drop the column.")
@@ -184,8 +184,9 @@ def read_times(
     if "as_of" in stated:
         title = _title_stamp(stated["as_of"], table.name, VENUES[venue[0] or "us"], layout, options)
     as_of = dated["as_of"].stamps(order) if "as_of" in dated else (everywhere, [title])
-    if "time" in columns and any(stamp and stamp.is_bare for stamp in as_of[1]):
-        as_of = _with_time_of_day(as_of, columns["time"])
+    for name in ("time", "milliseconds"):
+        if name in columns and any(stamp and stamp.is_bare for stamp in as_of[1]):
+            as_of = _with_time_of_day(as_of, columns[name], counts_milliseconds=name == "milliseconds")
     as_of_times, as_of_is_bare = _wall_times(as_of, venues, layout.stamp_is_utc)
     settlement, is_bare = _wall_times(expiry, venues)
     if terms is not None:

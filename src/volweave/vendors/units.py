@@ -8,7 +8,8 @@ from volweave.numerics.arrays import Floats, group_median
 from volweave.vendors.lognormal import NORMAL_ADVICE, RATE_AS_DECIMAL, RATE_IN_PERCENT
 from volweave.vendors.options import ReadOptions
 from volweave.vendors.pillars import Structure
-from volweave.vendors.records import Records, looks_like_volume
+from volweave.vendors.records import Records
+from volweave.vendors.values import looks_like_volume
 
 HIGHEST_TYPICAL_VOL = 5.0  # a median above it may be in percent
 # A grid's typical vol is a decimal below the first of a pair, and a percentage above the second.
@@ -20,6 +21,8 @@ CLEAR_SCALE = 5.0  # strikes seldom centre this far from the spot, so a larger f
 
 
 def _could_be_prices(records: Records) -> bool:
+    if not records.has_strikes and records["axis"][0] == "delta":
+        return False
     place = records["strike"] if records.has_strikes else records["position"]
     table = records.contracts().assign(place=place, vol=records["vol"]).dropna(subset=["place", "vol"])
     smiles = table.sort_values("place").groupby("years" if "years" in table else "settlement").vol
