@@ -292,6 +292,12 @@ def test_fx_tables_as_terminals_show_them():
     )
 
 
+def test_a_count_of_days_outranks_a_tenor():
+    assert read("tenor,days,strike,vol\n1M,33,100,0.2\n").quotes.expiry[0] == 33 / 365
+    with pytest.raises(vw.InputError, match="disagree"):  # trading days
+        read("tenor,days,strike,vol\n1W,5,100,0.2\n")
+
+
 def test_low_fx_vols_in_percent_are_not_taken_for_decimals():
     low = FX.set_index("expiry") * 30
     assert vw.read_chain(low, **MARKET, **CONVENTIONS).quotes.vol.max() < 0.05

@@ -125,7 +125,7 @@ def _by_row(table: Table, captions: Iterable[tuple[int, str]], read: Callable[[s
 def _dates(table: Table, above: list[str]) -> Labels | None:
     """A date above a lone table is more often the day of its quotes, so it counts only if called an expiry."""
     has_blocks = table.has_siblings or any(_expiry_in(caption) for _, caption in table.captions)
-    marked = [caption for caption in above if _EXPIRY_WORD.search(caption)]
+    marked = [caption for caption in (*map(_joined, table.title), table.sheet) if _EXPIRY_WORD.search(caption)]
     heading = [(-1, caption) for caption in (above if has_blocks else []) + marked]
     return _by_row(table, [*heading, *table.captions], _expiry_in)
 

@@ -16,7 +16,7 @@ from volweave.vendors.layouts import normalise
 SMALLEST_DATE_NUMBER = 20_000  # a spreadsheet's day count, a Unix time and 20240621 are all larger
 # Two counts of one period may differ by this much, through rounding or their day-count conventions.
 SAME_DAYS, SAME_SHARE = 0.9, 0.1
-TENOR_DAYS = 4.5  # by which a tenor such as 1M may miss its expiry, through weekends and holidays
+TENOR_DAYS = 4.5  # by which weekends and holidays may put an expiry after its tenor
 
 
 class Durations(NamedTuple):
@@ -94,7 +94,7 @@ def read_durations(conflicts: Conflicts, mark: str | None, *, has_symbols: bool)
     is_nominal = first == "expiry" and all(map(_is_nominal, columns["expiry"].values))
     for name, other in others:
         with np.errstate(invalid="ignore"):
-            slack = np.maximum((TENOR_DAYS if is_nominal else SAME_DAYS) / 365, SAME_SHARE * years)
+            slack = np.maximum(np.where(is_nominal & (other > years), TENOR_DAYS, SAME_DAYS) / 365, SAME_SHARE * years)
             differ = np.abs(years - other) > slack
         differ &= not (is_dated or has_symbols)  # dates outrank both
         rivals = {name: other, first: years} if is_nominal else {first: years, name: other}

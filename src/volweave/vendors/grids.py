@@ -145,7 +145,8 @@ def _expiries_run_down(table: Table, corner: str, down: Labels, across: list[str
     if not (times or places):
         raise InputError(
             f"{table.name} has numbers both down and across, so either could be the expiries. "
-            "Write what runs down in its corner cell: years, days, strike, moneyness or delta."
+            "Write what runs down in its corner cell, or as the name of a frame's index: years, days, strike, "
+            "moneyness or delta."
         )
     return bool(times and (not places or times.start() < places.start()))
 

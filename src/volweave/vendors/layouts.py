@@ -34,7 +34,7 @@ _SPELLINGS = {
     "ask_vol": "askvol askiv ivask volask",
     "normal_vol": "normalvol normalvolatility normvol nvol bpvol volbp volbps bachelier bacheliervol normalvolbp "
     "normalvolbps normaliv",
-    "forward": "forward fwd forwardprice futuresprice futureprice f",
+    "forward": "forward fwd forwardprice futuresprice futureprice impfwd f",
     "discount": "discount discountfactor df",
     "spot": "spot spotprice underlyingprice underlyinglast underlyingclose stockprice undprice indexprice "
     "underlyingvalue",

@@ -8,6 +8,7 @@ import numpy as np
 from volweave.numerics.arrays import Floats, Labels
 from volweave.vendors.cells import Column
 from volweave.vendors.layouts import AXES, normalise
+from volweave.vendors.options import LARGEST_RATE, LARGEST_SCALE
 from volweave.vendors.pillars import Structure, read_pillar
 
 LARGEST_PLAIN_RATE = 0.2  # a larger rate in a column may be in percent
@@ -47,13 +48,11 @@ def _delta_types(column: Column) -> tuple[Labels, Labels]:
 
 def _rates(column: Column, mark: str | None) -> Floats:
     rates, is_signed = column.numbers(mark), any(str(value).strip().endswith("%") for value in column.values)
-    if not is_signed and re.search(r"%|pct|percent", column.name, re.IGNORECASE):
-        return rates / 100
-    for at in np.flatnonzero((np.abs(rates) > LARGEST_PLAIN_RATE) & (not is_signed))[:1]:
-        column.refuse(
-            column.values[column.codes[at]],
-            "it may be in percent. Add _pct to the column's name if so, or write each rate with its % sign.",
-        )
+    is_percent = is_signed or re.search(r"%|pct|percent", column.name, re.IGNORECASE)
+    rates = rates / 100 if is_percent and not is_signed else rates
+    for at in np.flatnonzero(np.abs(rates) > (LARGEST_RATE if is_percent else LARGEST_PLAIN_RATE))[:1]:
+        remedy = "it may be in percent. Add _pct to the column's name if so, or write each rate with its % sign."
+        column.refuse(column.values[column.codes[at]], f"give at most {LARGEST_RATE:.0%}." if is_percent else remedy)
     return rates
 
 
@@ -64,7 +63,8 @@ def read_positions(columns: Mapping[str, Column], mark: str | None, size: int) -
 
     def position(value: object) -> float:
         pillar = read_pillar(str(value))
-        return pillar.delta if pillar else column.number(value, mark)
+        number = pillar.delta if pillar else column.number(value, mark)
+        return column.refuse(value, "too large. Correct it.") if abs(number) > LARGEST_SCALE else number
 
     def structure(value: object) -> int:
         return pillar.structure if (pillar := read_pillar(str(value))) else Structure.OPTION

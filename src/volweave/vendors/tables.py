@@ -86,7 +86,7 @@ def _no_header(name: str, first_line: str) -> InputError:
         f"{name} has no header that names a strike, a delta, a moneyness or an option symbol in its first "
         f"{limits.TITLE_LINES} lines; it starts {first_line[:80]!r}. Say what its columns hold, as in "
         "columns={'Basispreis': 'strike'}, or add a header such as expiry,strike,kind,bid,ask. "
-        "A matrix needs the word expiry in its corner cell."
+        "A matrix needs the word expiry in its corner cell. If the file is neither text nor Excel, export it as CSV."
     )
 
 

@@ -36,6 +36,7 @@ def read_vols(
     """Grids are usually in percent, so their unit is inferred where it is plain. Other tables are asked."""
     vols, place = {name: records[name] for name in ("bid_vol", "vol", "ask_vol")}, records["file"][0]
     is_level = np.ones(len(records), bool) if records.has_strikes else records["structure"] <= Structure.ATM
+    is_level &= np.isfinite(records["years"]) | ~np.isnat(records["settlement"])
     stated = np.concatenate([values[is_level] for values in vols.values()])
     stated = stated[(stated > 0) & np.isfinite(stated)]
     is_grid = records.is_grid or not records.has_strikes
