@@ -234,10 +234,19 @@ def _holds_prices(column: Column) -> bool:
 
 def _side_by_side(table: Table, found: list[Side], left: Records, right: Records, *, is_presumed: bool) -> Records:
     """Each row's left quote, then its right one. Where only position tells the calls, their prices confirm it."""
+    if left.form != right.form:
+        raise InputError(
+            f"{table.name} has prices for one of its calls and puts, and vols for the other. Give both alike."
+        )
     if np.array_equal(left["sign"], right["sign"]):
         repeated = next(at for name, at in found[0].positions.items() if name in VALUE_FIELDS)
         raise repeated_name(table.name, table.header[repeated])
-    records = join([left, right]).take(np.arange(2 * len(left)).reshape(2, -1).T.ravel())
+    records = replace(
+        left,
+        columns={name: np.column_stack([left[name], right[name]]).ravel() for name in left.columns},
+        index=None if left.index is None else left.index.repeat(2),
+        notes=tuple(dict.fromkeys(left.notes + right.notes)),
+    )
     if not is_presumed:
         return records
     are_left = calls_are_left(left.columns, right.columns)
