@@ -28,13 +28,14 @@ def problem(counts):
 @pytest.mark.parametrize("counts", [[3, 0, 1, 12, 0, 5], [200, 0, 100, 200, 0, 200], [900, 100, 0, 1000, 500, 500]])
 def test_the_smoother_is_the_dense_posterior(counts):
     terms, slot, design, noise, covariance, y = problem(counts)
-    smoothed = Smoother(terms, TIMES, np.array(counts), design, noise).smooth(y)
+    smoother = Smoother(terms, TIMES, np.array(counts), design, noise)
+    smoothed = smoother.smooth()
     rows, at = np.tile(np.eye(11), (len(YEARS), 1)), np.repeat(np.arange(len(YEARS)), 11)
     joint = sum(term.gram(np.vstack([rows, design]), TIMES, np.append(at, slot))[: len(at)] for term in terms)
     prior, cross = joint[:, : len(at)], joint[:, len(at) :]
     solved = np.linalg.solve(covariance, np.column_stack([y, cross.T]))
     np.testing.assert_allclose(
-        posterior_mean(terms, TIMES, smoothed.loads, TIMES).ravel(), cross @ solved[:, 0], atol=1e-7
+        posterior_mean(terms, TIMES, smoother.solve(y).loads, TIMES).ravel(), cross @ solved[:, 0], atol=1e-7
     )
     expected = (prior - cross @ solved[:, 1:]).reshape(6, 11, 6, 11)[range(6), :, range(6)]
     np.testing.assert_allclose(smoothed.covariances, expected, atol=1e-8)
@@ -49,10 +50,9 @@ def test_leaving_one_out_matches_refitting_without_it():
     mean, sd = weights @ y[others], np.sqrt(covariance[planted, planted] - weights @ covariance[others, planted])
     for deviations, expected in ((0.99 * SURPRISE, []), (1.01 * SURPRISE, [planted]), (40, [planted])):
         y[planted] = mean + deviations * sd
-        (block,) = (
-            b for b in Smoother(terms, TIMES, np.array(counts), design, noise).smooth(y).blocks if b.points.start == 24
-        )
-        found = contradicted(block, noise, noise, 0 * noise, np.zeros(len(y), bool))
+        smoother = Smoother(terms, TIMES, np.array(counts), design, noise)
+        (block,) = (block for block in smoother.smooth().blocks if block.points.start == 24)
+        found = contradicted(block, smoother.solve(y).weights, noise, noise, 0 * noise, np.zeros(len(y), bool))
         assert list(24 + np.flatnonzero(found)) == expected
 
 

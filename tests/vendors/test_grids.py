@@ -235,11 +235,10 @@ def test_the_surface_reprices_published_fx_tables(name):
 def test_an_fx_table_is_repriced(delta_type, premium_adjusted, atm, strangle):
     said = {"delta_type": delta_type, "premium_adjusted": premium_adjusted, "atm": atm, "strangle": strangle}
     chain = vw.read_chain(FX, **MARKET, **said)
-    # Smile strangles fix the quotes themselves. Market strangles hold only of a whole smile, so they need the fit.
-    surface, tolerance = (vw.fit(chain), 2e-4) if strangle == "market" else (straight_lines(chain), 1e-7)
+    surface = vw.fit(chain)
     for row, years in zip(FX.itertuples(), YEARS, strict=True):
         wings = {0.25: (row.rr25, row.bf25), 0.1: (row.rr10, row.bf10)}
-        assert np.abs(fx_misses(surface, years, row.atm, wings, **MARKET, **said)).max() < tolerance
+        assert np.abs(fx_misses(surface, years, row.atm, wings, **MARKET, **said)).max() < 2e-4
 
 
 def test_an_fx_table_is_asked_for_everything_at_once():

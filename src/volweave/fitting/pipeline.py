@@ -19,7 +19,7 @@ from volweave.surface.data import SurfaceData
 from volweave.surface.spline import VarianceSpline
 from volweave.surface.total_variance import Predictor, TotalVariance
 
-GRID_TOLERANCE = 8e-4  # of vol
+GRID_TOLERANCE = 5e-5  # of vol: the rounding of a grid in hundredths of a point
 CARRY_PASSES = 4
 
 
@@ -47,8 +47,10 @@ def _repair(market: Market, estimate: Estimate, *, calendar_order: bool) -> tupl
     """With whether the projection converged."""
     raw, band = Predictor(estimate.vol), model_band(estimate, market.observations.coverage.expiries)
     market = without_stale_bounds(market, raw, band)
-    quotes = _with_tolerances(market.observations)
-    spline, converged = project(raw, band, estimate.clock, quotes, calendar_order=calendar_order)
+    quotes, metric = _with_tolerances(market.observations), band
+    if estimate.std_given_carry:  # the carry stays put while the surface is projected
+        metric = model_band(replace(estimate, log_vol_std=estimate.std_given_carry), band.expiries)
+    spline, converged = project(raw, metric, estimate.clock, quotes, calendar_order=calendar_order)
     return market, spline, with_projection(band, raw, spline), converged
 
 

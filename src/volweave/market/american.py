@@ -64,6 +64,17 @@ def _rounding(distance: float, half_cell: float) -> float:
     return max(half_cell - distance, 0.0) ** 2 / (4 * half_cell)
 
 
+@inlined
+def _may_pay(strike: float, side: float, lowest: float, highest: float, path: Floats) -> bool:
+    """Whether exercise ever beats both nothing and the payoff on the forward, which holding is always worth."""
+    for n in range(len(path)):
+        gain, cost = side * path[n, 1] * path[n, 2], side * path[n, 1] * (strike - path[n, 3 if side > 0 else 4])
+        for x in (lowest, min(max(strike, lowest), highest), highest):
+            if gain * x - cost > max(side * (x - strike), 0.0):
+                return True
+    return False
+
+
 @compiled
 def _premiums(ratio: Floats, total_vol: Floats, sign: Floats, path: Floats, steps: int, values: Floats) -> None:
     """Each option's premium, in units of the forward and at expiry's value."""
@@ -74,6 +85,9 @@ def _premiums(ratio: Floats, total_vol: Floats, sign: Floats, path: Floats, step
         strike, side = ratio[i], sign[i]
         spacing = total_vol[i] / math.sqrt(steps * MOVE_CHANCE)
         growth, level = math.exp(spacing), math.exp(-reach * spacing)
+        if not _may_pay(strike, side, level, 1 / level, path):
+            values[i] = 0.0
+            continue
         for m in range(size):
             x[m] = level
             level *= growth

@@ -55,6 +55,7 @@ class Estimate:
     notes: list[str] = field(default_factory=list)
     sabr_vol: Pointwise | None = None  # the SABR vols it learned from
     posterior: Posterior | None = None  # only the default method keeps one
+    std_given_carry: Pointwise | None = None  # where the carry's error is a part of `log_vol_std`
     revision: CarryRevision | None = None
     events: list[Event] = field(default_factory=list)
     left_out: LeftOut | None = None

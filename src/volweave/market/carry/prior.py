@@ -52,7 +52,7 @@ class CarryPrior:
     rate_drift: float = 0.006  # from one knot of the curve to the next
     rate_spread: float = 0.003  # between the rates at which two names of one day are financed
     # A spot is taken with the quotes, or minutes apart, or is simply wrong.
-    spot_regimes: tuple[Regime, ...] = (Regime(0.8, 5e-4), Regime(0.18, 4e-3), Regime(0.02, 1.0))
+    spot_regimes: tuple[Regime, ...] = (Regime(0.8, 3e-4), Regime(0.18, 3e-3), Regime(0.02, 1.0))
     easy_to_borrow: BorrowRegime = BorrowRegime(0.55, 0.0, 0.003, 0.002, 3e-4, 5e-5)
     uneven: BorrowRegime = BorrowRegime(0.1, 0.0, 0.01, 0.005, 1.5e-3, 2e-4)
     steady_yield: BorrowRegime = BorrowRegime(0.08, 0.015, 0.015, 0.004, 1e-3, 5e-5)  # as of an index

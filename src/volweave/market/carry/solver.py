@@ -116,14 +116,27 @@ class Solution:
         return not len(misses) or bool(np.median(misses) < CLEAN_MISS and self.within_spreads > CLEAN_SHARE)
 
 
+def _bends(probes: Probes, misses: Misses) -> Floats:
+    """How far each pair's miss lies off the line through its neighbours', in their half-spreads."""
+    (pairs,) = np.nonzero(probes.has_twin)
+    pairs = pairs[np.lexsort((probes.legs.strike[pairs], probes.slot[pairs]))]
+    triples = np.array([pairs[:-2], pairs[1:-1], pairs[2:]])[:, probes.slot[pairs[:-2]] == probes.slot[pairs[2:]]]
+    below, at, above = probes.legs.strike[triples]
+    weights = np.array([at - above, above - below, below - at])
+    bends = (weights * probes.legs.sign[triples] * misses.miss[triples]).sum(axis=0)
+    return bends / np.maximum(np.linalg.norm(weights * misses.half_spread[triples], axis=0), 1e-300)
+
+
 def _noise_scale(probes: Probes, misses: Misses, prior: CarryPrior) -> float:
-    """Of a mid's error, in half-spreads."""
+    """Of a mid's error, in half-spreads. European parity is a line, so its bends show noise whatever the carry."""
     count = int(probes.has_twin.sum())
     spare = count - len(np.unique(probes.slot[probes.has_twin])) - 1
     if spare < 1:
         return prior.mid_noise
-    measured = 1.48 * np.median(np.abs(misses.miss / misses.half_spread)[probes.has_twin]) * np.sqrt(count / spare)
-    return max(float(measured), prior.least_mid_noise if spare >= ENOUGH_TO_MEASURE else prior.mid_noise)
+    bends = np.empty(0) if probes.legs.american.any() else _bends(probes, misses)
+    errors = bends if len(bends) else (misses.miss / misses.half_spread)[probes.has_twin] * np.sqrt(count / spare)
+    least = prior.least_mid_noise if spare >= ENOUGH_TO_MEASURE else prior.mid_noise
+    return max(1.48 * float(np.median(np.abs(errors))), least)
 
 
 def largest_drops(state: CarryState) -> Floats:

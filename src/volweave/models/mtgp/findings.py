@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from volweave.market.carry.estimate import Carry
+from volweave.market.carry.estimate import LEAST_TOLERANCE, MATERIAL, Carry
+from volweave.models.mtgp.training import TrainingSet
 from volweave.models.estimate import CarryRevision, Details
 from volweave.models.mtgp.posterior import Conditioned, Posterior
 from volweave.numerics.arrays import Floats
@@ -28,14 +29,15 @@ def events(conditioned: Conditioned, expiries: Floats) -> list[Event]:
     return sorted(found, key=lambda event: event.latest)
 
 
-def carry_revision(conditioned: Conditioned, carry: Carry) -> CarryRevision:
-    """A step within the posterior's own doubt is not worth another fit."""
+def carry_revision(conditioned: Conditioned, data: TrainingSet, carry: Carry) -> CarryRevision:
+    """A step is worth another fit if it is beyond the posterior's own doubt, and shows against some spread."""
     rows = conditioned.carry_evidence
     narrowed = carry.narrowed(conditioned.posterior.field.shape.band.inflation * conditioned.carry_factor)
     if not len(rows.data):
         return CarryRevision(narrowed, None)
     better, step = carry.revised(rows)
     is_worthwhile = np.linalg.norm(np.append(rows.design @ step, step)) > LEAST_CARRY_STEP
+    is_worthwhile &= (np.abs(data.carry_loadings @ step) > MATERIAL * np.maximum(data.spread, LEAST_TOLERANCE)).any()
     return CarryRevision(narrowed, better if is_worthwhile else None)
 
 

@@ -1,6 +1,6 @@
 """The default model, given the quotes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -160,6 +160,12 @@ class Conditioned:
     def carry_factor(self) -> Floats:
         """Of the covariance of those factors."""
         return _carry_factor(self.covariances, self.posterior.field.columns["carry"])
+
+    def given_carry(self) -> "Conditioned":
+        """As if the carry were known."""
+        carry, covariances = self.posterior.field.columns["carry"], self.covariances
+        explained = covariances[:, :, carry] @ np.linalg.solve(covariances[0, carry, carry], covariances[:, carry])
+        return replace(self, covariances=covariances - explained)
 
     def error_std(self, k: Floats, years: Floats) -> Floats:
         """The root of the diagonal of `error_covariance`, at the nearest of those times."""
