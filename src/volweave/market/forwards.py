@@ -179,7 +179,10 @@ def _with_exercise(chain: Chain, pairs: Pairs, expiries: Floats, prior: CarryPri
         and (agreement < DOUBTFUL_AGREEMENT or not chain.exercise_is_known)
     ):
         flipped = _in_style(chain, american=not is_american)
-        if _explains_better(rival := _estimate(flipped, pairs, expiries, prior), solution):
+        rival = _estimate(flipped, pairs, expiries, prior)
+        # A statement is refused only for a style that leaves nothing to explain.
+        is_clean = not chain.exercise_is_known or rival.within_spreads >= EUROPEAN_AGREEMENT
+        if is_clean and _explains_better(rival, solution):
             stated, found = ("American", "European") if is_american else ("European", "American")
             if not chain.exercise_is_known:
                 return (

@@ -17,6 +17,7 @@ MATERIAL, LEAST_TOLERANCE = 0.25, 1e-3  # of a quote's half-spread, and the leas
 STALE_SPOT, FUTURES_BASIS = 0.003, 0.2  # the second is a year, between a spot and its first future
 WIDE, WIDEST = 0.05, 6.0  # half-spreads in ln vol
 MOST_FACTORS = 12
+LARGEST_EXPOSURE = 5.0  # in ln vol. An option that is about to be exercised has no vega, and would have any
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +106,7 @@ def exposure(carry: Carry, quotes: Quotes, observed: Observations, smooth_vol: F
     loadings = np.vstack(
         [part @ by_factor[slot[at]] for at, part in zip(starts, np.split(by_channel, starts[1:]), strict=True)]
     )
+    loadings /= np.maximum(np.linalg.norm(loadings, axis=1, keepdims=True) / LARGEST_EXPOSURE, 1)
     relative = loadings / np.maximum(observed.half_spread / observed.vol, LEAST_TOLERANCE)[:, None]
     rotation = np.linalg.eigh(relative.T @ relative)[1][:, ::-1]
     is_material = np.abs(relative @ rotation[:, :MOST_FACTORS]).max(axis=0) > MATERIAL

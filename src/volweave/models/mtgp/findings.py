@@ -3,9 +3,9 @@
 import numpy as np
 
 from volweave.market.carry.estimate import LEAST_TOLERANCE, MATERIAL, Carry
-from volweave.models.mtgp.training import TrainingSet
 from volweave.models.estimate import CarryRevision, Details
 from volweave.models.mtgp.posterior import Conditioned, Posterior
+from volweave.models.mtgp.training import TrainingSet
 from volweave.numerics.arrays import Floats
 from volweave.quotes.timeline import Timeline
 from volweave.surface.inferred import Event
