@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import QuantLib as ql
 
-from volweave.market.clock import clock_parts
+from volweave.market.clock import ClockPrior, clock_parts
 from volweave.quotes.timeline import Timeline
 from volweave.quotes.venues import VENUES, VenueName
 
@@ -58,7 +58,7 @@ def test_a_bare_date_is_that_days_close(venue, day, hours):
 def test_the_clock_stops_early_on_a_half_day():
     def trading_days(start, hours):
         expiries = np.array(hours) * HOUR
-        parts = clock_parts(at(start), expiries, np.empty(0), 100.0)
+        parts = clock_parts(at(start), expiries, np.empty(0), ClockPrior())
         return np.interp(expiries, parts.times, parts.trading) * 365
 
     # A session of 6.5 hours carries 0.7 of a day's variance.

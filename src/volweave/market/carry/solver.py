@@ -164,7 +164,10 @@ def _errors(
 def _evidence(problem: CarryProblem, probes: Probes, misses: Misses, state: CarryState, slack: float) -> Rows:
     """The shared errors are integrated out, by a QR factorisation for each expiry and then one for them all."""
     noise, shared = _errors(problem, probes, misses, state, slack)
-    belief = 1 / (1 + misses.miss**2 / (noise**2 + np.vecdot(shared, shared)) / OUTLIER_SCALE**2)
+    squares = misses.miss**2 / (noise**2 + np.vecdot(shared, shared))
+    # If most pairs are missed, the carry is wrong and they are not stale.
+    scale = max(OUTLIER_SCALE**2, np.median(squares[probes.has_twin]) if probes.has_twin.any() else 0.0)
+    belief = 1 / (1 + squares / scale)
     counts, extra = np.bincount(probes.slot, minlength=len(state.expiries)), shared.shape[1]
     common = problem.prior.common_share * shared[:, :COMMON]
     columns = np.column_stack([shared, common, misses.by_channel, misses.miss])
@@ -181,7 +184,7 @@ def _evidence(problem: CarryProblem, probes: Probes, misses: Misses, state: Carr
         np.append(triangles.diagonal(0, 1, 2)[:, :extra], triangle.diagonal()[:COMMON]),
     )
     cost = np.log(noise).sum() + np.log(np.abs(volumes)).sum()
-    cost += OUTLIER_SCALE**2 / 2 * np.square(1 - belief).sum()  # which makes the loss Geman and McClure's
+    cost += scale / 2 * np.square(1 - belief).sum()  # which makes the loss Geman and McClure's
     return Rows(rows[:, :-1], rows[:, -1], float(cost))
 
 
