@@ -33,8 +33,8 @@ def test_a_surface_answers_as_it_did(stock):
     for query in ("vol", "vol_std", "price", "local_vol"):
         np.testing.assert_allclose(getattr(stock, query)(**AT), answers[query], rtol=1e-10)
     np.testing.assert_allclose(stock.greeks(**AT).delta, answers["delta"], rtol=1e-10)
-    for kind, prices in answers["american"].items():  # that version exercised on a second, slightly different curve
-        np.testing.assert_allclose(stock.price(**AT, kind=kind, exercise="american"), prices, rtol=1e-4)
+    for kind, prices in answers["american"].items():  # that version had a coarser lattice about ex-dates
+        np.testing.assert_allclose(stock.price(**AT, kind=kind, exercise="american"), prices, rtol=5e-4)
     facts = json.loads(json.dumps(stock.summary().to_dict()))
     assert {key: facts[key] for key in answers["summary"]} == answers["summary"]
 
