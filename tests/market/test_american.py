@@ -28,9 +28,9 @@ def quantlib_price(spot, strike, days, vol, kind, rate, dividend_yield=0.0, divi
     return option.NPV()
 
 
-def american_chain(rate, dividend_yield, dividends=None, level=0.25):
+def american_chain(rate, dividend_yield, dividends=None, level=0.25, expiries=(21, 60, 180, 365, 730)):
     rows = []
-    for days in (21, 60, 180, 365, 730):
+    for days in expiries:
         for x in np.linspace(-1.8, 1.8, 11):
             strike, vol = (
                 round(100 * np.exp(x * level * np.sqrt(days / 365)), 1),
@@ -118,5 +118,33 @@ def test_an_american_price_is_never_under_exercise_or_the_european(example):
     ).all()
 
 
-def test_a_large_unstated_dividend_is_pointed_out():
-    assert "Pass dividends=" in vw.fit(american_chain(0.05, 0.0, {35: 4.0})).summary()
+def test_a_large_unstated_dividend_is_found():
+    chain = american_chain(0.05, 0.0, {35: 4.0})
+    surface = vw.fit(chain)
+    (dividend,) = surface.dividends.itertuples()
+    assert dividend.earliest <= 35 / 365 <= dividend.latest
+    assert dividend.amount == pytest.approx(4.0, abs=0.05)
+    assert worst_miss(surface, chain) < 2e-3
+
+
+def test_quarterly_dividends_are_found_and_saved(tmp_path):
+    chain = american_chain(0.05, 0.0, QUARTERLY, expiries=(14, 30, 60, 90, 120, 180, 270, 365))
+    surface = vw.fit(chain)
+    found, ex_dates = surface.dividends, np.array(list(QUARTERLY)[:4]) / 365
+    assert len(found) == len(ex_dates)
+    assert ((found.earliest <= ex_dates) & (ex_dates <= found.latest) & ~found.declared).all()
+    np.testing.assert_allclose(found.amount, 0.8, atol=0.05)
+    assert worst_miss(surface, chain) < 1e-3
+    surface.save(tmp_path / "stock.json")
+    loaded = vw.load(tmp_path / "stock.json")
+    pd.testing.assert_frame_equal(loaded.dividends, found)
+    pd.testing.assert_frame_equal(loaded.carry, surface.carry)
+
+
+def test_no_dividend_is_found_where_none_is_paid():
+    assert vw.fit(american_chain(0.05, 0.0)).dividends.empty
+
+
+def test_declared_dividends_rule():
+    found = vw.fit(american_chain(0.05, 0.0, {35: 4.0}), dividends={35 / 365: 3.9}).dividends
+    assert (list(found.amount), list(found.declared)) == ([3.9], [True])
