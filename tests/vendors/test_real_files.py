@@ -55,7 +55,7 @@ def test_every_vendor_fits_inside_its_spreads(pattern, options, share):
 @pytest.mark.parametrize(
     ("name", "options", "expiry", "strike", "vol"),
     [
-        ("brokers/tdameritrade*", {"rate": 0.001}, "2021-05-21", 245, 0.288),
+        ("brokers/tdameritrade*", {"rate": 0.001, "forward": 245.4}, "2021-05-21", 245, 0.288),
         ("brokers/bybit*", {}, "2023-10-27", 1650, 0.271),
         ("brokers/barchart*", {"as_of": "2020-07-02", "spot": 312.23}, "2021-01-15", 310, 0.253),
         ("brokers/thinkorswim*", {}, "2019-05-17", 45, 0.24),  # the file has 24.9% for the call and 23.0% for the put
@@ -67,6 +67,11 @@ def test_every_vendor_fits_inside_its_spreads(pattern, options, share):
 def test_brokers_files_give_the_vol_that_their_quotes_imply(name, options, expiry, strike, vol):
     surface = vw.fit(sorted(DATA.glob(name)), **options)
     assert surface.vol(strike=strike, expiry=expiry) == pytest.approx(vol, abs=0.003)
+
+
+def test_puts_alone_show_a_dividend_in_their_forward():
+    surface = vw.fit(sorted(DATA.glob("brokers/tdameritrade*")), rate=0.001)
+    assert surface.forward("2021-05-21") == pytest.approx(245.375 - 0.56, abs=0.25)  # Microsoft went ex on the 19th
 
 
 def test_nordic_series_names_give_the_kind():
