@@ -68,3 +68,13 @@ def test_a_left_out_vol_is_that_of_a_fit_without_the_quote():
     assert rich.loo_vol == pytest.approx(without.vol(strike=100, expiry=0.5), abs=2e-4)
     assert rich.loo_vol < rich.fitted_vol < rich.vol
     assert rich.loo_std > without.vol_std(strike=100, expiry=0.5) / 2
+
+
+def test_a_stale_quote_deep_in_the_money_is_set_aside(example):
+    chain = pd.read_csv(EXAMPLE)
+    chain = chain[chain.strike.between(4000, 5600)]
+    stale = chain[chain.kind == "put"].tail(1).assign(strike=16000, bid=11500, ask=11700)
+    surface = vw.fit(pd.concat([chain, stale.assign(expiry=chain.expiry.unique()[3])]))
+    assert not surface.quotes.used.iloc[-1]
+    at = {"strike": 5100, "expiry": surface.expiries}
+    np.testing.assert_allclose(surface.vol(**at), example.vol(**at), atol=2e-3)

@@ -148,3 +148,10 @@ def test_no_dividend_is_found_where_none_is_paid():
 def test_declared_dividends_rule():
     found = vw.fit(american_chain(0.05, 0.0, {35: 4.0}), dividends={35 / 365: 3.9}).dividends
     assert (list(found.amount), list(found.declared)) == ([3.9], [True])
+
+
+def test_declaring_the_next_dividend_leaves_room_for_later_ones():
+    chain = american_chain(0.05, 0.0, QUARTERLY, expiries=(14, 30, 60, 90, 120, 180, 270, 365))
+    surface = vw.fit(chain, dividends={45 / 365: 0.8})
+    assert list(surface.dividends.declared) == [True, False, False, False]
+    assert worst_miss(surface, chain) < 1e-3

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from volweave.errors import InputError
-from volweave.market.carry.dividends import with_dividends
+from volweave.market.carry.dividends import first_undeclared, with_dividends
 from volweave.market.carry.estimate import Carry
 from volweave.market.carry.pairs import Pairs, first_forwards, first_rate
 from volweave.market.carry.prior import BorrowRegime, CarryPrior, Regime
@@ -51,6 +51,8 @@ def _borrow_regimes(chain: Chain, prior: CarryPrior) -> tuple[BorrowRegime, ...]
     regimes = [prior.easy_to_borrow, prior.uneven]
     if chain.carry.dividend_yield is None and not chain.carry.declares_dividends:
         regimes += [prior.steady_yield, prior.unknown_dividends] if chain.may_be_stock else [prior.steady_yield]
+    elif _may_pay_dividends(chain):
+        regimes.append(replace(prior.unknown_dividends, start=first_undeclared(chain.carry)))
     return *regimes, prior.hard_to_borrow, prior.very_hard_to_borrow, prior.wild
 
 

@@ -15,6 +15,7 @@ from volweave.market.carry.prior import BorrowRegime
 from volweave.market.carry.solver import MANY_EXPIRIES, CarryProblem, Solution, largest_drops, solve
 from volweave.market.carry.state import CarryState, Schedule
 from volweave.numerics.arrays import Floats, qr_triangle
+from volweave.quotes.chain import StatedCarry
 
 LEAST_ODDS = 3.0  # in log probability, of dividends against none
 WIDEST_WINDOW = 0.6  # of the period, for the first ex-date; any less is known, and they are left in the borrow
@@ -25,12 +26,17 @@ FEW_TRIALS, MOST_TRIALS = 3, 6  # of schedules, on the lattice
 HOPELESS_ODDS, DECISIVE_GAIN = -4.0, 10.0
 
 
+def first_undeclared(stated: StatedCarry) -> float:
+    """The years until a dividend may be inferred."""
+    return float(stated.dividend_times[-1] + AFTER_DECLARED) if len(stated.dividend_times) else 0.0
+
+
 def _background(problem: CarryProblem, solution: Solution, regime: BorrowRegime) -> Background:
     """The evidence on the borrow and the inferred dividends together, with the spot and the rates integrated out."""
     state, (design, data, _), (spot, _, rate) = solution.state, solution.rows, solution.hypothesis
     spans, years = state.spans, state.expiries
     without = replace(state, amounts=0 * state.amounts).through(state.log_forwards)
-    means = np.r_[problem.log_spot, regime.mean * years, 0 * state.rate_shifts]
+    means = np.r_[problem.log_spot, regime.accrued(years), 0 * state.rate_shifts]
     factor = block_diag(max(spot.std, SPOT_STD), regime.factor(years), problem.rate_factor(state, rate))
     design = design[:, : len(means)]
     triangle = qr_triangle(np.vstack([(design @ factor).T, np.eye(len(data))]))
@@ -104,7 +110,7 @@ def _tried(problem: CarryProblem, solution: Solution, steps: Steps, start: float
 
 def with_dividends(problem: CarryProblem, unplaced: Solution) -> Solution:
     """`unplaced` allows for dividends on any day. It stands unless a schedule, or a smooth borrow, does better."""
-    state, declared = unplaced.state, unplaced.state.stated.dividend_times
+    state, start = unplaced.state, first_undeclared(unplaced.state.stated)
     regimes = tuple(regime for regime in problem.borrow_regimes if not regime.dividend)
     known = replace(problem, borrow_regimes=regimes, has_unplaced_dividends=False)
     has_drops = problem.has_unplaced_dividends and largest_drops(state)[-1] > problem.prior.least_dividend
@@ -114,7 +120,6 @@ def with_dividends(problem: CarryProblem, unplaced: Solution) -> Solution:
         else unplaced
     )
     best = without = max(unplaced, smooth, key=lambda solution: solution.log_evidence)
-    start = declared[-1] + AFTER_DECLARED if len(declared) else 0.0
     if (
         start + DAY >= min(state.expiries[-1], FARTHEST)
         or len(state.expiries) > MANY_EXPIRIES

@@ -24,8 +24,14 @@ class BorrowRegime:
     roughness: float  # of lumps, over a year
     expiry_std: float  # of one expiry's own
     dividend: float = 0.0  # over the spot, of a quarterly payment whose dates are unknown
+    start: float = 0.0  # years before anything accrues
 
-    def factor(self, years: Floats) -> Floats:
+    def accrued(self, expiries: Floats) -> Floats:
+        """The mean."""
+        return self.mean * np.maximum(expiries - self.start, 0)
+
+    def factor(self, expiries: Floats) -> Floats:
+        years = np.maximum(expiries - self.start, 0)
         early, late = np.minimum.outer(years, years), np.maximum.outer(years, years)
         covariance = self.level_std**2 * early * late + self.roughness**2 * early
         covariance += self.drift_std**2 * early**2 * (3 * late - early) / 2 / np.sqrt(np.outer(1 + years, 1 + years))

@@ -82,7 +82,7 @@ class CarryProblem:
         )
         factors[:, spans["amounts"].start :, spans["amounts"].start :] = self._dividend_factor(state)
         for mean, factor, (spot, borrow, rate) in zip(means, factors, hypotheses, strict=True):
-            mean[spans["borrow"]], factor[0, 0] = borrow.mean * years, spot.std
+            mean[spans["borrow"]], factor[0, 0] = borrow.accrued(years), spot.std
             factor[spans["borrow"], spans["borrow"]], factor[spans["rates"], spans["rates"]] = (
                 borrows[borrow],
                 rates[rate],

@@ -4,6 +4,7 @@ import numpy as np
 
 from volweave.market.carry.estimate import Carry, exposure, linearised
 from volweave.market.clock import ClockParts, clock_parts
+from volweave.market.market import Market
 from volweave.market.observations import Observations
 from volweave.models.estimate import Estimate, LeftOut, Problem
 from volweave.models.mtgp import findings
@@ -11,15 +12,16 @@ from volweave.models.mtgp.earlier_source import SAME_EXPIRY, EarlierSource, with
 from volweave.models.mtgp.events import with_inferred_events
 from volweave.models.mtgp.field import Field, smile_basis
 from volweave.models.mtgp.learning import learn, sample_rows
-from volweave.models.mtgp.posterior import Conditioned, condition
+from volweave.models.mtgp.posterior import Conditioned, Posterior, condition
 from volweave.models.mtgp.sabr_source import SabrSource, fit_sabr_source
 from volweave.models.mtgp.shape_prior import EventPrior
 from volweave.models.mtgp.training import TrainingSet
-from volweave.numerics.arrays import Bools, Floats
+from volweave.numerics.arrays import Bools, Floats, Ints
 from volweave.quotes.chain import Chain
 
 ROUNDS = 8  # of finding outliers
 FARTHEST_WINDOW = 1.1  # years; the band resolves the window of an event that is nearer
+FAR_FROM_THE_MODEL = 0.05  # in ln vol, from a bid
 RHO_NEAR_BOUND = 0.97
 LARGEST_DECREMENT = 2.0  # in log probability: a search that ends with more to gain is two standard deviations short
 
@@ -91,6 +93,15 @@ def _without_outliers(data: TrainingSet) -> tuple[Conditioned, Bools]:
     return conditioned, outliers
 
 
+def _unheard_outliers(market: Market, data: TrainingSet, posterior: Posterior) -> Ints:
+    """A quote too deep in the money to train on may still be far from the model, and must then not bind it."""
+    unheard = market.observations.with_vol
+    unheard = unheard.take(~np.isin(unheard.rows, data.quotes.rows) & (unheard.low > 0))
+    if not len(unheard):
+        return unheard.rows
+    return unheard.rows[np.log(unheard.low / posterior.vol(unheard.k, unheard.expiry)) > FAR_FROM_THE_MODEL]
+
+
 def fit_mtgp(problem: Problem) -> Estimate:
     market, (data, carry) = problem.market, _training_set(problem)
     conditioned, outliers = _without_outliers(data)
@@ -113,6 +124,6 @@ def fit_mtgp(problem: Problem) -> Estimate:
         left_out=LeftOut(quotes.rows, predicted, predicted * conditioned.left_out_std),
         expiries=data.times,
         clock=posterior.clock,
-        outliers=quotes.rows[outliers],
+        outliers=np.append(quotes.rows[outliers], _unheard_outliers(market, data, posterior)),
         unconverged=[name for name, decrement in decrements.items() if decrement > LARGEST_DECREMENT],
     )

@@ -9,6 +9,8 @@ from volweave.market.observations import Observations
 from volweave.models.mtgp.field import LEAN_KNOTS, Field, Points
 from volweave.numerics.arrays import Floats, Ints
 
+FEWEST_OF_A_SIDE = 0.03  # as a share of the quotes
+
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
@@ -25,8 +27,9 @@ class TrainingSet:
 
     @property
     def is_one_sided(self) -> bool:
-        """All calls, or all puts."""
-        return bool(np.ptp(self.sign) == 0)
+        """Whether it lacks calls, or puts, that are out of the money. Where those meet, they show the forward."""
+        outside = self.sign * (self.sign * self.quotes.k > 0)
+        return bool(min(np.mean(outside > 0), np.mean(outside < 0)) < FEWEST_OF_A_SIDE)
 
     @cached_property
     def exposures(self) -> Floats:
