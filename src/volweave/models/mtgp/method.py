@@ -77,7 +77,8 @@ def _training_set(problem: Problem) -> tuple[TrainingSet, Carry]:
         loadings.shape[1],
         bool((sign * quotes.k < 0).any()),
     )
-    return TrainingSet(field, quotes, times, loadings, sign, carry.offset[: field.carry_factors]), carry
+    offset, is_american = carry.offset[: field.carry_factors], bool(market.chain.table.american.any())
+    return TrainingSet(field, quotes, times, loadings, sign, offset, is_american), carry
 
 
 def _without_outliers(data: TrainingSet) -> tuple[Conditioned, Bools]:

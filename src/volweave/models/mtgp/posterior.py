@@ -203,7 +203,7 @@ def condition(data: TrainingSet, hyperparameters: Hyperparameters, outliers: Boo
     if field.carry_factors:
         # Conditioning on factors of zero gives the same mean as the prior under which zero is expected.
         loads, _ = smoother.solve(departures + prior_variance * data.carry_loadings @ shift)
-    kept = field.shape.band.one_sided_carry**2 * data.is_one_sided * bool(field.carry_factors)
+    kept = field.shape.band.kept_carry**2 * (data.is_one_sided or data.is_american) * bool(field.carry_factors)
     spreads = group_median(data.spread, data.slot, len(data.times))[counts[::2] > 0]
     observed = Observed(quotes.k, quotes.expiry, noise, data.exposures, spreads, float(np.median(quotes.vol)), kept)
     posterior = Posterior(field, hyperparameters, observed, data.times, loads[::2])

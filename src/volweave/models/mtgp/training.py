@@ -20,6 +20,7 @@ class TrainingSet:
     carry_loadings: Floats  # [quote, factor]: what the carry's error adds to ln vol
     sign: Floats  # of each option that is quoted by price, else NaN
     carry_offset: Floats  # the mean of those factors, a priori
+    is_american: bool  # so that its vols rest on a model of early exercise
 
     @cached_property
     def slot(self) -> Ints:
