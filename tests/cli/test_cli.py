@@ -1,5 +1,7 @@
 import io
 import json
+import re
+import shlex
 import subprocess
 import sys
 
@@ -11,6 +13,7 @@ from typer.testing import CliRunner
 
 import volweave as vw
 from volweave.cli import app
+from volweave.cli.running import as_flags
 
 
 def run(*arguments, **options):
@@ -79,6 +82,45 @@ def test_grid(saved, example, flag, text, count):
     assert flag != "--moneyness" or np.allclose(table.strike / table.forward, table.moneyness)
 
 
+@pytest.mark.parametrize("name", ["carry", "dividends", "events"])
+def test_tables_of_quotes_and_of_a_saved_surface(name, tmp_path):
+    base().drop(columns="forward").to_csv(quotes := tmp_path / "chain.csv", index=False)
+    flags = ["--as-of", "2026-03-09", "--spot", 100, "--dividend", "2026-05-01=1", "--event", "2026-04-20"]
+    run("fit", quotes, *flags, "-o", saved := tmp_path / "s.json")
+    expected = getattr(vw.load(saved), name)
+    run("table", name, quotes, *flags, "-o", tmp_path / "table.csv")
+    printed = run("table", name, saved).stdout
+    assert printed == (tmp_path / "table.csv").read_text()
+    assert len(expected)
+    for found in (
+        pd.read_csv(io.StringIO(printed)),
+        pd.DataFrame(json.loads(run("table", name, saved, "--json").stdout)),
+    ):
+        pd.testing.assert_frame_equal(found.astype(expected.dtypes), expected)
+    assert "options cannot change" in run("table", name, saved, "--no-events").stderr
+
+
+def test_no_events_stops_the_search(tmp_path):
+    years = np.arange(1, 9) * 7 / 365
+    levels = np.sqrt(0.09 + 0.08**2 * (years > 0.07) / years)
+    chain = pd.concat(vols(t, [95, 100, 105], level) for t, level in zip(years, levels, strict=True))
+    chain.assign(underlying="ACME", as_of="2026-03-06").to_csv(quotes := tmp_path / "chain.csv", index=False)
+    assert len(json.loads(run("table", "events", quotes, "--json").stdout)) == 1
+    run("fit", quotes, "--no-events", "-o", tmp_path / "s.json")
+    assert run("table", "events", tmp_path / "s.json").stdout == "earliest,latest,move,move_std,declared\n"
+
+
+@pytest.mark.parametrize("column", ["Px Bid", "it's", "a\\b", '"$(x)" it\'s', "spot=1", "a\N{NO-BREAK SPACE}b"])
+def test_a_column_remedy_is_one_word_of_a_shell(column):
+    assert shlex.split(as_flags(f"columns={ {column: 'bid'} }")) == ["--column", f"{column}=bid"]
+
+
+def test_a_column_remedy_works_as_printed(tmp_path):
+    base().rename(columns={"strike": "Basispreis"}).to_csv(quotes := tmp_path / "chain.csv", index=False)
+    remedy = re.search(r"--column [^,]+", run("fit", quotes).stderr)[0]
+    assert run("fit", quotes, *shlex.split(remedy)).exit_code == 0
+
+
 def test_check_exits_with_one_on_arbitrage(saved, tmp_path):
     assert (run("check", saved).exit_code, run("check", EXAMPLE).exit_code) == (0, 0)
     vols(0.25, [95, 100, 105], [0.2, 0.24, 0.2]).to_csv(tmp_path / "chain.csv")
@@ -101,6 +143,8 @@ def test_check_exits_with_one_on_arbitrage(saved, tmp_path):
         (["fit", EXAMPLE, "-o", "no/such/folder.json"], "folder does not exist"),
         (["fit", EXAMPLE, "--method", "gp", "-o", "gp.json"], "--arbitrage-free"),
         (["fit", EXAMPLE, "--dividend", "3"], "2024-05-10=0.25"),
+        (["fit", EXAMPLE, "--no-events", "--event", "0.1"], "contradict"),
+        (["table", "carry", EXAMPLE, "-o", EXAMPLE], "also an input"),
         (["grid", EXAMPLE], "no saved surface"),
     ],
 )

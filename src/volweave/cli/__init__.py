@@ -17,7 +17,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for function in (surfaces.fit, surfaces.grid, surfaces.check, research.compare, batch.batch, research.reproduce):
+for function in (
+    surfaces.fit,
+    surfaces.grid,
+    surfaces.table,
+    surfaces.check,
+    research.compare,
+    batch.batch,
+    research.reproduce,
+):
     app.command()(command(function))
 
 

@@ -36,6 +36,16 @@ def _schedule(option: str, items: list[str] | None, example: str) -> dict[float 
     }
 
 
+Events = Annotated[list[str] | None, _option(text="The date of an event such as earnings. Repeatable.", metavar="WHEN")]
+NoEvents = Annotated[bool, _option("--no-events", text="There are no events: do not look.")]
+
+
+def declared_events(event: list[str] | None, no_events: bool) -> list[float | str] | None:
+    if no_events and event:
+        raise InputError("--no-events and --event contradict each other. Give one of them.")
+    return [years_or_date(when) for when in event or ()] if event or no_events else None
+
+
 def _by_delta(*names: str, text: str, metavar: str | None = None) -> Any:
     return typer.Option(*names, help=text, metavar=metavar, rich_help_panel="Vol grids and FX", show_default=False)
 
@@ -65,7 +75,7 @@ def read_options(
     dividend: Annotated[
         list[str] | None, _option(text="A cash dividend by ex-date. Repeatable.", metavar="WHEN=AMOUNT")
     ] = None,
-    no_dividends: Annotated[bool, _option("--no-dividends", text="There are none: do not look for any.")] = False,
+    no_dividends: Annotated[bool, _option("--no-dividends", text="There are no dividends: do not look.")] = False,
     futures: Annotated[bool, _option("--futures", text="The options are on futures.")] = False,
     column: Annotated[
         list[str] | None, _option(text="What a column holds, as in 'Px Bid=bid'. Repeatable.", metavar="YOURS=OURS")

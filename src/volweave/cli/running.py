@@ -1,10 +1,12 @@
 """What every command shares: the reading options, plain errors, and progress on standard error."""
 
+import ast
 import errno
 import functools
 import inspect
 import os
 import re
+import shlex
 import sys
 import traceback
 from collections.abc import Callable, Iterator
@@ -34,7 +36,9 @@ _FLAGS = {name: name for name in (*_READING, "prior")} | {
     "dividends": "dividend",
     "events": "event",
 }
-_KEYWORD = re.compile(rf"\b({'|'.join(_FLAGS)})=(?:True\b|'([^']*)')?")
+# A string as repr writes it.
+_TEXT = "|".join(rf"{quote}(?:[^{quote}\\\n]|\\[\\'nrt]|\\x[0-9a-f]{{2}}|\\u[0-9a-f]{{4}})*{quote}" for quote in "'\"")
+_KEYWORD = re.compile(rf"\b({'|'.join(_FLAGS)})=(?:True\b|'([^']*)'|\{{({_TEXT}): ({_TEXT})\}})?")
 
 
 def say(message: str) -> None:
@@ -42,9 +46,16 @@ def say(message: str) -> None:
         print(message, file=sys.stderr)
 
 
+def _flag(match: re.Match[str]) -> str:
+    keyword, value, *entry = match.groups()
+    if entry[0]:
+        value = shlex.quote("=".join(map(ast.literal_eval, entry)))
+    return f"--{_FLAGS[keyword].replace('_', '-')} {value or ''}".rstrip()
+
+
 def as_flags(message: str) -> str:
     """The library's messages name keywords, such as as_of=; a command's user needs --as-of."""
-    return _KEYWORD.sub(lambda match: f"--{_FLAGS[match[1]].replace('_', '-')} {match[2] or ''}".rstrip(), message)
+    return _KEYWORD.sub(_flag, message)
 
 
 def printable(text: str) -> str:

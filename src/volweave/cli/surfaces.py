@@ -1,4 +1,4 @@
-"""The commands for one surface: fit, grid and check."""
+"""The commands for one surface: fit, grid, table and check."""
 
 import json
 from pathlib import Path
@@ -8,17 +8,20 @@ import typer
 from typer import Argument, Option
 
 import volweave as vw
-from volweave.cli.reading import years_or_date
+from volweave.cli.reading import Events, NoEvents, declared_events, years_or_date
 from volweave.cli.running import FOUND_FAULT, AsJson, CalendarOrder, as_flags, printable, say
 from volweave.storage.targets import check_outputs, files_read
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from volweave.numerics.arrays import Floats
 
 Files = Annotated[
     list[Path],
     Argument(metavar="FILE...", help="Quote files of one chain, or - for standard input.", show_default=False),
 ]
+Output = Annotated[Path | None, Option("--output", "-o", help="Write here, not to standard output.")]
 Method = Literal["mtgp", "paper", "sabr", "gp", "ssvi", "spline", "nn"]
 DEFAULT_DELTAS = "-0.1,-0.25,0.5,0.25,0.1"
 MOST_GRID_POINTS = 5_000_000
@@ -36,9 +39,8 @@ def fit(
     prior: Annotated[
         Path | None, Option(help="A saved surface to learn from: yesterday's, or a related name's.")
     ] = None,
-    event: Annotated[
-        list[str] | None, Option(metavar="WHEN", help="The date of an event such as earnings. Repeatable.")
-    ] = None,
+    event: Events = None,
+    no_events: NoEvents = False,
     method: Annotated[Method, Option(help="The default model, the paper's, or a baseline.")] = "mtgp",
     arbitrage_free: Annotated[
         bool, Option("--arbitrage-free", help="Project a baseline too, so that it can be saved.")
@@ -58,7 +60,7 @@ def fit(
         check_outputs([prior], report, quotes)
     if output and method != "mtgp" and not arbitrage_free:
         raise vw.InputError(f"A {method!r} surface is unrepaired, so it cannot be saved. Add --arbitrage-free.")
-    events = [years_or_date(when) for when in event] if event else None
+    events = declared_events(event, no_events)
     surface = vw.fit(
         [str(file) for file in files], method=method, prior=prior, events=events, arbitrage_free=arbitrage_free or None,
         calendar_order=calendar_order, **reading,
@@ -93,6 +95,18 @@ def _numbers(option: str, text: str) -> "Floats":
         ) from error
 
 
+def _put(rows: "pd.DataFrame", output: Path | None, as_json: bool) -> None:
+    from volweave.report.tables import to_csv
+    from volweave.storage.atomic import write_text
+
+    rows = rows.astype(dict.fromkeys(rows.select_dtypes("datetime"), "str"))
+    text = rows.to_json(orient="records", double_precision=12) + "\n" if as_json else to_csv(rows)
+    if output:
+        write_text(output, text)
+    else:
+        print(text, end="")
+
+
 def grid(
     file: Annotated[Path, Argument(metavar="SURFACE", help="A saved surface.", show_default=False)],
     strike: Annotated[str | None, Option(metavar="LIST", help="Strikes, as 90,100,110 or 80:120:5.")] = None,
@@ -104,7 +118,7 @@ def grid(
     expiry: Annotated[
         str | None, Option(metavar="LIST", help="Years or dates. The default is the quoted expiries.")
     ] = None,
-    output: Annotated[Path | None, Option("--output", "-o", help="Write here, not to standard output.")] = None,
+    output: Output = None,
     as_json: AsJson = False,
 ) -> None:
     """Print vols and their bands on a grid, as CSV.
@@ -113,9 +127,6 @@ def grid(
     """
     import numpy as np
     import pandas as pd
-
-    from volweave.report.tables import to_csv
-    from volweave.storage.atomic import write_text
 
     check_outputs([file], output)
     axes = {"strike": strike, "moneyness": moneyness, "log_moneyness": log_moneyness, "delta": delta}
@@ -149,11 +160,35 @@ def grid(
         table.insert(
             0, "settlement", (surface.as_of + pd.to_timedelta(table.expiry * 365, "D")).dt.round("min").astype("str")
         )
-    text = table.to_json(orient="records", double_precision=12) + "\n" if as_json else to_csv(table)
-    if output:
-        write_text(output, text)
+    _put(table, output, as_json)
+
+
+def table(
+    name: Annotated[Literal["carry", "dividends", "events"], Argument(help="The table.", show_default=False)],
+    files: Annotated[
+        list[Path], Argument(metavar="FILE...", help="A saved surface, or quote files to fit.", show_default=False)
+    ],
+    reading: dict[str, Any],
+    event: Events = None,
+    no_events: NoEvents = False,
+    output: Output = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print a surface's forwards, rates and borrow, its dividends, or its events, as CSV.
+
+    Example: volweave table dividends aapl.json
+    """
+    from volweave.storage.surface_file import is_surface_file
+
+    check_outputs(files_read(files, reading), output)
+    events = declared_events(event, no_events)
+    if len(files) > 1 or not is_surface_file(files[0]):
+        surface = vw.fit([str(file) for file in files], events=events, **reading)
+    elif reading or events is not None:
+        raise vw.InputError(f"{files[0]} is a saved surface, which options cannot change. Drop them, or give quotes.")
     else:
-        print(text, end="")
+        surface = vw.load(files[0])
+    _put(getattr(surface, name), output, as_json)
 
 
 def check(files: Files, reading: dict[str, Any], calendar_order: CalendarOrder = None, as_json: AsJson = False) -> None:
