@@ -206,7 +206,7 @@ def test_a_chain_that_spans_parts_of_a_long_file_is_rejoined(tmp_path, monkeypat
 
 
 NAMES = st.text(max_size=5) | st.sampled_from(
-    ["..", ".", "CON", "con", "SUMMARY.CSV", "%2E", "A", "a", "A.", "é" * 200, "é" * 201, "%"]
+    ["..", ".", "CON", "con", "SUMMARY.CSV", "FITTED_CARRY.CSV", "%2E", "A", "a", "A.", "é" * 200, "é" * 201, "%"]
 )
 
 
@@ -216,7 +216,7 @@ def test_names_stay_inside_the_folder_and_apart(one, other):
     assert not set(name) & set("/\\:\0")
     assert name == name.strip(".") != ""
     assert len(name) <= 80
-    assert name.lower() not in ("con", "summary.csv", "grid.parquet")
+    assert name.lower() not in ("con", "summary.csv", "grid.parquet", "fitted_carry.csv")
     assert (one == other) == (name.lower() == folder_name(other).lower())
 
 

@@ -16,7 +16,9 @@ import numpy as np
 from volweave import __version__
 from volweave.api.fitting import fit
 from volweave.api.surface import fit_of
+from volweave.batch.declared import Declared
 from volweave.batch.folder import Folder
+from volweave.batch.inferred import inferred_rows
 from volweave.batch.outputs import Row, standard_grid
 from volweave.batch.splitting import Piece, explain, options_for, snapshots
 from volweave.errors import InputError
@@ -27,6 +29,7 @@ from volweave.vendors.conventions import valuation_time
 from volweave.vendors.options import ReadOptions
 from volweave.vendors.reader import assemble, stream_records
 from volweave.vendors.records import Records
+from volweave.vendors.roots import ticker
 from volweave.vendors.tables import Table
 
 
@@ -34,6 +37,7 @@ from volweave.vendors.tables import Table
 class Job:
     folder: Folder
     options: ReadOptions
+    declared: Declared
     calendar_order: bool | None
     chain_days: bool
     curve_files: tuple[Path, ...]
@@ -55,11 +59,12 @@ def _curves(paths: tuple[Path, ...], run: str) -> list[Table]:
     return curves
 
 
-def _fingerprint(chain: Chain, job: Job, earlier: Earlier | None) -> str:
+def _fingerprint(chain: Chain, events: list[float] | None, job: Job, earlier: Earlier | None) -> str:
     """Of all that a surface depends on. Where in its file a chain stands is no part of that."""
     settings = (
         __version__,
         job.calendar_order,
+        events,
         earlier and earlier.crc32,
         chain.timeline.as_of,
         chain.timeline.venue_name,
@@ -71,6 +76,7 @@ def _fingerprint(chain: Chain, job: Job, earlier: Earlier | None) -> str:
         chain.exercise_is_known,
         chain.carry.dividend_yield,
         chain.carry.declares_dividends,
+        chain.carry.rates and chain.carry.rates.is_firm,
     )
     digest = hashlib.sha256(repr((settings, market)).encode())
     rates = vars(chain.carry.rates) if chain.carry.rates else {}
@@ -91,17 +97,20 @@ def _finished(job: Job, name: str, when: str, fingerprint: str) -> dict[str, Any
     return None
 
 
-def _fit(chain: Chain, job: Job, row: Row, earlier: Earlier | None) -> tuple[str, dict[str, Any]]:
+def _fit(
+    chain: Chain, events: list[float] | None, job: Job, row: Row, earlier: Earlier | None
+) -> tuple[str, dict[str, Any]]:
     """A surface's text, and its result."""
     start, path = time.perf_counter(), job.folder.surface(row["name"], row["date"])
-    fitted = fit_of(fit(chain, prior=earlier and earlier.path, calendar_order=job.calendar_order))
+    fitted = fit_of(fit(chain, prior=earlier and earlier.path, events=events, calendar_order=job.calendar_order))
     quality = {
         name: getattr(fitted.diagnostics, name) for name in ("quotes", "used", "inside_bid_ask", "rmse", "is_poor")
     }
     text, expiries = dumps(fitted), len(fitted.surface.coverage.expiries)
     row = row | quality | {"status": "fitted", "expiries": expiries, "seconds": time.perf_counter() - start}
     row["path"] = path.relative_to(job.folder.root).as_posix()
-    return text, {"row": row, "crc32": zlib.crc32(text.encode()), "grid": standard_grid(fitted)}
+    tables = {"grid": standard_grid(fitted), "inferred": inferred_rows(fitted.surface)}
+    return text, {"row": row, "crc32": zlib.crc32(text.encode()), **tables}
 
 
 def _save(job: Job, result: dict[str, Any], text: str | None = None) -> dict[str, Any]:
@@ -117,13 +126,23 @@ def _save(job: Job, result: dict[str, Any], text: str | None = None) -> dict[str
     return result
 
 
+def _chain(records: Records, name: str, job: Job) -> Chain:
+    options, curves = options_for(records, job.options), _curves(job.curve_files, job.run)
+    if listed := job.declared.dividends.get(ticker(name)):
+        chain = assemble(records, {**options, "dividends": listed}, curves)
+        if len(chain.carry.dividends):  # a history of past ones does not say that no more will come
+            return chain
+    return assemble(records, options, curves)
+
+
 def _snapshot(records: Records, job: Job, row: Row, earlier: Earlier | None) -> dict[str, Any]:
     try:
-        chain = assemble(records, options_for(records, job.options), _curves(job.curve_files, job.run))
-        fingerprint = _fingerprint(chain, job, earlier)
+        chain = _chain(records, row["name"], job)
+        events = job.declared.events_of(row["name"], chain)
+        fingerprint = _fingerprint(chain, events, job, earlier)
         if result := _finished(job, row["name"], row["date"], fingerprint):
             return result | {"row": result["row"] | {"status": "unchanged"}}
-        text, result = _fit(chain, job, row, earlier)
+        text, result = _fit(chain, events, job, row, earlier)
     except Exception as error:  # one bad chain must not stop the rest
         return _save(job, {"row": row | {"status": "failed", "error": explain(error)}})
     return _save(job, result | {"fingerprint": fingerprint}, text)

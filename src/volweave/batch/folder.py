@@ -7,8 +7,13 @@ from pathlib import Path
 from urllib.parse import quote
 
 SUMMARY, GRID = "summary.csv", "grid.parquet"
+# Not plain dividends.csv and events.csv, which are likely names for the user's own tables.
+INFERRED = {kind: f"fitted_{kind}.csv" for kind in ("carry", "dividends", "events")}
 LONGEST_NAME = 80
-_RESERVED = re.compile(r"(CON|PRN|AUX|NUL|COM\d|LPT\d)(\..*)?|SUMMARY\.CSV|GRID\.PARQUET|\..*|.*\.|-.*", re.DOTALL)
+_RESERVED = re.compile(
+    r"(CON|PRN|AUX|NUL|COM\d|LPT\d)(\..*)?|(SUMMARY|FITTED_(CARRY|DIVIDENDS|EVENTS))\.CSV|GRID\.PARQUET|\..*|.*\.|-.*",
+    re.DOTALL,
+)
 
 
 def folder_name(name: str) -> str:

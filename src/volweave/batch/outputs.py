@@ -1,11 +1,11 @@
-"""A batch's two tables: vols on a standard grid, and a summary. Both cover every chain in the folder."""
+"""A batch's tables: vols on a standard grid, what was inferred, and a summary. All cover every chain in the folder."""
 
 import base64
 import csv
 import json
 import zlib
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,8 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
-from volweave.batch.folder import GRID, SUMMARY, Folder
+from volweave.batch.folder import GRID, INFERRED, SUMMARY, Folder
+from volweave.batch.inferred import COLUMNS, inferred_lines
 from volweave.fitting.result import Fit
 from volweave.report.tables import to_csv
 from volweave.storage.atomic import replacing, write_text
@@ -36,6 +37,7 @@ _SUMMARY |= {
     "path": _TEXT,
     "error": _TEXT,
 }
+_HEADERS = {SUMMARY: list(_SUMMARY)} | {INFERRED[kind]: columns for kind, columns in COLUMNS.items()}
 _CHAINS_A_GROUP = 200
 
 
@@ -66,13 +68,13 @@ def summary_table(rows: list[Row]) -> pd.DataFrame:
 
 
 def is_batch_table(path: Path) -> bool:
-    """Whether this is a summary or a grid as a batch writes it, judged by its name and its columns."""
+    """Whether this is a table as a batch writes it, judged by its name and its columns."""
     with suppress(OSError, ValueError, csv.Error, pa.ArrowException):
         if path.name == GRID:
             return parquet.read_schema(path).names == ["name", "date", "days", "delta", *_VALUES]
-        if path.name == SUMMARY:
+        if path.name in _HEADERS:
             with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-                return next(csv.reader(file), None) == list(_SUMMARY)
+                return next(csv.reader(file), None) == _HEADERS[path.name]
     return False
 
 
@@ -90,9 +92,17 @@ def _results(folder: Folder) -> Iterator[dict[str, Any]]:
 def write_tables(folder: Folder, this_run: list[Row]) -> None:
     rows: dict[tuple[str, str], Row] = {}
     results = _results(folder)
-    with replacing(folder.root / GRID) as scratch, parquet.ParquetWriter(scratch, _grid_table([]).schema) as writer:
+    with ExitStack() as stack:
+        scratch = {name: stack.enter_context(replacing(folder.root / name)) for name in (GRID, *INFERRED.values())}
+        writer = stack.enter_context(parquet.ParquetWriter(scratch[GRID], _grid_table([]).schema))
+        files = {kind: stack.enter_context(scratch[name].open("wb")) for kind, name in INFERRED.items()}
+        for kind, file in files.items():
+            file.write(",".join(COLUMNS[kind]).encode() + b"\n")
         while group := list(islice(results, _CHAINS_A_GROUP)):
             rows |= {(result["row"]["name"], result["row"]["date"]): result["row"] for result in group}
-            writer.write_table(_grid_table([result for result in group if "grid" in result]))
+            fitted = [result for result in group if "grid" in result]
+            writer.write_table(_grid_table(fitted))
+            for kind, lines in inferred_lines(folder, fitted).items():
+                files[kind].write(lines.encode(errors="backslashreplace"))
     rows |= {(row["name"], row["date"]): row for row in this_run}
     write_text(folder.root / SUMMARY, to_csv(summary_table(list(rows.values()))))

@@ -2,17 +2,21 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar, Unpack
+from typing import TypeVar, Unpack, cast
 
 import pandas as pd
 
+from volweave.api.reading import with_borrowed_rate
+from volweave.batch.declared import is_table, read_declared
 from volweave.batch.fitting import Earlier, Job, failed_row, fit_days, warm_up
 from volweave.batch.folder import Folder
 from volweave.batch.outputs import Row, is_batch_table, summary_table, write_tables
 from volweave.batch.splitting import SUFFIXES, Piece, Split, explain, split
 from volweave.errors import InputError, needs_extra
+from volweave.quotes.dates import Moment
 from volweave.storage.surface_file import is_surface_file
 from volweave.storage.targets import files_read
 from volweave.vendors.options import ReadOptions, check_options, shows_options
@@ -38,8 +42,8 @@ def _is_output(file: Path, folder: Folder) -> bool:
     return is_surface_file(file) or (file.parent.parent == folder.root and is_own_surface(file, folder))
 
 
-def _files(inputs: Sequence[StrPath], folder: Folder) -> list[Path]:
-    """A folder gives its data files at any depth, but for hidden ones and a batch's own output."""
+def _files(inputs: Sequence[StrPath], folder: Folder, declared: list[Path]) -> list[Path]:
+    """A folder gives its data files at any depth, but for hidden ones, declared tables and a batch's own output."""
     found: list[Path] = []
     for given in inputs:
         path = Path(given).expanduser().resolve()
@@ -52,6 +56,7 @@ def _files(inputs: Sequence[StrPath], folder: Folder) -> list[Path]:
             and file.is_file()
             and not any(part.startswith((".", "~$")) for part in file.relative_to(path).parts)
             and not _is_output(file, folder)
+            and not any(map(file.samefile, declared))
         ]
     if not found:
         raise InputError(
@@ -113,7 +118,8 @@ def _fit_all(client: Client, days: list[Day], job: Job, slots: int, progress: Pr
             lane, earlier = next(lanes, iter(())), None
             bundle = next(lane, None)
         if bundle is not None:
-            tasks.submit((lane, bundle, earlier), fit_days, bundle, job, earlier)
+            its_job = replace(job, declared=job.declared.of_names(day[0].name for day in bundle))
+            tasks.submit((lane, bundle, earlier), fit_days, bundle, its_job, earlier)
 
     for _ in range(3 * slots):  # enough to keep every worker busy, however long the batch
         advance(iter(()), None)
@@ -130,10 +136,12 @@ def _fit_all(client: Client, days: list[Day], job: Job, slots: int, progress: Pr
 
 
 @shows_options
-def fit_batch(
+def fit_batch(  # type: ignore[misc]  # `dividends` takes more forms than the reader's option
     inputs: StrPath | Sequence[StrPath],
     output: StrPath,
     *,
+    events: pd.DataFrame | StrPath | Iterable[Moment | float] | None = None,
+    dividends: pd.DataFrame | StrPath | Mapping[Moment | float, float] | None = None,
     chain_days: bool = False,
     scheduler: str | None = None,
     workers: int | None = None,
@@ -143,33 +151,39 @@ def fit_batch(
 ) -> pd.DataFrame:
     """Fit every underlying and date in these files and folders, into the folder `output`. Returns this run's summary.
 
+    events, dividends: a frame or a file with the columns underlying, date and, for dividends, amount. Those of a name
+        with no row after its valuation time are inferred. A list of events or a mapping of dividends holds for all.
     chain_days: each day takes the day before as its prior.
     scheduler: the address of a Dask scheduler whose workers share these folders. By default, this machine's cores.
     options: those of `read_chain`, for every chain.
 
     A script that calls this needs the usual `if __name__ == "__main__":` guard, as workers are processes.
     """
-    check_options(options)
+    reading = cast(ReadOptions, options | {"dividends": None if is_table(dividends) else dividends})
+    check_options(reading)
+    declared = read_declared(events, dividends, reading)
+    tables = [Path(table).expanduser() for table in (events, dividends) if isinstance(table, str | os.PathLike)]
     if workers is not None and (workers < 1 or scheduler):
         raise InputError(f"workers is {workers}. Give one or more, and only without a scheduler.")
-    if isinstance(rate := options.get("rate"), str | os.PathLike):
-        options["rate"] = Path(rate).expanduser().resolve()  # workers have their own working folders
+    if isinstance(rate := reading.get("rate"), str | os.PathLike):
+        reading["rate"] = Path(rate).expanduser().resolve()  # workers have their own working folders
     folder = Folder(Path(output).expanduser().resolve())
-    files = _files([inputs] if isinstance(inputs, str | os.PathLike) else inputs, folder)
+    files = _files([inputs] if isinstance(inputs, str | os.PathLike) else inputs, folder, tables)
     most_useful = len(files) + sum(file.stat().st_size for file in files) // 50_000
-    given = files_read(files, options)
+    given = files_read([*files, *tables], reading)
+    reading = with_borrowed_rate(reading)
     check_tables(folder, given)
     with claimed(folder) as marker:
         with connect(scheduler, workers, most_useful, marker) as client:
             slots = max(sum(client.nthreads().values()), 1)
             for worker in client.nthreads():  # so that idle workers load their libraries while the others split
                 fire_and_forget(client.submit(warm_up, workers=[worker], allow_other_workers=True, pure=False))
-            pieces, curve_files, failures = _split_all(client, files, options, folder, slots)
+            pieces, curve_files, failures = _split_all(client, files, reading, folder, slots)
             by_day = defaultdict(list)
             for piece in pieces:
                 by_day[piece.name, piece.day].append(piece)
             check_surfaces(folder, by_day, given)
-            job = Job(folder, options, calendar_order, chain_days, tuple(curve_files), marker.name)
+            job = Job(folder, reading, declared, calendar_order, chain_days, tuple(curve_files), marker.name)
             rows = _fit_all(client, [by_day[key] for key in sorted(by_day)], job, slots, progress) if pieces else []
         rows += [{"name": str(file), "date": "", "status": "failed", "error": error} for file, error in failures]
         write_tables(folder, rows)

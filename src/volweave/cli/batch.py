@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 import volweave as vw
+from volweave.cli.reading import Events, NoEvents, declared_events
 from volweave.cli.running import FOUND_FAULT, AsJson, CalendarOrder, as_flags, printable, progress_bar
 
 LISTED_FAILURES = 10
@@ -20,6 +21,14 @@ def batch(
     output: Annotated[
         Path, Option("--output", "-o", help="The folder for the surfaces and tables.", show_default=False)
     ],
+    events: Annotated[
+        Path | None, Option(metavar="FILE", help="Events by name: a table of underlying and date.")
+    ] = None,
+    dividends: Annotated[
+        Path | None, Option(metavar="FILE", help="Cash dividends by name: a table of underlying, date and amount.")
+    ] = None,
+    event: Events = None,
+    no_events: NoEvents = False,
     chain_days: Annotated[bool, Option("--chain-days", help="Each day takes the day before as its prior.")] = False,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="A Dask scheduler whose workers share these folders.")
@@ -32,13 +41,20 @@ def batch(
 ) -> None:
     """Fit every underlying and date in the inputs. A rerun skips what is finished and unchanged.
 
-    Writes NAME/DATE.json, grid.parquet and summary.csv. Exits with 1 if any chain or file failed.
+    Writes NAME/DATE.json, grid.parquet, summary.csv, fitted_carry.csv, fitted_dividends.csv and fitted_events.csv.
+    Exits with 1 if any chain or file failed.
     """
+    options = reading | {"events": declared_events(event, no_events)}
+    for name, table in (("events", events), ("dividends", dividends)):
+        if table and options.get(name) is not None:
+            raise vw.InputError(f"--{name} contradicts --{name[:-1]} and --no-{name}. Give one of them.")
+        if table:
+            options[name] = table
     fit_batch = vw.fit_batch
     with progress_bar("Fitting") as advance:
         summary = fit_batch(
             inputs, output, chain_days=chain_days, scheduler=scheduler, workers=workers, calendar_order=calendar_order,
-            progress=advance, **reading,
+            progress=advance, **options,
         )  # fmt: skip
     failed = summary[summary.status == "failed"]
     if as_json:

@@ -84,7 +84,8 @@ def _rates(rate: object, curve_tables: list[Table], timeline: Timeline) -> RateC
 def read_carry(options: ReadOptions, curve_tables: list[Table], timeline: Timeline) -> StatedCarry:
     rates = _rates(options.get("rate"), curve_tables, timeline)
     cash, dividend_yield = options.get("dividends"), options.get("dividend_yield")
-    dividend_times, dividends = _schedule("dividends", {} if cash is None else cash, timeline)
+    is_none = cash is None or (isinstance(cash, list | tuple) and not cash)
+    dividend_times, dividends = _schedule("dividends", {} if is_none else cash, timeline)
     if (dividends < 0).any():
         raise InputError(f"dividends holds {dividends.min():g}. Give cash amounts of zero or more.")
     checked_yield = None if dividend_yield is None else checked_rate("dividend_yield", dividend_yield)
