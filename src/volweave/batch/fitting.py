@@ -6,10 +6,10 @@ import time
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -20,9 +20,10 @@ from volweave.batch.declared import Declared
 from volweave.batch.folder import Folder
 from volweave.batch.inferred import inferred_rows
 from volweave.batch.outputs import Row, standard_grid
+from volweave.batch.rates import Evidence, NameAndDay, may_share, own_evidence, with_shared_rate
 from volweave.batch.splitting import Piece, explain, options_for, snapshots
 from volweave.errors import InputError
-from volweave.quotes.chain import Chain
+from volweave.quotes.chain import Chain, RateCurve
 from volweave.storage.atomic import WriteError, make_folder, write_text
 from volweave.storage.surface_file import dumps
 from volweave.vendors.conventions import valuation_time
@@ -42,6 +43,13 @@ class Job:
     chain_days: bool
     curve_files: tuple[Path, ...]
     run: str  # unique to this run
+    shared_rates: dict[NameAndDay, RateCurve] = field(default_factory=dict)
+
+    def of_days(self, days: list[list[Piece]]) -> Self:
+        """The part that one task needs."""
+        keys = [(day[0].name, day[0].day) for day in days]
+        rates = {key: self.shared_rates[key] for key in keys if key in self.shared_rates}
+        return replace(self, declared=self.declared.of_names(name for name, _ in keys), shared_rates=rates)
 
 
 class Earlier(NamedTuple):
@@ -135,9 +143,39 @@ def _chain(records: Records, name: str, job: Job) -> Chain:
     return assemble(records, options, curves)
 
 
-def _snapshot(records: Records, job: Job, row: Row, earlier: Earlier | None) -> dict[str, Any]:
+def _evidence(day: list[Piece], job: Job) -> Evidence | None:
+    """From the day's first snapshot. It is recorded, so that a rerun need not find it again."""
+    chain = _chain(next(snapshots(day)), day[0].name, job)
+    if not may_share(day[0].name, chain):
+        return None
+    record, fingerprint = job.folder.evidence(day[0].name, day[0].day), _fingerprint(chain, None, job, None)
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        recorded = json.loads(record.read_bytes())[fingerprint]
+        return recorded and Evidence(*recorded)
+    evidence = own_evidence(chain)
+    make_folder(record.parent)
+    write_text(record, json.dumps({fingerprint: evidence}), durable=False)
+    return evidence
+
+
+def gather_evidence(days: list[list[Piece]], job: Job) -> dict[NameAndDay, Evidence]:
+    found = {}
+    for day in days:
+        try:
+            if evidence := _evidence(day, job):
+                found[day[0].name, day[0].day] = evidence
+        except WriteError:
+            raise
+        except Exception:  # its fit will fail in the same way, and report it
+            continue
+    return found
+
+
+def _snapshot(records: Records, job: Job, row: Row, earlier: Earlier | None, rate: RateCurve | None) -> dict[str, Any]:
     try:
         chain = _chain(records, row["name"], job)
+        if rate and may_share(row["name"], chain):
+            chain = with_shared_rate(chain, rate)
         events = job.declared.events_of(row["name"], chain)
         fingerprint = _fingerprint(chain, events, job, earlier)
         if result := _finished(job, row["name"], row["date"], fingerprint):
@@ -170,9 +208,10 @@ def warm_up() -> None:
 def fit_days(days: list[list[Piece]], job: Job, earlier: Earlier | None) -> tuple[list[Row], Earlier | None]:
     rows = []
     for day in days:
+        rate = job.shared_rates.get((day[0].name, day[0].day))
         try:
             for records, when in _dated(day, job):
-                result = _snapshot(records, job, {"name": day[0].name, "date": when}, earlier)
+                result = _snapshot(records, job, {"name": day[0].name, "date": when}, earlier, rate)
                 rows.append(result["row"])
                 if job.chain_days and "crc32" in result:
                     earlier = Earlier(job.folder.surface(day[0].name, when), result["crc32"])

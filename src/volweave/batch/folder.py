@@ -58,5 +58,9 @@ class Folder:
     def surface(self, name: str, when: str) -> Path:
         return self.root / folder_name(name) / f"{when}.json"
 
+    def evidence(self, name: str, day: str) -> Path:
+        """What a name's own quotes say of the day's rate."""
+        return self.state / "rates" / folder_name(name) / f"{day}.json"
+
     def result(self, name: str, when: str) -> Path:
         return self.record_of(self.surface(name, when))

@@ -91,7 +91,7 @@ def _prepare(folder: Folder, unrecorded: list[Path]) -> Path:
             write_text(folder.record_of(path), "", durable=False)  # an empty record owns a file but skips no work
     write_text(folder.layout, "2\n", durable=False)
     shutil.rmtree(folder.spool, ignore_errors=True)
-    for place in ("", "*/", ".volweave/results/*/"):
+    for place in ("", "*/", ".volweave/results/*/", ".volweave/rates/*/"):
         for leftover in folder.root.glob(place + PARTIAL_FILES):
             leftover.unlink(missing_ok=True)
     folder.spool.mkdir(mode=0o700, exist_ok=True)

@@ -1,9 +1,10 @@
 """The driver of a batch: split the inputs, fit each name and day, and write the tables."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import TypeVar, Unpack, cast
 
@@ -11,10 +12,11 @@ import pandas as pd
 
 from volweave.api.reading import with_borrowed_rate
 from volweave.batch.declared import is_table, read_declared
-from volweave.batch.fitting import Earlier, Job, failed_row, fit_days, warm_up
+from volweave.batch.fitting import Earlier, Job, failed_row, fit_days, gather_evidence, warm_up
 from volweave.batch.folder import Folder
 from volweave.batch.outputs import Row, is_batch_table, summary_table, write_tables
-from volweave.batch.splitting import SUFFIXES, Piece, Split, explain, split
+from volweave.batch.rates import Evidence, NameAndDay, shared_rates
+from volweave.batch.splitting import SUFFIXES, UNDATED, Piece, Split, explain, split
 from volweave.errors import InputError, needs_extra
 from volweave.quotes.dates import Moment
 from volweave.storage.surface_file import is_surface_file
@@ -109,6 +111,25 @@ def _lanes(days: list[Day], chain_days: bool, slots: int) -> Iterator[Iterator[l
     return (_bundles(history, weight) for history in by_name.values())
 
 
+def _with_shared_rates(client: Client, days: list[Day], job: Job, slots: int) -> Job:
+    names = Counter(day[0].day for day in days)
+    shared = [day for day in days if names[day[0].day] > 1 and day[0].day != UNDATED]
+    bundles = (bundle for lane in (_lanes(shared, False, slots) if shared else ()) for bundle in lane)
+    tasks = Tasks(client)
+    evidence: dict[NameAndDay, Evidence] = {}
+
+    def submit(count: int) -> None:
+        for bundle in islice(bundles, count):
+            tasks.submit(None, gather_evidence, bundle, job.of_days(bundle))
+
+    submit(3 * slots)
+    for _, outcome in tasks.outcomes():
+        if not isinstance(outcome, Exception):  # such as a chain that kills its worker, which its fit will report
+            evidence |= outcome
+        submit(1)
+    return replace(job, shared_rates=shared_rates(evidence))
+
+
 def _fit_all(client: Client, days: list[Day], job: Job, slots: int, progress: Progress) -> list[Row]:
     lanes, tasks = _lanes(days, job.chain_days, slots), Tasks(client)
     rows: list[Row] = []
@@ -118,8 +139,7 @@ def _fit_all(client: Client, days: list[Day], job: Job, slots: int, progress: Pr
             lane, earlier = next(lanes, iter(())), None
             bundle = next(lane, None)
         if bundle is not None:
-            its_job = replace(job, declared=job.declared.of_names(day[0].name for day in bundle))
-            tasks.submit((lane, bundle, earlier), fit_days, bundle, its_job, earlier)
+            tasks.submit((lane, bundle, earlier), fit_days, bundle, job.of_days(bundle), earlier)
 
     for _ in range(3 * slots):  # enough to keep every worker busy, however long the batch
         advance(iter(()), None)
@@ -142,6 +162,7 @@ def fit_batch(  # type: ignore[misc]  # `dividends` takes more forms than the re
     *,
     events: pd.DataFrame | StrPath | Iterable[Moment | float] | None = None,
     dividends: pd.DataFrame | StrPath | Mapping[Moment | float, float] | None = None,
+    share_rates: bool = True,
     chain_days: bool = False,
     scheduler: str | None = None,
     workers: int | None = None,
@@ -153,6 +174,7 @@ def fit_batch(  # type: ignore[misc]  # `dividends` takes more forms than the re
 
     events, dividends: a frame or a file with the columns underlying, date and, for dividends, amount. Those of a name
         with no row after its valuation time are inferred. A list of events or a mapping of dividends holds for all.
+    share_rates: where no rate is given, each name starts from the rate that the other names of its day imply.
     chain_days: each day takes the day before as its prior.
     scheduler: the address of a Dask scheduler whose workers share these folders. By default, this machine's cores.
     options: those of `read_chain`, for every chain.
@@ -184,7 +206,10 @@ def fit_batch(  # type: ignore[misc]  # `dividends` takes more forms than the re
                 by_day[piece.name, piece.day].append(piece)
             check_surfaces(folder, by_day, given)
             job = Job(folder, reading, declared, calendar_order, chain_days, tuple(curve_files), marker.name)
-            rows = _fit_all(client, [by_day[key] for key in sorted(by_day)], job, slots, progress) if pieces else []
+            days = [by_day[key] for key in sorted(by_day)]
+            if share_rates and reading.get("rate") is None and not curve_files:
+                job = _with_shared_rates(client, days, job, slots)
+            rows = _fit_all(client, days, job, slots, progress) if pieces else []
         rows += [{"name": str(file), "date": "", "status": "failed", "error": error} for file, error in failures]
         write_tables(folder, rows)
     return summary_table(rows)

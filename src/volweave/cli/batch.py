@@ -29,6 +29,9 @@ def batch(
     ] = None,
     event: Events = None,
     no_events: NoEvents = False,
+    share_rates: Annotated[
+        bool, Option(help="With no rate given, each name starts from the rate that the day's other names imply.")
+    ] = True,
     chain_days: Annotated[bool, Option("--chain-days", help="Each day takes the day before as its prior.")] = False,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="A Dask scheduler whose workers share these folders.")
@@ -54,7 +57,7 @@ def batch(
     with progress_bar("Fitting") as advance:
         summary = fit_batch(
             inputs, output, chain_days=chain_days, scheduler=scheduler, workers=workers, calendar_order=calendar_order,
-            progress=advance, **options,
+            share_rates=share_rates, progress=advance, **options,
         )  # fmt: skip
     failed = summary[summary.status == "failed"]
     if as_json:

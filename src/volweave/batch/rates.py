@@ -1,0 +1,109 @@
+"""What the names of one day know of the interest rate, pooled into a prior for each of them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from volweave.market.carry.prior import CarryPrior
+from volweave.market.market import imply_market
+from volweave.numerics.arrays import Floats
+from volweave.numerics.threads import one_thread
+from volweave.quotes.chain import Chain, RateCurve
+from volweave.quotes.products import is_currency_pair
+
+NameAndDay = tuple[str, str]
+
+TENORS = np.array([1 / 12, 0.25, 0.5, 1, 2, 5])
+ONE_CURRENCY = ("us", "india", "japan")  # Eurex lists in several, and "utc" is anywhere
+SHARP, VAGUE = 0.001, 0.01  # standard deviations of a rate that needs no help, and of one that is largely the default
+OUTLIER = 3.0  # standard deviations
+_MAD_TO_STD = 1.4826
+_PRIOR = CarryPrior()
+# A name of unknown venue is read as New York's, but BHP.AX and "BHP AU" are not priced in dollars. BRK.B is.
+_LISTED_ABROAD = re.compile(r"\.([A-Z]{2,3}|[FLTV])$| (?!US\b)[A-Z]{2}\b")
+
+
+class Evidence(NamedTuple):
+    """One chain's own zero rates, at those of TENORS that its expiries reach, and always at the first."""
+
+    venue: str
+    rates: list[float]
+    stds: list[float]
+
+
+def may_share(name: str, chain: Chain) -> bool:
+    """Whether the chain's rate is left to its prices, and is that of its venue's currency."""
+    venue = chain.timeline.venue_name
+    is_other = chain.on_futures or is_currency_pair(name) or (venue == "us" and _LISTED_ABROAD.search(name))
+    is_stated = chain.carry.rates or (chain.table.discount > 0).any()
+    return venue in ONE_CURRENCY and bool(chain.table.are_prices) and not (is_other or is_stated)
+
+
+def own_evidence(chain: Chain) -> Evidence | None:
+    """None if nothing in the chain depends on the rate."""
+    with one_thread():
+        carry = imply_market(chain, _PRIOR).carry
+        years = carry.state.expiries
+        stds = np.linalg.norm(carry.state.channels[:, 1] @ carry.factor, axis=1) / years  # the channel of ln D
+    tenors = TENORS[: max(int(np.searchsorted(TENORS, years[-1], "right")), 1)]
+    rates, stds = carry.state.rates.rate(tenors), np.interp(tenors, years, stds)
+    return Evidence(chain.timeline.venue_name, rates.tolist(), stds.tolist()) if stds.all() else None
+
+
+def _of_the_others(rates: Floats, stds: Floats) -> tuple[Floats, Floats]:
+    """At one tenor, for each name: the others' mean rate, without outliers, and its doubt. NaN if they tell nothing."""
+    variances, tells = stds**2 + _PRIOR.rate_spread**2, stds < VAGUE
+    if not tells.any():
+        return np.full(len(rates), np.nan), np.full(len(rates), np.nan)
+
+    def median(values: Floats) -> float:
+        return float(np.quantile(values[tells], 0.5, weights=1 / variances[tells], method="inverted_cdf"))
+
+    misses = np.abs(rates - median(rates))
+    scatter = max((_MAD_TO_STD * median(misses)) ** 2 - median(variances), 0)  # that their own doubts do not explain
+    counts = tells & (misses**2 < OUTLIER**2 * (variances + scatter))
+    weights, weighted = np.where(counts, 1 / variances, 0), np.where(counts, rates / variances, 0)
+    total = np.where(counts.sum() > counts, weights.sum() - weights, np.nan)
+    return (weighted.sum() - weighted) / total, np.sqrt(1 / total + scatter)
+
+
+def _curve(rates: Floats, stds: Floats) -> RateCurve:
+    """Flat beyond the tenors that are known, and less sure with each step from them."""
+    (known,) = np.nonzero(np.isfinite(rates))
+    steps = np.abs(np.arange(len(TENORS))[:, None] - known).min(axis=1)
+    rates, stds = (np.interp(TENORS, TENORS[known], values[known]) for values in (rates, stds))
+    # To the basis point, so that a small change in one name seldom makes a rerun fit the others again.
+    return RateCurve(TENORS, rates.round(4), np.sqrt(stds**2 + steps * _PRIOR.rate_drift**2).round(4), is_firm=False)
+
+
+def _priors(group: list[Evidence]) -> Iterator[RateCurve | None]:
+    rates, stds, pooled, pooled_stds = np.full((4, len(group), len(TENORS)), np.nan)
+    for at, one in enumerate(group):
+        rates[at, : len(one.rates)], stds[at, : len(one.stds)] = one.rates, one.stds
+    for at in range(len(TENORS)):
+        pooled[:, at], pooled_stds[:, at] = _of_the_others(rates[:, at], stds[:, at])
+    disagrees = (rates - pooled) ** 2 > OUTLIER**2 * (stds**2 + pooled_stds**2 + _PRIOR.rate_spread**2)
+    is_helped = np.isfinite(pooled).any(axis=1) & ~(disagrees | (stds < SHARP)).any(axis=1)
+    return (_curve(pooled[at], pooled_stds[at]) if is_helped[at] else None for at in range(len(group)))
+
+
+def shared_rates(evidence: Mapping[NameAndDay, Evidence]) -> dict[NameAndDay, RateCurve]:
+    """Each name's prior comes from the other names of its day and venue, so that its own quotes count only once."""
+    groups = defaultdict(list)
+    for name, day in sorted(evidence):
+        groups[day, evidence[name, day].venue].append((name, day))
+    return {
+        key: prior
+        for keys in groups.values()
+        for key, prior in zip(keys, _priors([evidence[key] for key in keys]), strict=True)
+        if prior
+    }
+
+
+def with_shared_rate(chain: Chain, prior: RateCurve) -> Chain:
+    note = f"The rate starts from that of the day's other names: {prior.rate(np.ones(1))[0]:.2%} at one year."
+    return replace(chain, carry=replace(chain.carry, rates=prior), notes=(*chain.notes, note))

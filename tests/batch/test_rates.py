@@ -1,0 +1,95 @@
+"""The names of one day share what they know of the rate."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import base
+
+import volweave as vw
+from volweave.batch import fitting, read_table
+from volweave.batch.rates import Evidence, may_share, shared_rates
+from volweave.lab.simulated import RATE, listed_chain
+
+DAY = "2026-03-06"
+
+
+def told(rate, std, venue="us", tenors=4):
+    return Evidence(venue, [rate] * tenors, [std] * tenors)
+
+
+def priors(**evidence):
+    return {name: curve for (name, _), curve in shared_rates({(k, DAY): v for k, v in evidence.items()}).items()}
+
+
+def test_a_prior_is_the_weighted_mean_of_the_others_without_outliers():
+    found = priors(a=told(0.04, 0.004), b=told(0.046, 0.002), thin=told(0.03, 0.018), odd=told(0.15, 0.004))
+    weights = 1 / (np.array([0.004, 0.002]) ** 2 + 0.003**2)
+    assert sorted(found) == ["a", "b", "thin"]
+    np.testing.assert_allclose(found["thin"].rates, np.average([0.04, 0.046], weights=weights), atol=5e-5)
+    assert weights.sum() ** -0.5 - 5e-5 < found["thin"].stds[3] < found["thin"].stds[4] < found["thin"].stds[5]
+    assert (found["a"].rates[0], found["b"].rates[0], found["a"].is_firm) == (0.046, 0.04, False)
+
+
+def test_nothing_crosses_days_or_venues_or_comes_from_vague_names():
+    assert not priors(a=told(0.04, 0.004), b=told(0.045, 0.004, "india"))
+    assert not priors(a=told(0.03, 0.019), b=told(0.03, 0.019))
+    assert not shared_rates({("A", DAY): told(0.04, 0.004), ("B", "2026-03-09"): told(0.04, 0.004)})
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "shares"),
+    [
+        ("BRK.B", {}, True),
+        ("IBM US EQUITY", {}, True),
+        ("INFY.NS", {"venue": "india"}, True),
+        ("BHP.AX", {}, False),
+        ("BHP AU EQUITY", {}, False),
+        ("EURUSD", {}, False),
+        ("A", {"venue": "eurex"}, False),
+        ("A", {"venue": "crypto", "premium": "cash"}, False),
+        ("A", {"futures": True}, False),
+        ("A", {"rate": 0.02}, False),
+    ],
+)
+def test_only_chains_of_a_venues_own_currency_share(name, options, shares):
+    assert may_share(name, vw.read_chain(listed_chain(4, 6).assign(underlying=name), **options)) == shares
+
+
+def test_vols_and_stated_discounts_share_nothing():
+    assert not may_share("A", vw.read_chain(base()))
+    assert not may_share("A", vw.read_chain(listed_chain(1, 6).assign(discount=0.999)))
+
+
+def test_a_thin_name_learns_from_the_others_in_any_order_and_after_a_stop(in_process, tmp_path, monkeypatch):
+    def run(table, output, **options):
+        table.to_csv(tmp_path / "panel.csv", index=False)
+        address = in_process.scheduler_address
+        return "".join(
+            vw.fit_batch(tmp_path / "panel.csv", tmp_path / output, scheduler=address, **options).status.str[0]
+        )
+
+    def saved(output):
+        return {path.parent.name: path.read_bytes() for path in (tmp_path / output).glob("[A-Z]*/*.json")}
+
+    thin = listed_chain(4, 6).query("(kind == 'call') == (strike > spot)").assign(underlying="THIN")
+    full = [listed_chain(6, 12, seed=seed).assign(underlying=name) for seed, name in enumerate("AB")]
+    table = pd.concat([*full, thin])
+    assert (
+        run(table, "alone", share_rates=False)
+        == run(table, "shared")
+        == run(pd.concat([thin, *full[::-1]]), "turned")
+        == "fff"
+    )
+    alone, shared = (read_table(tmp_path / output, "carry").iloc[-1] for output in ("alone", "shared"))
+    assert abs(shared.rate - RATE) < min(shared.rate_std, abs(alone.rate - RATE))
+    assert shared.rate_std < alone.rate_std / 2
+    assert saved("shared") == saved("turned")
+    assert saved("shared")["A"] == saved("alone")["A"]
+
+    (tmp_path / "shared/THIN" / f"{DAY}.json").unlink()
+    (tmp_path / "shared/.volweave/rates/A" / f"{DAY}.json").write_text("torn")
+    assert run(table, "shared") == "uuf"
+    assert saved("shared") == saved("turned")
+    monkeypatch.setattr(fitting, "own_evidence", None)  # a rerun has it on record
+    assert run(table, "shared") == "uuu"
+    assert run(table, "shared", share_rates=False) == "uuf"
