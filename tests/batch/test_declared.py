@@ -117,6 +117,18 @@ def test_what_is_no_table_of_events_is_refused(events, message):
         read_declared(events, None, {})
 
 
+def test_a_file_of_bare_dates_or_of_two_tables_is_refused(tmp_path):
+    EVENTS.date.to_csv(tmp_path / "dates.csv", index=False)
+    with pytest.raises(vw.InputError, match=r"underlying, date\. Add them to dates\.csv\.$"):
+        read_declared(tmp_path / "dates.csv", None, {})
+    with pd.ExcelWriter(book := tmp_path / "calendar.xlsx") as writer:
+        EVENTS.to_excel(writer, sheet_name="events")
+        DIVIDENDS.to_excel(writer, sheet_name="dividends")
+    with pytest.raises(vw.InputError, match="Save the sheet of events"):
+        read_declared(book, None, {})
+    assert read_declared(None, book, {}) == read_declared(None, DIVIDENDS, {})
+
+
 def test_a_surface_or_its_file_lends_its_rate(batch, example):
     example.save("index.json")
     assert batch(rate=example) == "fff"

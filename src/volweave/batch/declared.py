@@ -74,8 +74,11 @@ def _parts(kind: str, source: object) -> Iterator[list[Column]]:
     try:
         parts = list(tables(source, rank))
     except InputError as error:
-        raise InputError(f"{needs}, and this one cannot be read. {error}") from error
+        name, is_headless, _ = str(error).partition(" has no header")  # what follows is advice on quotes
+        raise InputError(f"{needs}. " + (f"Add them to {name}." if is_headless else str(error))) from error
     for table in parts:
+        if table.has_siblings:  # a sheet of dividends would pass for one of events
+            raise InputError(f"{table.name} is one of several sheets. Save the sheet of {kind} as a file of its own.")
         fields = _fields(table.header)
         if any(fields.count(field) != 1 for field in wanted):
             raise InputError(f"{needs}, once each, but {table.name} has {table.header}. Rename or drop columns.")
