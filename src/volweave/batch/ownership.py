@@ -12,7 +12,7 @@ from pathlib import Path
 
 import locket
 
-from volweave.batch.folder import GRID, SUMMARY, Folder, folder_name
+from volweave.batch.folder import GRID, INFERRED, SUMMARY, Folder, folder_name
 from volweave.batch.outputs import is_batch_table
 from volweave.errors import InputError
 from volweave.storage.atomic import PARTIAL_FILES, make_folder, write_text, writing
@@ -47,7 +47,7 @@ def is_own_surface(path: Path, folder: Folder) -> bool:
 
 
 def check_tables(folder: Folder, inputs: list[Path]) -> None:
-    tables = [make_folder(folder.root) / name for name in (SUMMARY, GRID)]
+    tables = [make_folder(folder.root) / name for name in (SUMMARY, GRID, *INFERRED.values())]
     check_outputs(inputs, *tables)
     refuse_to_replace([path for path in tables if path.exists() and not is_batch_table(path)], "a batch")
 
@@ -91,7 +91,7 @@ def _prepare(folder: Folder, unrecorded: list[Path]) -> Path:
             write_text(folder.record_of(path), "", durable=False)  # an empty record owns a file but skips no work
     write_text(folder.layout, "2\n", durable=False)
     shutil.rmtree(folder.spool, ignore_errors=True)
-    for place in ("", "*/", ".volweave/results/*/"):
+    for place in ("", "*/", ".volweave/results/*/", ".volweave/rates/*/"):
         for leftover in folder.root.glob(place + PARTIAL_FILES):
             leftover.unlink(missing_ok=True)
     folder.spool.mkdir(mode=0o700, exist_ok=True)
