@@ -83,4 +83,5 @@ class CarryPrior:
     unplaced_premium: float = 0.4  # of a dividend whose date is not known, that a call in the money may keep
     least_dividend: float = 1.5e-3  # of the spot; a smaller one leaves no mark on the premiums
     lone_discount: float = 2.0  # by which the errors of such quotes are widened, as the model of vols hears them too
+    stale_quantile: float = 0.9  # of their misses, which their errors must cover
     vol_error: float = 0.25  # of ln vol, for a quote in the money that has no twin

@@ -157,7 +157,11 @@ def _errors(
     unshared = OWN_SHARE * np.array([misses.vol_error, premium_error, kept * np.exp(state.log_spot)])
     own = np.vstack([_noise_scale(probes, misses, prior) * misses.half_spread, allowance, unshared])
     shared = [bias * (sign > 0), bias * (sign < 0), misses.vol_error, premium_error, kept * misses.by_call_premium]
-    widening = np.where(probes.has_twin, 1, problem.lone_discount)
+    widening = np.where(probes.has_twin, 1.0, problem.lone_discount)
+    if (lone := ~probes.has_twin).sum() >= ENOUGH_TO_MEASURE:
+        # Where many quotes in the money are old, the rest are no safer for happening to agree.
+        expected = np.linalg.norm(np.vstack([own, shared]), axis=0)
+        widening[lone] *= max(np.quantile(np.abs(misses.miss / expected)[lone], problem.prior.stale_quantile), 1)
     return np.linalg.norm(own, axis=0) * widening, np.column_stack(shared) * widening[:, None]
 
 
