@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from volweave.market.carry.prior import CarryPrior
-from volweave.market.market import imply_market
+from volweave.market.contradictions import check_stated
+from volweave.market.forwards import imply_carry
 from volweave.numerics.arrays import Floats
 from volweave.numerics.threads import one_thread
 from volweave.quotes.chain import Chain, RateCurve
@@ -46,7 +47,8 @@ def may_share(name: str, chain: Chain) -> bool:
 def own_evidence(chain: Chain) -> Evidence | None:
     """None if nothing in the chain depends on the rate."""
     with one_thread():
-        carry = imply_market(chain, _PRIOR).carry
+        check_stated(chain)
+        _, carry, _ = imply_carry(chain, _PRIOR)
         years = carry.state.expiries
         stds = np.linalg.norm(carry.state.channels[:, 1] @ carry.factor, axis=1) / years  # the channel of ln D
     tenors = TENORS[: max(int(np.searchsorted(TENORS, years[-1], "right")), 1)]

@@ -84,6 +84,10 @@ def _is_ordinary(problem: CarryProblem, solution: Solution) -> bool:
     return solution.hypothesis.borrow.level_std < problem.prior.hard_to_borrow.level_std
 
 
+def _is_smooth(problem: CarryProblem, solution: Solution) -> bool:
+    return solution.hypothesis.borrow in (problem.prior.easy_to_borrow, problem.prior.steady_yield)
+
+
 def _rescheduled(state: CarryState, schedule: Schedule) -> CarryState:
     """What the dividends leave of the borrow is smoothed, as the forwards were found under the wrong premiums."""
     amounts, gaps = np.full(len(schedule.times), schedule.amount), np.diff(state.expiries, prepend=0)
@@ -125,6 +129,9 @@ def with_dividends(problem: CarryProblem, unplaced: Solution) -> Solution:
         or len(state.expiries) > MANY_EXPIRIES
         or not len(unplaced.rows.data)
     ):
+        return best
+    # With no premiums to consult, forwards that are best explained as smooth hide no dividends.
+    if not problem.has_unplaced_dividends and _is_smooth(problem, unplaced):
         return best
     search = _search(known, without, start)
     is_placed = _is_placed(search, state.expiries)
