@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 import pytest
-from support import EXAMPLE, vols
+from support import EXAMPLE, base, vols
 
 import volweave as vw
 from volweave.report import html
@@ -91,3 +91,10 @@ def test_the_report_works_offline_in_a_browser(page, tmp_path):
     assert heading.startswith(HOSTILE.upper())
     assert (faults, images, plots) == ([], 0, len(PLOTS))
     assert [url for url in requests if not url.startswith(("data:", "blob:"))] == [path.as_uri()]
+
+
+def test_the_report_lists_the_quotes_that_were_set_aside(tmp_path):
+    table = base()
+    table.loc[1, "vol"] = np.nan
+    vw.fit(table).report(tmp_path / "report.html")
+    assert "vol missing" in (tmp_path / "report.html").read_text(encoding="utf-8").partition("Quotes set aside")[2]

@@ -9,7 +9,8 @@ from volweave.surface.inferred import CarryErrors, Dividend
 
 UNSURE_RATE = 0.015
 WINDOW = 2.5  # standard deviations on each side of an ex-date
-LEAST_WINDOW = 1.5 / 365  # as the lattice's premiums are not exact
+# The lattice's premiums are not the market's, which limits what is known of an ex-date and, over the spot, an amount.
+LEAST_WINDOW, LEAST_AMOUNT_ERROR = 1.5 / 365, 2e-4
 
 
 def carry_errors(carry: Carry, prior: CarryPrior) -> CarryErrors:
@@ -44,7 +45,8 @@ def dividends(carry: Carry) -> list[Dividend]:
     reach = WINDOW * stds[state.spans["dates"]] + LEAST_WINDOW
     earliest = np.maximum(state.ex_dates - reach, state.schedule.earliest)
     latest = np.minimum(state.ex_dates + reach, state.schedule.latest)
-    inferred = np.column_stack([earliest, latest, state.amounts, stds[state.spans["amounts"]]]).tolist()
+    amount_stds = np.hypot(stds[state.spans["amounts"]], LEAST_AMOUNT_ERROR * np.exp(state.log_spot))
+    inferred = np.column_stack([earliest, latest, state.amounts, amount_stds]).tolist()
     return [
         *(Dividend(when, when, amount, 0.0, declared=True) for when, amount in stated),
         *(Dividend(first, last, amount, std, declared=False) for first, last, amount, std in inferred),

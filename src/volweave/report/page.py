@@ -39,7 +39,7 @@ def _set_aside(fit: Fit) -> pd.DataFrame:
     shown = quotes[["reason", "source", "row", "expiry", "strike", "kind", "bid", "ask", "price"]].assign(
         expiry=expiry, **vols
     )
-    return shown.drop(columns=["file"] if quotes.source.nunique() == 1 else []).dropna(axis="columns", how="all")
+    return shown.drop(columns=["source"] if quotes.source.nunique() == 1 else []).dropna(axis="columns", how="all")
 
 
 def surface_page(fit: Fit) -> str:

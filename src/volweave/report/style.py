@@ -25,7 +25,8 @@ _AXIS = {
     "title": {"standoff": 8},
 }
 # Plotly's toolbar offers to upload a chart's data. This goes in the layout itself, so that it outlasts a new template.
-NO_UPLOAD = {"remove": ["sendChartToCloud", "sendDataToCloud"]}
+# It is transparent, as it overlaps the legend.
+TOOLBAR = {"remove": ["sendChartToCloud", "sendDataToCloud"], "bgcolor": "rgba(0,0,0,0)", "color": "#aab"}
 TEMPLATE = go.layout.Template(
     layout={
         "font": {"family": "system-ui, sans-serif", "size": 13, "color": INK},
@@ -41,7 +42,7 @@ TEMPLATE = go.layout.Template(
 
 
 def figure(traces: list[Any], height: int = 420, **layout: Any) -> go.Figure:
-    return go.Figure(traces, go.Layout(template=TEMPLATE, modebar=NO_UPLOAD, height=height, **layout))
+    return go.Figure(traces, go.Layout(template=TEMPLATE, modebar=TOOLBAR, height=height, **layout))
 
 
 def with_menu(views: dict[str, list[dict[str, Any]]], styles: list[dict[str, Any]], **layout: Any) -> go.Figure:

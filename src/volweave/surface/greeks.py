@@ -20,6 +20,7 @@ from volweave.numerics.normal import cdf_from_pdf, pdf
 from volweave.surface.data import SurfaceData
 
 ONE_DAY = 1 / 365
+FARTHEST = 50.0  # in k; a smile with no variance left would be read infinitely far out
 EXPIRED = 1e-24  # the share of its variance left to an option that has expired, as Black's formula needs some
 
 
@@ -84,7 +85,7 @@ def greeks(surface: SurfaceData, k: Floats, years: Floats, sign: Floats, *, smil
     price, later_k = black(k, total_vol, sign), k + growth
     later_unit = np.exp(-growth - curves.log_discount_at(elapsed))
     root_left = np.sqrt(np.maximum(1 - _variance_spent(surface, years), EXPIRED))
-    on_the_surface = root_left * np.sqrt(surface.variance(later_k / root_left, years))
+    on_the_surface = root_left * np.sqrt(surface.variance((later_k / root_left).clip(-FARTHEST, FARTHEST), years))
     at_fixed_vol = total_vol * np.sqrt(np.maximum(1 - ONE_DAY / years, EXPIRED))
     for row, later_total_vol in ((3, on_the_surface), (6, at_fixed_vol)):
         out[row] = unit * (later_unit * black(later_k, later_total_vol, sign) - price) / ONE_DAY
