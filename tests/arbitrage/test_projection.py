@@ -152,3 +152,19 @@ def test_starting_from_an_earlier_answer_reaches_the_same_one_in_fewer_steps(exa
     assert sum(steps) - cold_steps < 0.7 * cold_steps
     at = fit.market.observations.with_vol.k, fit.market.observations.with_vol.expiry
     assert (np.abs(np.log(warm(*at) / cold(*at))) / 2 < 0.5 * fit.surface.band(*at)).all()
+
+
+def test_tight_quotes_hours_apart_do_not_inflate_the_vol_beyond_the_last_expiry():
+    as_of, z = pd.Timestamp("2026-03-10 09:45"), np.linspace(-2, 2, 9)
+    settlements = [
+        "03-10 16:00",
+        "03-11 16:00",
+        "03-13 09:30",
+        "03-20 09:30",
+        "03-20 16:00",
+        "04-17 09:30",
+        "09-18 09:30",
+    ]
+    years = [(pd.Timestamp(f"2026-{when}") - as_of) / pd.Timedelta(days=365) for when in settlements]
+    smiles = [vols(t, 100 * np.exp(0.2 * z * t**0.5), 0.2 - 0.008 * z, 100 * np.exp(0.03 * t)) for t in years]
+    assert vw.fit(pd.concat(smiles), as_of=as_of).vol(log_moneyness=0, expiry=1) == pytest.approx(0.2, abs=0.015)

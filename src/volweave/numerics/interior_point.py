@@ -9,6 +9,7 @@ from volweave.numerics.arrays import Floats
 from volweave.numerics.banded import NormalEquations, Rows
 
 FINAL_BARRIER = 0.02  # for a cost in variances, this leaves a bias far below one standard deviation
+FIRST_BARRIER = 100.0  # at most; a higher one throws loosely held coefficients so far that they jam on the way back
 MOST_STEPS = 200
 PATIENCE, LEAST_PROGRESS = 15, 0.03  # an aim far outside the feasible set leaves a large cost that only creeps down
 TO_BOUNDARY = 0.9
@@ -44,7 +45,7 @@ def descend(
     """The path from a strictly feasible start towards the minimum, and whether it arrived. All of it is feasible."""
     equations, path = NormalEquations(*start.shape), [start]
     (value, stiffness, force), (slack, gradient) = cost(start), conditions(start)
-    barrier = max(0.1 * value / len(slack), FINAL_BARRIER)
+    barrier = float(np.clip(0.1 * value / len(slack), FINAL_BARRIER, FIRST_BARRIER))
     dual, values = barrier / slack, [value]
     for _ in range(MOST_STEPS):
         equations.clear()
