@@ -11,6 +11,7 @@ UNSURE_RATE = 0.015
 WINDOW = 2.5  # standard deviations on each side of an ex-date
 # The lattice's premiums are not the market's, which limits what is known of an ex-date and, over the spot, an amount.
 LEAST_WINDOW, LEAST_AMOUNT_ERROR = 1.5 / 365, 2e-4
+LATTICE_STEP = 0.01  # of the time to an ex-date, within which the lattice cannot place it
 
 
 def carry_errors(carry: Carry, prior: CarryPrior) -> CarryErrors:
@@ -42,7 +43,7 @@ def carry_notes(market: Market) -> list[str]:
 def dividends(carry: Carry) -> list[Dividend]:
     state, stds = carry.state, np.linalg.norm(carry.factor, axis=1)
     stated = zip(state.stated.dividend_times.tolist(), state.stated.dividends.tolist(), strict=True)
-    reach = WINDOW * stds[state.spans["dates"]] + LEAST_WINDOW
+    reach = WINDOW * stds[state.spans["dates"]] + LEAST_WINDOW + LATTICE_STEP * state.ex_dates
     earliest = np.maximum(state.ex_dates - reach, state.schedule.earliest)
     latest = np.minimum(state.ex_dates + reach, state.schedule.latest)
     amount_stds = np.hypot(stds[state.spans["amounts"]], LEAST_AMOUNT_ERROR * np.exp(state.log_spot))
