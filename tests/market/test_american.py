@@ -133,7 +133,8 @@ def test_quarterly_dividends_are_found_and_saved(tmp_path):
     found, ex_dates = surface.dividends, np.array(list(QUARTERLY)[:4]) / 365
     assert len(found) == len(ex_dates)
     assert ((found.earliest <= ex_dates) & (ex_dates <= found.latest) & ~found.declared).all()
-    np.testing.assert_allclose(found.amount, 0.8, atol=0.05)
+    assert found.amount[0] == pytest.approx(0.8, abs=0.01)
+    assert ((found.amount - 0.8).abs() < np.minimum(3 * found.amount_std, 0.1)).all()
     assert worst_miss(surface, chain) < 1e-3
     surface.save(tmp_path / "stock.json")
     loaded = vw.load(tmp_path / "stock.json")
