@@ -11,6 +11,8 @@ from volweave.quotes.chain import RateCurve
 
 HORIZON = 1000.0  # years; the last knot, so that no query needs to extrapolate
 EX_DATE_WIDTH = 1e-7  # years over which a cash dividend leaves the forward
+MOST_PAID = 0.99  # of the spot, in dividends
+MILLISECONDS = 365 * 86_400_000  # in a year
 LARGEST_CARRY = 0.25  # a year, when a trend is continued past the quotes
 
 
@@ -43,6 +45,15 @@ class Curves:
     def spot(self) -> float:
         return float(f"{np.exp(self.log_forward[0]):.14g}")  # as it was before the logarithm
 
+    @property
+    def implied_spot(self) -> float:
+        return float(np.exp(self.log_forward[0] - self.spot_gap))
+
+    @property
+    def dividend_values(self) -> Floats:
+        """Their present values."""
+        return self.dividends * self.discount(self.dividend_times)
+
     def forward(self, years: Floats) -> Floats:
         return np.exp(self.log_forward_at(years))
 
@@ -68,6 +79,12 @@ def _trend(times: Floats, values: Floats, otherwise: float) -> float:
     return float(np.clip(slope, -LARGEST_CARRY, LARGEST_CARRY))
 
 
+def _drops(times: Floats, ex_dates: Floats, shares: Floats) -> Floats:
+    """What the dividends have taken from ln F by each time. `shares` is their present value over the spot."""
+    paid = np.append(0.0, np.cumsum(shares))[np.searchsorted(ex_dates, times, side="right")]
+    return np.log1p(-np.minimum(paid, MOST_PAID))
+
+
 def curves_through(
     expiries: Floats, forwards: Floats, spot: float, rates: RateCurve, ex_dates: Floats, dividends: Floats,
     later_yield: float, *, on_futures: bool,
@@ -80,15 +97,31 @@ def curves_through(
     ex_dates, dividends = ex_dates[order], dividends[order]
     before = np.maximum(ex_dates - EX_DATE_WIDTH, 0)
     times = np.unique(np.concatenate([[0.0, HORIZON], expiries, rates.times, ex_dates, before]))
-    paid = np.append(0.0, np.cumsum(dividends * rates.discount(ex_dates)))[
-        np.searchsorted(ex_dates, times, side="right")
-    ]
-    drops, anchors = np.log1p(-np.minimum(paid / spot, 0.99)), np.append(0.0, expiries)
+    drops, anchors = _drops(times, ex_dates, dividends * rates.discount(ex_dates) / spot), np.append(0.0, expiries)
     smooth = np.log(np.append(spot, forwards)) - np.interp(anchors, times, drops)
     growth = 0.0 if on_futures else _trend(anchors[::-1], smooth[::-1], (smooth[-1] - smooth[-2]) / 0.04) - later_yield
     last = smooth[-1] + growth * (HORIZON - anchors[-1])
     log_forward = np.interp(times, np.append(anchors, HORIZON), np.append(smooth, last)) + drops
     return Curves(times, log_forward, -rates.rate(times) * times, ex_dates, dividends, on_futures)
+
+
+def from_now(years: Floats, elapsed: float) -> Floats:
+    """Times counted from `elapsed` years later. They are whole milliseconds, as those that dates give are."""
+    return np.round((years - elapsed) * MILLISECONDS) / MILLISECONDS if elapsed else years
+
+
+def rolled(curves: Curves, elapsed: float, spot: float) -> Curves:
+    """The curves some years later, from this spot. Rates and borrow keep their dates, and dividends their cash."""
+    times = np.unique(np.append(from_now(curves.times[:-1], elapsed).clip(0), HORIZON))
+    ex_dates, then = from_now(curves.dividend_times, elapsed), np.minimum(times + elapsed, HORIZON)
+    drops = _drops(curves.times, curves.dividend_times, curves.dividend_values / curves.implied_spot)
+    growth, log_discount = (np.interp(then, curves.times, x) for x in (curves.log_growth - drops, curves.log_discount))
+    is_due = ex_dates > 0
+    values = curves.dividend_values[is_due] / np.exp(log_discount[0])
+    log_forward = np.log(spot) + growth - growth[0] + _drops(times, ex_dates[is_due], values / spot)
+    return Curves(
+        times, log_forward, log_discount - log_discount[0], ex_dates[is_due], curves.dividends[is_due], curves.on_futures
+    )
 
 
 def from_stated_spot(curves: Curves, spot: float, first_expiry: float) -> Curves:

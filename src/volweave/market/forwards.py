@@ -11,8 +11,9 @@ from volweave.market.carry.pairs import Pairs, first_forwards, first_rate
 from volweave.market.carry.prior import BorrowRegime, CarryPrior, Regime
 from volweave.market.carry.probes import Probes
 from volweave.market.carry.solver import LARGEST_DIVIDEND, CarryProblem, Solution, solve
-from volweave.market.carry.state import MOST_PAID, NO_SCHEDULE, RATE_KNOTS, CarryState
+from volweave.market.carry.state import NO_SCHEDULE, RATE_KNOTS, CarryState
 from volweave.market.contradictions import check_spot
+from volweave.market.curves import MOST_PAID
 from volweave.numerics.arrays import Floats, group_median
 from volweave.quotes.chain import Chain, RateCurve
 

@@ -15,13 +15,12 @@ import numpy as np
 from volweave.formulas.black import black
 from volweave.gp.recurring import DAY
 from volweave.market.american import STEPS, Lattices
-from volweave.market.curves import Curves, curves_through
+from volweave.market.curves import MOST_PAID, Curves, curves_through
 from volweave.numerics.arrays import Bools, Floats, Ints
 from volweave.numerics.normal import cdf, pdf
 from volweave.quotes.chain import RateCurve, StatedCarry
 
 RATE_KNOTS = np.array([0.0, 0.25, 0.5, 1, 1.5, 2, 3, 5, 10, 30, 100])
-MOST_PAID = 0.99  # of the spot
 # A price's derivatives are held by channel: its European part by ln F and by ln D, then its early-exercise premium by
 # the spot, the borrow, the rate, the amount of the dividends and their date.
 CHANNELS = 7

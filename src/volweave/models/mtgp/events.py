@@ -16,14 +16,16 @@ from volweave.market.clock import ClockEvent, ClockParts
 from volweave.market.observations import Observations
 from volweave.models.mtgp.sabr_source import SabrSource
 from volweave.models.mtgp.shape_prior import EventPrior
-from volweave.numerics.arrays import Floats, group_median
+from volweave.numerics.arrays import Floats, group_median, runs
 
 MOST_EXPIRIES = 64  # the nearest, which resolve events best
 MOST_SEARCHES = 3
+NEAREST_QUOTES = 5
 LEAST_CHANCE = 0.4  # for an event to enter the clock
 AFTER_DECLARED = 45 * DAY  # inferred earnings come at least this long after the last declared event
 TIMING_LEVELS = (0.003, 0.1, 0.5, 0.9, 0.997)  # quantiles of an event's time at which the clock has knots
 LEAST_PACE = 0.2
+FRONT_PACE = 1.2  # the most by which a smooth pace falls from the first period to the second
 SHORTEST_PERIOD = 0.15 * DAY  # of the clock; shorter ones are no more erratic
 
 
@@ -35,7 +37,9 @@ def _variances_at_the_money(quotes: Observations, sabr: SabrSource, prior: Event
     errors = (prior.level_error + prior.level_error_growth * np.abs(at.u)) ** 2 + (
         0.3 * quotes.half_spread / quotes.vol
     ) ** 2
-    level = group_median(miss, slot, count)
+    # The search starts from the quotes nearest the money, as an event's smile is flatter than SABR's.
+    nearest = np.lexsort((errors, slot))[runs(np.bincount(slot))[1] < NEAREST_QUOTES]
+    level = group_median(miss[nearest], slot[nearest], count)
     for _ in range(3):
         weights = 1 / (errors + (miss - level[slot]) ** 2 / 4)
         level = np.bincount(slot, weights * miss) / np.bincount(slot, weights)
@@ -60,6 +64,9 @@ def _backgrounds(
     periods, log_time = np.diff(usual, prepend=0), np.log(usual - np.diff(usual, prepend=0) / 2 + prior.time_floor)
     weighed, expected = parts.weighed_at(expiries) * parts.typical, parts.clock(parts.typical)(expiries)
     smooth_paces = np.maximum(np.diff(smooth, prepend=0) / np.diff(expected, prepend=0), LEAST_PACE)
+    # SABR also bends to an event before the first expiry, but a crisis lifts the next period too.
+    following = (np.diff(readings) / np.diff(expected))[:2].max()
+    smooth_paces[0] = min(smooth_paces[0], max(FRONT_PACE * following, LEAST_PACE))
     closed, events = np.split(weighed, [int(parts.has_closed_days)], axis=1)
     known = np.diag(errors**2) + prior.known_std**2 * events @ events.T
     backgrounds = []
