@@ -258,9 +258,11 @@ def test_conventions_change_along_the_tenors_by_option_or_by_column(tmp_path):
     )
     by_column = vw.read_chain(table.assign(spot=140, r_dom_pct=0.5, r_for_pct=4))
     np.testing.assert_allclose(points(by_column), points(by_option))
-    assert by_column.delta_conventions == by_option.delta_conventions
-    assert [(c.delta_type, c.atm) for c in by_option.delta_conventions[2:]] == [("spot", "dns"), ("forward", "forward")]
-    assert by_option.delta_conventions[2].foreign_discount == pytest.approx(np.exp(-0.04))
+    *quoted, between, last = by_option.quoting.delta_conventions
+    assert by_column.quoting.delta_conventions == (*quoted, last)
+    said = [(one.expiry, one.delta_type, one.atm) for one in (quoted[2], between, last)]
+    assert said == [(1, "spot", "dns"), (2, "forward", "dns"), (3, "forward", "forward")]
+    assert quoted[2].foreign_discount == pytest.approx(np.exp(-0.04))
 
     FX.to_csv(tmp_path / "fx.csv", index=False)
     flags = "--spot 140 --rate 0.005 --dividend-yield 0.04 --delta-type spot --delta-type 2Y=forward --strangle market"

@@ -19,7 +19,7 @@ from volweave.market.american import Lattices
 from volweave.numerics.arrays import Bools, Floats
 from volweave.quotes.dates import Moment
 from volweave.report.tables import term_structure
-from volweave.surface.delta import moneyness_at_delta
+from volweave.surface.delta import moneyness_as_quoted
 from volweave.surface.distribution import distribution, log_density, swap_vol
 from volweave.surface.greeks import Greeks, greeks
 from volweave.surface.local_vol import local_vol
@@ -41,8 +41,8 @@ class Queries:
     """Market arguments are keywords, and broadcast as NumPy arrays do. Vols are decimals.
 
     `expiry` is years (ACT/365), a date or a timestamp. A bare date means the chain's last settlement on that day.
-    Name the place on the smile with exactly one of `strike`, `log_moneyness` (ln K/F) and `delta` (the forward delta,
-    not premium-adjusted, and negative for puts).
+    Name the place on the smile with exactly one of `strike`, `log_moneyness` (ln K/F) and `delta` (negative for puts).
+    A delta follows the convention that the surface was given, or else is a forward delta, not premium-adjusted.
     """
 
     def __init__(self, fit: Fit) -> None:
@@ -55,6 +55,15 @@ class Queries:
     def _years(self, expiry: Expiry, name: str = "expiry", *, may_be_now: bool = False) -> Floats:
         remedy = f"Give a time after the valuation time, in years (under {LONGEST_QUERY:g}) or as a date."
         return between(name, self._data.timeline.years(expiry, name), -1e-300 * may_be_now, LONGEST_QUERY, remedy)
+
+    def _at_delta(self, delta: Floats, years: Floats) -> Floats:
+        k = moneyness_as_quoted(self._data, delta, years)
+        for at in np.flatnonzero(np.isnan(k))[:1]:
+            raise InputError(
+                f"No strike has delta {delta[at]:g} at {self._data.timeline.label(years[at])}, as spot and "
+                "premium-adjusted deltas stop short of 1. Give a smaller delta, or that of the other kind of option."
+            )
+        return k
 
     def _at(
         self, answer: Callable[..., np.ndarray], expiry: Expiry, strike: Place, log_moneyness: Place, delta: Place,
@@ -78,7 +87,7 @@ class Queries:
             if strike is not None:
                 x = np.log(x) - self._data.curves.log_forward_at(years)
             elif delta is not None:
-                x = moneyness_at_delta(self._data.variance, x, years)
+                x = self._at_delta(x, years)
             return answer(x, years, *rest)
 
         return in_blocks(block, values, self._years(expiry), *others)
@@ -234,6 +243,9 @@ class Queries:
         return in_blocks(lambda years: np.fromiter(map(each, years), float), self._years(expiry))
 
     def term_structure(self, expiry: Expiry | None = None, *, delta: float = 0.25) -> pd.DataFrame:
-        """The at-the-forward vol, risk reversal (call less put) and butterfly, by default at the quoted expiries."""
+        """The ATM vol, risk reversal (call less put) and smile butterfly, by default at the quoted expiries.
+
+        ATM and `delta` follow the surface's conventions. One fitted to market strangles gives those too.
+        """
         years = self._data.coverage.expiries if expiry is None else self._years(expiry).flatten()
         return term_structure(self._data, years, float(between("delta", delta, 0, 0.5, "Give a delta such as 0.25.")))

@@ -9,6 +9,7 @@ import pandas as pd
 from volweave.numerics.arrays import Bools, Floats, Ints, Labels
 from volweave.quotes.ledger import REASON_TEXTS, Ledger
 from volweave.quotes.products import INDEX_ROOTS, product_named
+from volweave.quotes.quoting import Quoting
 from volweave.quotes.timeline import Timeline
 
 
@@ -88,18 +89,6 @@ class StatedCarry:
         return (years[:, None] >= self.dividend_times) @ (self.dividends * np.exp(-rates * self.dividend_times))
 
 
-@dataclass(frozen=True)
-class DeltaConvention:
-    """How the quotes of one expiry were turned from deltas into strikes."""
-
-    expiry: float  # years
-    delta_type: str  # "spot" or "forward"
-    premium_adjusted: bool
-    atm: str | None  # "dns" or "forward"; None if no vol was quoted as ATM
-    strangle: str | None  # "market" or "smile"; None if none was quoted
-    foreign_discount: float | None  # a spot delta over a forward delta; None if unknown, and so not needed
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Chain:
     """Quotes ready to fit, as `read_chain` returns them. `notes` lists all that was inferred."""
@@ -114,7 +103,7 @@ class Chain:
     on_futures: bool = False
     exercise_is_known: bool = True  # if not, `table.american` is a presumption, which put-call parity may overturn
     notes: tuple[str, ...] = ()
-    delta_conventions: tuple[DeltaConvention, ...] = ()  # in order of expiry; empty unless quoted by delta
+    quoting: Quoting = field(default_factory=Quoting)
 
     @property
     def as_of(self) -> pd.Timestamp | None:

@@ -6,6 +6,7 @@ import math
 import textwrap
 from collections.abc import Sequence
 from dataclasses import asdict
+from itertools import groupby
 from typing import Any, Self
 
 import pandas as pd
@@ -13,6 +14,7 @@ import pandas as pd
 from volweave.fitting.diagnostics import Diagnostics, Trade
 from volweave.fitting.result import Fit
 from volweave.quotes.ledger import STALE, Reason
+from volweave.quotes.quoting import DeltaConvention
 from volweave.quotes.timeline import Timeline
 from volweave.report.inferred import TABLES, carry_table
 from volweave.surface.data import SurfaceData
@@ -61,6 +63,7 @@ def facts(fit: Fit) -> dict[str, Any]:
         "time_zone": fit.surface.timeline.venue.zone,
         "spot": fit.surface.curves.spot,
         "expiries": len(fit.surface.coverage.expiries),
+        "delta_conventions": [asdict(one) for one in fit.surface.quoting.delta_conventions],
         **asdict(fit.diagnostics),
         **{name: _records(table(fit.surface)) for name, table in TABLES.items()},
         "arbitrage": asdict(check) | {"arbitrage_free": check.arbitrage_free, "proved": check.proved},
@@ -120,6 +123,18 @@ def _carry(surface: SurfaceData) -> list[str]:
     return [f"To {surface.timeline.label(row.years)}: {forward}, {rate}{borrow}"]
 
 
+def _convention(one: DeltaConvention) -> str:
+    text = f"{one.delta_type} deltas, {'' if one.premium_adjusted else 'not '}premium-adjusted"
+    atm = ", ATM at the delta-neutral straddle" if one.atm == "dns" else ", ATM at the forward"
+    return text + atm + (f", {one.strangle} strangles" if one.strangle else "")
+
+
+def _quoting(surface: SurfaceData) -> list[str]:
+    runs = [(next(run).expiry, text) for text, run in groupby(surface.quoting.delta_conventions, _convention)]
+    lines = [f"From {surface.timeline.label(start)}: {text}" for start, text in runs[1:]]
+    return [f"{'At first' if lines else 'At every expiry'}: {text}" for _, text in runs[:1]] + lines
+
+
 def _listed(timeline: Timeline, items: Sequence[Dividend | Event], sizes: list[str]) -> list[str]:
     lines = []
     for item, size in zip(items[:LISTED], sizes, strict=False):
@@ -145,6 +160,7 @@ def sections(fit: Fit) -> dict[str, list[str]]:
         "Quotes": _quotes(fit),
         "Outliers": ["; ".join(diagnostics.outliers) + more] if outliers else [],
         "Input": in_quotes + [describe_trade(trade) for trade in quoted.largest],
+        "Quoting": _quoting(surface),
         "Carry": _carry(surface),
         "Dividends": _listed(surface.timeline, surface.dividends, amounts),
         "Events": _listed(surface.timeline, surface.events, moves),

@@ -6,7 +6,7 @@ import pandas as pd
 from volweave.fitting.result import Fit
 from volweave.numerics.arrays import Floats
 from volweave.surface.data import SurfaceData
-from volweave.surface.delta import moneyness_at_delta
+from volweave.surface.delta import at_the_money, market_strangle_vol, moneyness_as_quoted
 
 TYPICAL_NOISE = 0.25  # of a mid, in half-spreads
 _FORMULA_START = r"^(?=\s*[=+\-@]|[\t\r])"
@@ -47,12 +47,18 @@ def quote_table(fit: Fit) -> pd.DataFrame:
 
 
 def term_structure(surface: SurfaceData, years: Floats, delta: float) -> pd.DataFrame:
-    def vol_at(signed_delta: float) -> Floats:
-        return surface.vol(moneyness_at_delta(surface.variance, np.full(len(years), signed_delta), years), years)
+    """In the surface's own conventions. NaN where no strike has the delta."""
 
-    atm, call, put = surface.vol(np.zeros(len(years)), years), vol_at(delta), vol_at(-delta)
-    columns = {"forward": surface.curves.forward(years), "atm": atm, "risk_reversal": call - put}
-    return pd.DataFrame({"expiry": years, **columns, "butterfly": (call + put) / 2 - atm})
+    def vol_at(signed_delta: float) -> Floats:
+        k = moneyness_as_quoted(surface, np.full(len(years), signed_delta), years)
+        return np.where(np.isnan(k), np.nan, surface.vol(np.nan_to_num(k), years))
+
+    atm, call, put = surface.vol(at_the_money(surface, years), years), vol_at(delta), vol_at(-delta)
+    columns = {"expiry": years, "forward": surface.curves.forward(years), "atm": atm}
+    columns |= {"risk_reversal": call - put, "butterfly": (call + put) / 2 - atm}
+    if any(one.strangle == "market" for one in surface.quoting.delta_conventions):
+        columns["market_strangle"] = market_strangle_vol(surface, delta, years, (call + put) / 2) - atm
+    return pd.DataFrame(columns)
 
 
 def to_csv(table: pd.DataFrame) -> str:

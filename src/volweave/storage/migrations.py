@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from volweave.quotes.quoting import Quoting
 from volweave.quotes.timeline import Timeline
 from volweave.storage.codec import encode
 from volweave.surface.inferred import Dividend, Event
@@ -35,6 +36,7 @@ def _from_version_1(saved: dict[str, Any]) -> dict[str, Any]:
         "band": {name: encode(np.array(values, float)) for name, values in table.items()},
         "posterior": None,
         "carry_errors": None,
+        "quoting": encode(Quoting()),
         "dividends": encode([Dividend(when, when, amount, 0.0, declared=True) for when, amount in dividends]),
         "events": encode(_events_of_version_1(saved)),
     }

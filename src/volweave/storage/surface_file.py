@@ -17,6 +17,7 @@ from volweave.market.observations import Coverage
 from volweave.models.mtgp.posterior import Posterior
 from volweave.numerics.arrays import Floats
 from volweave.numerics.bsplines import Basis
+from volweave.quotes.quoting import Quoting
 from volweave.quotes.timeline import Timeline
 from volweave.quotes.venues import VENUES
 from volweave.storage.atomic import write_text
@@ -50,7 +51,7 @@ def _body(fit: Fit) -> dict[str, Any]:
     body = {name: _plain(getattr(surface, name)) for name in ("curves", "timeline", "coverage", "calendar_order")}
     packed: dict[str, object] = {"band": surface.band, "account": fit.diagnostics, "posterior": fit.posterior}
     packed |= {"carry_errors": surface.carry_errors, "dividends": surface.dividends, "events": surface.events}
-    return body | {"model": _plain(surface.variance)} | encode(packed)
+    return body | {"model": _plain(surface.variance), "quoting": encode(surface.quoting)} | encode(packed)
 
 
 def dumps(fit: Fit) -> str:
@@ -133,6 +134,7 @@ def _rebuild(saved: dict[str, Any]) -> Fit:
         decode(CarryErrors | None, saved["carry_errors"]),
         decode(list[Dividend], saved["dividends"]),
         decode(list[Event], saved["events"]),
+        decode(Quoting, saved["quoting"]),
     )
     return Fit(surface, decode(Diagnostics, saved["account"]), decode(Posterior | None, saved["posterior"]))
 

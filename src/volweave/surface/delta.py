@@ -1,25 +1,33 @@
-"""The place on a smile that has a given delta."""
+"""The place on a smile that has a given delta, under any of the conventions in `formulas.delta`."""
+
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from volweave.numerics.arrays import Floats
+from volweave.formulas.black import black
+from volweave.formulas.delta import black_delta, log_moneyness_at_delta
+from volweave.formulas.strangles import SIGNS
+from volweave.numerics.arrays import Bools, Floats, Ints
+from volweave.numerics.normal import LOG_SQRT_2PI, pdf
+from volweave.quotes.quoting import DeltaConvention, in_force
+from volweave.surface.data import SurfaceData
 from volweave.surface.total_variance import TotalVariance
 
+_STEPS, _TOLERANCE = 100, 1e-9
 
-def moneyness_at_delta(variance: TotalVariance, delta: Floats, years: Floats) -> Floats:
-    """Solve d1(k) = Φ⁻¹(call delta). With no arbitrage d1 falls in k, so Newton's method has a bracket."""
-    from scipy.special import ndtri  # slow to import, and needed only here
+# From k, the total vol and its slope there, and the points' positions: a function that falls in k, and how fast.
+_Excess = Callable[[Floats, Floats, Floats, Ints], tuple[Floats, Floats]]
 
-    wanted = np.sign(delta) * ndtri(np.abs(delta))
-    s = np.sqrt(variance(np.zeros(len(delta)), years))
-    k, rows = s * (s / 2 - wanted), np.arange(len(delta))
-    low, high = np.full(len(k), -np.inf), np.full(len(k), np.inf)
-    for _ in range(100):
+
+def _solve(variance: TotalVariance, years: Floats, excess_at: _Excess, k: Floats, low: Floats, high: Floats) -> Floats:
+    """Newton's method from `k`, which bisects when it leaves its bracket."""
+    k, low, high, rows = k.copy(), low.copy(), high.copy(), np.arange(len(k))
+    for _ in range(_STEPS):
         here = k[rows]
         jet = variance.jet(here, years[rows])
         s = np.sqrt(jet.w)
-        d1 = s / 2 - here / s
-        excess, fall = d1 - wanted[rows], (1 + (d1 - s) * jet.by_k / (2 * s)) / s
+        excess, fall = excess_at(here, s, jet.by_k / (2 * s), rows)
         low[rows], high[rows] = np.where(excess >= 0, here, low[rows]), np.where(excess <= 0, here, high[rows])
         longest = s + np.abs(here)
         step = here + np.clip(excess / np.maximum(fall, 1e-9), -longest, longest)
@@ -27,6 +35,105 @@ def moneyness_at_delta(variance: TotalVariance, delta: Floats, years: Floats) ->
         is_astray = is_bracketed & ((step < low[rows]) | (step > high[rows]))
         step[is_astray] = (low[rows][is_astray] + high[rows][is_astray]) / 2
         k[rows] = step
-        if not len(rows := rows[np.abs(excess) > 1e-9]):
+        if not len(rows := rows[np.abs(excess) > _TOLERANCE]):
             break
     return k
+
+
+def _where_d_is(variance: TotalVariance, wanted: Floats, years: Floats, half: Floats) -> Floats:
+    """Solve `half` s - k/s = `wanted`, which is d1 for 1/2 and d2 for -1/2. With no arbitrage both fall in k."""
+
+    def excess(k: Floats, s: Floats, slope: Floats, rows: Ints) -> tuple[Floats, Floats]:
+        return half[rows] * s - k / s - wanted[rows], (1 - (k / s + half[rows] * s) * slope) / s
+
+    s, unbounded = np.sqrt(variance(np.zeros(len(years)), years)), np.full(len(years), np.inf)
+    return _solve(variance, years, excess, s * (half * s - wanted), -unbounded, unbounded)
+
+
+def moneyness_at_delta(variance: TotalVariance, delta: Floats, years: Floats) -> Floats:
+    """At a forward delta that is not premium-adjusted."""
+    from scipy.special import ndtri  # slow to import, and needed only here
+
+    return _where_d_is(variance, np.sign(delta) * ndtri(np.abs(delta)), years, np.full(len(years), 0.5))
+
+
+def _at_adjusted_delta(variance: TotalVariance, delta: Floats, years: Floats) -> Floats:
+    """Solve k + ln Φ(±d2) = ln |delta|. NaN if no call has so large a delta.
+
+    A put's root lies between ln |delta| and ln(1 + |delta|). A call's delta rises to a peak and then falls; the market
+    means the root past the peak, which lies below the unadjusted one.
+    """
+    from scipy.special import log_ndtr
+
+    sign, log_size, is_call = np.sign(delta), np.log(np.abs(delta)), delta > 0
+
+    def excess(k: Floats, s: Floats, slope: Floats, rows: Ints) -> tuple[Floats, Floats]:
+        x = -sign[rows] * (k / s + s / 2)
+        log_chance = log_ndtr(x)
+        fall = np.exp(-x * x / 2 - LOG_SQRT_2PI - log_chance) * (1 + (s / 2 - k / s) * slope) / s - sign[rows]
+        is_before_peak = is_call[rows] & (fall <= 0)
+        return np.where(is_before_peak, 1.0, sign[rows] * (k + log_chance - log_size[rows])), fall
+
+    high = np.log1p(np.abs(delta))
+    high[is_call] = moneyness_at_delta(variance, delta[is_call], years[is_call])
+    k = _solve(variance, years, excess, high, log_size, high)
+    found = black_delta(k, np.sqrt(variance(k, years)), sign, is_adjusted=True)
+    return np.where(np.isclose(found, delta, rtol=1e3 * _TOLERANCE, atol=0), k, np.nan)
+
+
+class _InForce(NamedTuple):
+    """A surface's conventions at each of some expiries."""
+
+    discount: Floats  # that multiplies a forward delta
+    is_adjusted: Bools
+    is_delta_neutral: Bools  # or else ATM is the forward
+
+
+def _foreign_discount(surface: SurfaceData, years: Floats) -> Floats:
+    """Log-linear through those that placed the quotes, at a steady rate after them. Failing those, the curves'."""
+    known = [(one.expiry, one.foreign_discount) for one in surface.quoting.delta_conventions if one.foreign_discount]
+    if not known:
+        return surface.curves.discounted_forward(years) / surface.curves.spot
+    times, discounts = np.transpose([(0.0, 1.0), *known])
+    return np.exp(np.interp(years, times, np.log(discounts)) * np.maximum(years / times[-1], 1))
+
+
+def _conventions_at(surface: SurfaceData, years: Floats) -> _InForce:
+    listed = surface.quoting.delta_conventions or (DeltaConvention(),)
+    flags = np.array([(one.delta_type == "spot", one.premium_adjusted, one.atm == "dns") for one in listed])
+    is_spot, is_adjusted, is_delta_neutral = flags[in_force(np.array([one.expiry for one in listed]), years)].T
+    return _InForce(np.where(is_spot, _foreign_discount(surface, years), 1.0), is_adjusted, is_delta_neutral)
+
+
+def moneyness_as_quoted(surface: SurfaceData, delta: Floats, years: Floats) -> Floats:
+    """At a delta in the surface's own convention. NaN where no strike has it."""
+    if not surface.quoting.delta_conventions:
+        return moneyness_at_delta(surface.variance, delta, years)
+    said, k = _conventions_at(surface, years), np.full(len(years), np.nan)
+    delta = delta / said.discount
+    is_reached = (np.abs(delta) < 1) | (said.is_adjusted & (delta < 0))  # an adjusted put's delta has no bound
+    for solver, is_its_kind in ((moneyness_at_delta, ~said.is_adjusted), (_at_adjusted_delta, said.is_adjusted)):
+        if (rows := is_reached & is_its_kind).any():
+            k[rows] = solver(surface.variance, delta[rows], years[rows])
+    return k
+
+
+def at_the_money(surface: SurfaceData, years: Floats) -> Floats:
+    """The k that the surface's convention calls ATM: the forward, or the strike of the straddle with no delta."""
+    said, k = _conventions_at(surface, years), np.zeros(len(years))
+    if (rows := said.is_delta_neutral).any():
+        k[rows] = _where_d_is(surface.variance, k[rows], years[rows], 0.5 - said.is_adjusted[rows])
+    return k
+
+
+def market_strangle_vol(surface: SurfaceData, delta: float, years: Floats, guess: Floats) -> Floats:
+    """The one vol at which a strangle of this delta, struck and priced at that vol, costs what the smile says."""
+    said, s = _conventions_at(surface, years), guess * np.sqrt(years)
+    for _ in range(_STEPS):
+        k = log_moneyness_at_delta(SIGNS * delta, s, discount=said.discount, is_adjusted=said.is_adjusted)
+        on_smile = np.sqrt(surface.variance(np.nan_to_num(k).ravel(), np.tile(years, 2))).reshape(k.shape)
+        step = (black(k, on_smile, SIGNS) - black(k, s, SIGNS)).sum(axis=0) / pdf(s / 2 - k / s).sum(axis=0)
+        s = s + step
+        if not (np.abs(step) > _TOLERANCE * s).any():
+            break
+    return s / np.sqrt(years)

@@ -1,7 +1,6 @@
 """Strikes and vols from quotes by delta, and from an FX broker's ATM vols, risk reversals and strangles."""
 
 from dataclasses import replace
-from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,8 @@ from volweave.errors import InputError
 from volweave.formulas.delta import delta_neutral_log_moneyness, log_moneyness_at_delta
 from volweave.formulas.strangles import SIGNS, BrokerQuotes, broker_smile
 from volweave.numerics.arrays import Bools, Floats, Ints, Labels
-from volweave.quotes.chain import DeltaConvention, Quotes
+from volweave.quotes.chain import Quotes
+from volweave.quotes.quoting import DeltaConvention
 from volweave.vendors.pillars import Structure
 from volweave.vendors.placing import Grid, with_curves
 
@@ -157,24 +157,19 @@ def _by_expiry(grid: Grid, said: _Conventions, foreign: Floats, strangles: dict[
     expiry, found = grid.quotes.expiry, []
     is_atm = grid.records["structure"] == Structure.ATM
     for years in np.unique(expiry[grid.is_live]).tolist():
-        at, atm = np.argmax(expiry == years), said.atm[is_atm & (expiry == years)]
+        at = np.argmax(expiry == years)
+        atm = next(iter(said.atm[is_atm & (expiry == years)]), said.atm[at])
         found.append(
             DeltaConvention(
                 expiry=years,
                 delta_type=str(said.delta_type[at]),
                 premium_adjusted=bool(said.premium_adjusted[at]),
-                atm=str(atm[0]) if len(atm) else None,
+                atm=atm and str(atm),
                 strangle=strangles.get(years),
                 foreign_discount=float(foreign[at]) if np.isfinite(foreign[at]) else None,
             )
         )
     return found
-
-
-def _describe(convention: DeltaConvention) -> str:
-    text = f"{convention.delta_type} deltas, {'' if convention.premium_adjusted else 'not '}premium-adjusted"
-    atm = {"dns": ", ATM at the delta-neutral straddle", "forward": ", ATM at the forward", None: ""}[convention.atm]
-    return text + atm + (f", {convention.strangle} strangles" if convention.strangle else "")
 
 
 def at_deltas(grid: Grid) -> Placed:
@@ -209,8 +204,6 @@ def at_deltas(grid: Grid) -> Placed:
         if np.isfinite(half).any():
             grid.notes.append("The smile comes from the mids, and each of its vols is given the ATM vol's spread.")
     conventions = _by_expiry(grid, said, foreign, {years: str(part.strangle[0]) for years, part in solved.items()})
-    for text, run in groupby(conventions, _describe):
-        grid.notes.append(f"From {grid.timeline.label(next(run).expiry)}, strikes come from {text}.")
     if any(convention.strangle == "market" for convention in conventions):
         grid.notes.append("The two strikes of each market strangle are quotes too, at vols that reprice it.")
     return Placed(placed, rows, tuple(conventions))

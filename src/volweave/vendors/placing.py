@@ -1,6 +1,5 @@
 """Strikes for vols that are quoted by moneyness or by delta."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NoReturn
 
@@ -13,10 +12,10 @@ from volweave.quotes.timeline import Timeline
 from volweave.vendors.options import ReadOptions
 from volweave.vendors.pillars import Structure
 from volweave.vendors.records import Records
+from volweave.vendors.schedules import scheduled
 
 IN_PERCENT = 10.0  # a typical moneyness above this is a percentage
 NEAR = 1.05  # the factor by which a grid may fall short of the money
-TENOR_SLACK = 0.02  # relative; a 2Y option may expire a few days short of two years
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,13 +45,9 @@ class Grid:
 
     def convention(self, name: str) -> Labels:
         """Each quote's, from the option or else the file; None where neither says."""
-        given = self.options.get(name)
-        if not isinstance(given, Mapping):
-            return self.records[name] if given is None else np.full(len(self.quotes), given, object)
-        starts = np.array([float(self.timeline.years(when, name)) for when in given])
-        order = np.argsort(starts)
-        latest = np.searchsorted(starts[order] * (1 - TENOR_SLACK), self.quotes.expiry, side="right") - 1
-        return np.array(list(given.values()), object)[order][np.maximum(latest, 0)]
+        if self.options.get(name) is None:
+            return self.records[name]
+        return scheduled(name, self.options, self.timeline, self.quotes.expiry)
 
     def curves(self) -> tuple[Floats, Floats, Floats]:
         """Each quote's forward and its domestic and foreign discount factors. With the spot, any two give the third."""

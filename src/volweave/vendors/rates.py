@@ -42,7 +42,8 @@ def _zero_curve(parts: list[Table], timeline: Timeline) -> dict[float, float]:
     return curves[max(curves)]
 
 
-def _years(name: str, when: object, timeline: Timeline) -> float:
+def years_of(name: str, when: object, timeline: Timeline) -> float:
+    """The years to one key of the option `name`."""
     years = timeline.years(when, name)
     if years.ndim or not np.isfinite(years):
         raise InputError(f"{name} has an entry for {when!r:.60}. Give each value one date, tenor or number of years.")
@@ -55,7 +56,7 @@ def _schedule(name: str, given: object, timeline: Timeline) -> tuple[Floats, Flo
         raise InputError(
             f"{name} is {given!r:.60}. Give a mapping from dates or years to values, such as {{0.5: 0.04}}."
         )
-    entries = sorted((_years(name, when, timeline), finite_number(name, value)) for when, value in given.items())
+    entries = sorted((years_of(name, when, timeline), finite_number(name, value)) for when, value in given.items())
     times, values = np.reshape([entry for entry in entries if entry[0] > 0], (-1, 2)).T
     are_numbers = all(isinstance(when, Real) and tenor_years(when) is None for when, _ in given.items())
     if are_numbers and len(times) and (times % 1 == 0).all() and times[0] >= 7:

@@ -9,9 +9,10 @@ import pandas as pd
 
 from volweave.errors import InputError
 from volweave.numerics.arrays import Floats, Labels
-from volweave.quotes.chain import Chain, DeltaConvention, Quotes
+from volweave.quotes.chain import Chain, Quotes
 from volweave.quotes.ledger import Ledger, Reason
 from volweave.quotes.products import ONE_FUTURE_PER_EXPIRY, is_currency_pair
+from volweave.quotes.quoting import DeltaConvention, Quoting
 from volweave.quotes.screening import screen
 from volweave.quotes.timeline import Timeline
 from volweave.quotes.venues import DAY, YEAR
@@ -25,6 +26,7 @@ from volweave.vendors.placing import Grid, at_moneyness, at_strikes, axis_of
 from volweave.vendors.rates import read_carry
 from volweave.vendors.records import Records, join, read_records
 from volweave.vendors.roots import ticker
+from volweave.vendors.schedules import with_options
 from volweave.vendors.settlement import settlement_times
 from volweave.vendors.snapshots import RECURRING, of_wanted_form, select, underlying_of
 from volweave.vendors.tables import Table, tables
@@ -191,5 +193,5 @@ def assemble(records: Records, options: ReadOptions, curve_tables: list[Table]) 
         on_futures=bool(on_futures),
         exercise_is_known=exercise_is_known,
         notes=tuple(notes),
-        delta_conventions=delta_conventions,
+        quoting=Quoting(with_options(delta_conventions, options, timeline)),
     )
