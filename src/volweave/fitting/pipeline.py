@@ -71,6 +71,7 @@ def fit_surface(problem: Problem, method: str, *, arbitrage_free: bool, calendar
         carry_errors=inference.carry_errors(market.carry, problem.shape.carry),
         dividends=inference.dividends(market.carry),
         events=estimate.events,
+        quoting=market.chain.quoting,
     )
     notes = [*market.notes, *inference.carry_notes(market), *estimate.notes, *lost_expiries(market)]
     notes += [f"The search for {what} stopped short." for what in unconverged]
