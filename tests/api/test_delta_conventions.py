@@ -10,14 +10,14 @@ import volweave as vw
 
 FX = pd.DataFrame(
     {
-        "expiry": ["2W", "6M", "1Y", "5Y"],
+        "expiry": ["2W", "6M", "1Y", "3Y"],
         "atm": [0.11, 0.12, 0.125, 0.14],
-        "rr25": [-0.01, -0.02, -0.022, -0.018],
+        "rr25": [-0.01, -0.02, -0.025, -0.03],
         "bf25": [0.002, 0.003, 0.0035, 0.004],
     }
 )
 MARKET = {"spot": 150.0, "rate": 0.01, "dividend_yield": 0.045}
-CHANGING = {"delta_type": {0: "spot", "2Y": "forward"}, "premium_adjusted": True, "atm": {0: "dns", "5Y": "forward"}}
+CHANGING = {"delta_type": {0: "spot", "2Y": "forward"}, "premium_adjusted": True, "atm": {0: "dns", "3Y": "forward"}}
 
 
 def quantlib_delta(surface, strike, years, sign, delta_type, premium_adjusted):
@@ -49,7 +49,7 @@ def changing():
 
 
 @pytest.mark.parametrize(
-    ("years", "delta_type"), [(0.01, "spot"), (0.7, "spot"), (1.9, "spot"), (1.99, "forward"), (3, "forward")]
+    ("years", "delta_type"), [(0.01, "spot"), (0.7, "spot"), (1.9, "spot"), (1.99, "forward"), (2.5, "forward")]
 )
 def test_a_convention_holds_from_its_own_start_though_nothing_is_quoted_there(changing, years, delta_type):
     strike = float(changing.strike(delta=0.25, expiry=years))
@@ -57,7 +57,7 @@ def test_a_convention_holds_from_its_own_start_though_nothing_is_quoted_there(ch
 
 
 def test_every_query_takes_the_same_delta(changing):
-    at = {"expiry": np.array([[0.5], [5]]), "delta": [-0.1, 0.25]}
+    at = {"expiry": np.array([[0.5], [3]]), "delta": [-0.1, 0.25]}
     strike = changing.strike(**at)
     for name in ("vol", "vol_std", "vol_cov", "price", "price_std", "greeks", "density", "cdf", "local_vol"):
         query = getattr(changing, name)
@@ -71,15 +71,15 @@ def test_conventions_are_saved_and_shown(changing, tmp_path):
     text = " ".join(loaded.summary().split())
     assert "At first: spot deltas, premium-adjusted, ATM at the delta-neutral straddle, smile strangles" in text
     assert "From 2y: forward deltas" in text
-    assert "From 5y: forward deltas, premium-adjusted, ATM at the forward" in text
+    assert "From 3y: forward deltas, premium-adjusted, ATM at the forward" in text
     assert loaded.summary().to_dict()["delta_conventions"][-1]["atm"] == "forward"
 
 
 def test_an_adjusted_call_is_the_one_past_the_peak_and_none_lies_above_it(changing):
     strikes = np.linspace(40, 160, 600)
-    deltas = np.array([quantlib_delta(changing, strike, 5, 1, "forward", True) for strike in strikes])
-    assert changing.strike(delta=deltas.max() - 1e-3, expiry=5) > strikes[deltas.argmax()]
-    for delta, years in ((deltas.max() + 1e-3, 5), (0.99, 1)):
+    deltas = np.array([quantlib_delta(changing, strike, 3, 1, "forward", True) for strike in strikes])
+    assert changing.strike(delta=deltas.max() - 1e-3, expiry=3) > strikes[deltas.argmax()]
+    for delta, years in ((deltas.max() + 1e-3, 3), (0.99, 1)):
         with pytest.raises(vw.InputError, match="No strike has delta"):
             changing.vol(delta=delta, expiry=years)
 

@@ -1,7 +1,6 @@
 """Vols by delta or moneyness, matrices and FX tables. Each refusal's advice is followed."""
 
 import io
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -196,16 +195,6 @@ def fx_misses(
     return np.array(misses)
 
 
-def straight_lines(chain):
-    """A stand-in for a surface that passes through the chain's quotes."""
-
-    def vol(strike, expiry):
-        smile = chain.quotes[np.isclose(chain.quotes.expiry, expiry)].sort_values("strike")
-        return np.interp(strike, smile.strike, smile.vol)
-
-    return SimpleNamespace(vol=vol)
-
-
 @needs_real_files
 @pytest.mark.parametrize("name", ["clark_quotes", "eurgbp_2026-01-30", "reiswich_wystup_2009-01-20"])
 def test_the_surface_reprices_published_fx_tables(name):
@@ -309,40 +298,6 @@ def test_low_fx_vols_in_percent_are_not_taken_for_decimals():
 def test_wings_in_another_unit_than_the_atm_vol_are_refused():
     with pytest.raises(vw.InputError, match="one unit"):
         vw.read_chain(FX.assign(rr25=FX.rr25 * 100), **MARKET, **CONVENTIONS)
-
-
-RATES = pd.DataFrame({"expiry": 1.0, "strike": [0.02, 0.03, 0.04], "vol": [0.0095, 0.009, 0.0097], "forward": 0.03})
-
-
-@pytest.mark.parametrize(
-    "table",
-    [
-        RATES,
-        RATES.assign(strike=RATES.strike * 100, forward=3),
-        RATES.assign(vol=RATES.vol * 1e4),
-        RATES.assign(vol=RATES.vol * 1e4 + 0.5),
-        RATES.rename(columns={"vol": "normal_vol"}),
-        RATES.rename(columns={"vol": "Vol (bp)"}),
-        pd.DataFrame([[95.5, 90, 97]], ["1Y"], [0.02, 0.03, 0.04]),
-    ],
-)
-def test_normal_vols_are_not_fitted_as_lognormal(table):
-    with pytest.raises(vw.InputError, match="Normal vols cannot be fitted"):
-        vw.fit(table, forward=table.get("forward", [0.03])[0])
-
-
-def test_low_lognormal_vols_still_fit():
-    pegged = RATES.assign(strike=[0.127, 0.128, 0.129], forward=0.128)
-    assert vw.fit(pegged, vol_type="lognormal").vol(strike=0.128, expiry=1) == pytest.approx(0.009, abs=1e-4)
-    assert len(vw.read_chain(RATES.assign(strike=[7.7, 7.8, 7.9], forward=7.8))) == 3
-
-
-def test_strikes_at_or_below_zero_are_refused_until_shifted():
-    shifted = RATES.assign(vol=0.3)
-    for shift, options in ((0.02, {}), (0.025, {}), (0.035, {}), (0, {"forward": -0.002})):
-        with pytest.raises(vw.InputError, match="Add one amount to every strike and forward"):
-            vw.fit(shifted.assign(strike=shifted.strike - shift, forward=0.03 - shift), **options)
-    assert vw.fit(shifted).quotes.used.all()
 
 
 def test_no_column_of_a_matrix_is_lost_or_misscaled():

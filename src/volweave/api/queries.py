@@ -43,6 +43,9 @@ class Queries:
     `expiry` is years (ACT/365), a date or a timestamp. A bare date means the chain's last settlement on that day.
     Name the place on the smile with exactly one of `strike`, `log_moneyness` (ln K/F) and `delta` (negative for puts).
     A delta follows the convention that the surface was given, or else is a forward delta, not premium-adjusted.
+
+    Under `shift=`, strikes and forwards are in your own units, while vols, deltas and log-moneyness are those of the
+    shifted underlying.
     """
 
     def __init__(self, fit: Fit) -> None:
@@ -55,6 +58,12 @@ class Queries:
     def _years(self, expiry: Expiry, name: str = "expiry", *, may_be_now: bool = False) -> Floats:
         remedy = f"Give a time after the valuation time, in years (under {LONGEST_QUERY:g}) or as a date."
         return between(name, self._data.timeline.years(expiry, name), -1e-300 * may_be_now, LONGEST_QUERY, remedy)
+
+    def _displaced(self, strike: ArrayLike) -> Floats:
+        if not (amount := self._data.quoting.displacement):
+            return positive("strike", strike)
+        remedy = f"Give a finite number above {-amount:g}, the lowest level that this surface's shift allows."
+        return between("strike", strike, -amount, np.inf, remedy) + amount
 
     def _at_delta(self, delta: Floats, years: Floats) -> Floats:
         k = moneyness_as_quoted(self._data, delta, years)
@@ -73,7 +82,7 @@ class Queries:
         if (given := sum(place is not None for place in (strike, log_moneyness, delta))) != 1:
             raise InputError(f"{given} of strike=, log_moneyness= and delta= are given. Give exactly one.")
         if strike is not None:
-            values = positive("strike", strike)
+            values = self._displaced(strike)
         elif delta is not None:
             remedy = "Give a decimal between -1 and 1, other than zero; negative for puts."
             values = between("delta", delta, -1, 1, remedy)
@@ -102,9 +111,17 @@ class Queries:
         is_plain = (
             isinstance(strike, (float, int)) and isinstance(expiry, (float, int)) and log_moneyness is delta is None
         )
-        if is_plain and 0 < strike < math.inf and 0 < expiry < LONGEST_QUERY and self._scalar_vol:  # type: ignore[operator]
-            return self._scalar_vol(math.log(strike), float(expiry))  # type: ignore[return-value, arg-type]
+        if is_plain and 0 < expiry < LONGEST_QUERY and self._scalar_vol:  # type: ignore[operator]
+            level: float = strike + self._data.quoting.displacement  # type: ignore[operator, assignment]
+            if 0 < level < math.inf:
+                return self._scalar_vol(math.log(level), float(expiry))  # type: ignore[return-value, arg-type]
         return self._at(self._data.vol, expiry, strike, log_moneyness, delta)
+
+    def normal_vol(
+        self, *, expiry: Expiry, strike: Place = None, log_moneyness: Place = None, delta: Place = None
+    ) -> Floats:
+        """Bachelier's vol of the same price, in the unit of the strike: 0.0065 is 65 bp a year for a decimal rate."""
+        return self._at(self._data.normal_vol, expiry, strike, log_moneyness, delta)
 
     def vol_std(
         self, *, expiry: Expiry, strike: Place = None, log_moneyness: Place = None, delta: Place = None
@@ -153,14 +170,10 @@ class Queries:
         self, *, expiry: Expiry, strike: Place = None, log_moneyness: Place = None, delta: Place = None
     ) -> Floats:
         """The strike at a `delta` or `log_moneyness`."""
-
-        def strike_at(k: Floats, years: Floats) -> Floats:
-            return np.exp(k + self._data.curves.log_forward_at(years))
-
-        return self._at(strike_at, expiry, strike, log_moneyness, delta)
+        return self._at(self._data.strike, expiry, strike, log_moneyness, delta)
 
     def forward(self, expiry: Expiry) -> Floats:
-        return in_blocks(self._data.curves.forward, self._years(expiry, may_be_now=True))
+        return in_blocks(self._data.forward, self._years(expiry, may_be_now=True))
 
     def discount(self, expiry: Expiry) -> Floats:
         return in_blocks(self._data.curves.discount, self._years(expiry, may_be_now=True))

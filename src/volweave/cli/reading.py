@@ -80,7 +80,7 @@ def read_options(
     column: Annotated[
         list[str] | None, _option(text="What a column holds, as in 'Px Bid=bid'. Repeatable.", metavar="YOURS=OURS")
     ] = None,
-    vol_unit: Annotated[Literal["decimal", "percent"] | None, _option(text="The unit of quoted vols.")] = None,
+    vol_unit: Annotated[Literal["decimal", "percent", "bp"] | None, _option(text="The unit of quoted vols.")] = None,
     premium: Annotated[Literal["cash", "coin"] | None, _option(text="The unit of premiums.")] = None,
     strike_scale: Annotated[float | None, _option(text="Multiplies the strikes: 0.01 if they are in cents.")] = None,
     premium_scale: Annotated[
@@ -90,9 +90,13 @@ def read_options(
     date_order: Annotated[Literal["mdy", "dmy", "ymd"] | None, _option(text="How to read 01/02/03.")] = None,
     decimal: Annotated[Literal[".", ","] | None, _option(text="The decimal mark.")] = None,
     kind: Annotated[Literal["call", "put"] | None, _option(text="The kind of every option.")] = None,
-    vol_type: Annotated[Literal["lognormal"] | None, _option(text="For vols that only look like normal ones.")] = None,
+    vol_type: Annotated[Literal["lognormal", "normal"] | None, _option(text="Black's vols or Bachelier's.")] = None,
+    shift: Annotated[
+        float | None, _option(text="Added to strikes and forwards that may be zero or below, such as 0.03.")
+    ] = None,
     axis: Annotated[
-        Literal["strike", "moneyness", "delta"] | None, _by_delta(text="What the numbers along a matrix are.")
+        Literal["strike", "moneyness", "delta", "offset_bp"] | None,
+        _by_delta(text="What the numbers along a matrix are."),
     ] = None,
     moneyness: Annotated[Literal["spot", "forward"] | None, _by_delta(text="What moneyness is taken on.")] = None,
     delta_type: Annotated[

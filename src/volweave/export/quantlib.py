@@ -169,6 +169,11 @@ def _local_vols(
 
 
 def to_process(surface: SurfaceData, *, cap_wings: bool) -> ql.GeneralizedBlackScholesProcess:
+    if amount := surface.quoting.displacement:
+        raise InputError(
+            f"This surface has shift={amount:g}, and QuantLib's Black-Scholes process has no shift. "
+            "Take prices from surface.price, or give surface.normal_vol to QuantLib's Bachelier engines."
+        )
     today, curves = _reference_date(surface), surface.curves
     reach = float(np.clip(2 * surface.coverage.expiries[-1], SHORTEST_REACH, LONGEST_REACH))
     dates = _Dates.of(surface, reach)

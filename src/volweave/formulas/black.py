@@ -19,6 +19,7 @@ from volweave.numerics.normal import LOG_SQRT_2PI, mills, pdf
 
 SERIES_BELOW = 0.01  # for a smaller t the two Mills ratios cancel, and their Taylor series takes over
 PRICE_ROUNDING = 8 * np.finfo(float).eps
+SMALLEST_PRICE = 1e-280  # over the forward; a lower one loses digits to underflow
 BLOCK = 8192  # arrays of this length stay in the processor's cache between passes
 
 
@@ -103,6 +104,15 @@ def _first_guess(k: Floats, ratio: Floats, share: Floats, log_tails: Floats, tot
 def _brackets(k: Floats, total_vol: Floats, share: Floats, values: Floats) -> None:
     for i in range(len(k)):
         values[i] = _bracket(abs(k[i]) / total_vol[i], total_vol[i] / 2, share[i] > 0.5)
+
+
+def log_time_value(k: ArrayLike, total_vol: ArrayLike) -> Floats:
+    """ln of the out-of-the-money price over the forward, even where that price underflows."""
+    shape, (k, total_vol) = flatten(k, total_vol)
+    value, bracket = black(k, total_vol, np.where(k < 0, -1.0, 1.0)), np.empty(len(k))
+    _brackets(k, total_vol, np.zeros(len(k)), bracket)
+    far = np.log(np.maximum(bracket, 1e-300)) - (total_vol / 2 - k / total_vol) ** 2 / 2 - LOG_SQRT_2PI
+    return np.where(value < SMALLEST_PRICE, far, np.log(np.maximum(value, SMALLEST_PRICE))).reshape(shape)
 
 
 @compiled

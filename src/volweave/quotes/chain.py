@@ -1,11 +1,12 @@
 """One underlying's quotes at one time, with what is known of the market around them."""
 
 from dataclasses import dataclass, field, fields
-from typing import Self
+from typing import NoReturn, Self
 
 import numpy as np
 import pandas as pd
 
+from volweave.errors import InputError
 from volweave.numerics.arrays import Bools, Floats, Ints, Labels
 from volweave.quotes.ledger import REASON_TEXTS, Ledger
 from volweave.quotes.products import INDEX_ROOTS, product_named
@@ -42,6 +43,9 @@ class Quotes:
 
     def take(self, which: Bools | Ints) -> Self:
         return type(self)(**{column.name: getattr(self, column.name)[which] for column in fields(self)})
+
+    def refuse(self, at: int | np.integer, fault: str) -> NoReturn:
+        raise InputError(f"{self.file[at]}, row {self.row[at]}: {fault}")
 
     @property
     def mid(self) -> Floats:
@@ -91,7 +95,10 @@ class StatedCarry:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Chain:
-    """Quotes ready to fit, as `read_chain` returns them. `notes` lists all that was inferred."""
+    """Quotes ready to fit, as `read_chain` returns them. `notes` lists all that was inferred.
+
+    Under `shift=`, `spot` and `table` are those of the shifted underlying, while `quotes` is in your own units.
+    """
 
     table: Quotes
     ledger: Ledger  # of what can be told without a forward
@@ -112,10 +119,10 @@ class Chain:
 
     @property
     def may_be_stock(self) -> bool:
-        """Or a fund: whether it may have cash dividends and earnings. Futures, indices and coins have none."""
+        """Or a fund: whether it may have cash dividends and earnings. Futures, indices, coins and rates have none."""
         name = self.underlying or ""
         is_known_other = name in INDEX_ROOTS or (product_named(name) is not None and not self.table.american.any())
-        return not (self.on_futures or self.timeline.venue.never_closes or is_known_other)
+        return not (self.on_futures or self.timeline.venue.never_closes or self.quoting.is_rate_like or is_known_other)
 
     @property
     def quotes(self) -> pd.DataFrame:
@@ -136,6 +143,7 @@ class Chain:
             "used": ledger.in_use,
             "reason": _texts(REASON_TEXTS).take(ledger.codes),
         }
+        columns |= {name: self.quoting.undisplaced(getattr(table, name)) for name in ("strike", "forward")}
         return pd.DataFrame(columns, index=self.index, copy=True)
 
     def __len__(self) -> int:

@@ -39,8 +39,10 @@ class Quoting:
     displacement: float = 0.0  # the option `shift`
     in_normal_vols: bool = False
 
-    def displaced(self, level: Floats) -> Floats:
-        return level + self.displacement if self.displacement else level
+    @property
+    def is_rate_like(self) -> bool:
+        """Whether the underlying may come near zero, as no stock with dividends and earnings does."""
+        return self.in_normal_vols or self.displacement > 0
 
     def undisplaced(self, level: ArrayLike) -> Floats:
         """In the user's units. The sum's rounding error is dropped, so that a strike comes back as it was written."""

@@ -26,15 +26,16 @@ def carry_table(surface: SurfaceData) -> pd.DataFrame:
         forward_std, rate_std = forward * of_forward, of_discount / years
     spot = curves.spot * np.exp(-curves.spot_gap)
     paid = (curves.dividend_times <= years[:, None]) @ (curves.dividends * curves.discount(curves.dividend_times))
+    has_no_borrow = curves.on_futures or surface.quoting.is_rate_like
     return pd.DataFrame(
         {
             "expiry": _moments(surface.timeline, years),
             "years": years,
-            "forward": forward,
+            "forward": surface.quoting.undisplaced(forward),
             "forward_std": forward_std,
             "rate": rate,
             "rate_std": rate_std,
-            "borrow": np.nan if curves.on_futures else rate - np.log(forward / (spot - paid)) / years,
+            "borrow": np.nan if has_no_borrow else rate - np.log(forward / (spot - paid)) / years,
         }
     )
 

@@ -61,7 +61,8 @@ def facts(fit: Fit) -> dict[str, Any]:
     return {
         "as_of": _as_of(fit),
         "time_zone": fit.surface.timeline.venue.zone,
-        "spot": fit.surface.curves.spot,
+        "spot": fit.surface.spot,
+        "shift": fit.surface.quoting.displacement,
         "expiries": len(fit.surface.coverage.expiries),
         "delta_conventions": [asdict(one) for one in fit.surface.quoting.delta_conventions],
         **asdict(fit.diagnostics),
@@ -72,7 +73,7 @@ def facts(fit: Fit) -> dict[str, Any]:
 
 def headline(fit: Fit) -> str:
     when = f" as of {_as_of(fit)} ({fit.surface.timeline.venue.zone})" if _as_of(fit) else ""
-    return f"{fit.diagnostics.underlying or 'Surface'}{when}, spot {fit.surface.curves.spot:.6g}"
+    return f"{fit.diagnostics.underlying or 'Surface'}{when}, spot {fit.surface.spot:.6g}"
 
 
 def _quotes(fit: Fit) -> list[str]:
@@ -117,9 +118,10 @@ def _carry(surface: SurfaceData) -> list[str]:
     """At the expiry nearest a year."""
     table = carry_table(surface)
     row = table.iloc[(table.years - 1).abs().argmin()]
-    forward = f"forward {row.forward:.6g}" + f" ± {row.forward_std:.2g}" * bool(row.forward_std > 1e-6 * row.forward)
+    level = row.forward + surface.quoting.displacement
+    forward = f"forward {row.forward:.6g}" + f" ± {row.forward_std:.2g}" * bool(row.forward_std > 1e-6 * level)
     rate = f"rate {row.rate + 1e-12:.2%}" + f" ± {row.rate_std:.2%}" * bool(row.rate_std > 0)
-    borrow = f", borrow and yield {row.borrow + 1e-12:.2%}" * (not surface.curves.on_futures)
+    borrow = f", borrow and yield {row.borrow + 1e-12:.2%}" * (not math.isnan(row.borrow))
     return [f"To {surface.timeline.label(row.years)}: {forward}, {rate}{borrow}"]
 
 
@@ -130,9 +132,14 @@ def _convention(one: DeltaConvention) -> str:
 
 
 def _quoting(surface: SurfaceData) -> list[str]:
-    runs = [(next(run).expiry, text) for text, run in groupby(surface.quoting.delta_conventions, _convention)]
-    lines = [f"From {surface.timeline.label(start)}: {text}" for start, text in runs[1:]]
-    return [f"{'At first' if lines else 'At every expiry'}: {text}" for _, text in runs[:1]] + lines
+    quoting, lines = surface.quoting, []
+    if quoting.displacement:
+        lines.append(f"Shifted by {quoting.displacement:g}: vols are Black's, of the underlying plus that amount")
+    if quoting.in_normal_vols:
+        lines.append("Normal vols are fitted as the Black vols of the same prices; normal_vol gives them back")
+    runs = [(next(run).expiry, text) for text, run in groupby(quoting.delta_conventions, _convention)]
+    lines += [f"{'At first' if len(runs) > 1 else 'At every expiry'}: {text}" for _, text in runs[:1]]
+    return lines + [f"From {surface.timeline.label(start)}: {text}" for start, text in runs[1:]]
 
 
 def _listed(timeline: Timeline, items: Sequence[Dividend | Event], sizes: list[str]) -> list[str]:

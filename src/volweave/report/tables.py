@@ -31,11 +31,11 @@ def quote_table(fit: Fit) -> pd.DataFrame:
         loo_vol[market.ledger.in_use] = loo_std[market.ledger.in_use] = np.nan
     else:
         loo_vol[fit.left_out.rows], loo_std[fit.left_out.rows] = fit.left_out.vol, fit.left_out.std
-    return market.chain.to_frame(market.ledger).assign(
+    table = market.chain.to_frame(market.ledger).assign(
         bid_vol=vols.bid,
         vol=vols.mid,
         ask_vol=vols.ask,
-        forward=surface.curves.forward(years),
+        forward=surface.forward(years),
         discount=surface.curves.discount(years),
         log_moneyness=vols.k,
         fitted_vol=vol,
@@ -44,6 +44,10 @@ def quote_table(fit: Fit) -> pd.DataFrame:
         loo_std=loo_std,
         inside=pd.arrays.BooleanArray(vols.admit(vol), has_no_side),
     )
+    if surface.quoting.in_normal_vols:
+        table["normal_vol"] = surface.normal_vol(vols.k, years, vols.mid)
+        table["fitted_normal_vol"] = surface.normal_vol(vols.k, years, vol)
+    return table
 
 
 def term_structure(surface: SurfaceData, years: Floats, delta: float) -> pd.DataFrame:
@@ -54,7 +58,7 @@ def term_structure(surface: SurfaceData, years: Floats, delta: float) -> pd.Data
         return np.where(np.isnan(k), np.nan, surface.vol(np.nan_to_num(k), years))
 
     atm, call, put = surface.vol(at_the_money(surface, years), years), vol_at(delta), vol_at(-delta)
-    columns = {"expiry": years, "forward": surface.curves.forward(years), "atm": atm}
+    columns = {"expiry": years, "forward": surface.forward(years), "atm": atm}
     columns |= {"risk_reversal": call - put, "butterfly": (call + put) / 2 - atm}
     if any(one.strangle == "market" for one in surface.quoting.delta_conventions):
         columns["market_strangle"] = market_strangle_vol(surface, delta, years, (call + put) / 2) - atm

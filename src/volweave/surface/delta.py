@@ -122,7 +122,7 @@ def at_the_money(surface: SurfaceData, years: Floats) -> Floats:
     """The k that the surface's convention calls ATM: the forward, or the strike of the straddle with no delta."""
     said, k = _conventions_at(surface, years), np.zeros(len(years))
     if (rows := said.is_delta_neutral).any():
-        k[rows] = _where_d_is(surface.variance, k[rows], years[rows], 0.5 - said.is_adjusted[rows])
+        k[rows] = _where_d_is(surface.variance, k[rows], years[rows], np.where(said.is_adjusted[rows], -0.5, 0.5))
     return k
 
 

@@ -76,7 +76,9 @@ def _signed_deltas(grid: Grid) -> Floats:
     table = pd.DataFrame({"expiry": grid.quotes.expiry, "delta": delta, "vol": grid.quotes.vol})[is_option]
     table = table.dropna().drop_duplicates()
     for at in table.index[table.duplicated(["expiry", "delta"])][:1]:
-        grid.refuse(at, f"delta {delta[at]:g} has two vols. Make the puts' deltas negative, or write them as 25P.")
+        grid.quotes.refuse(
+            at, f"delta {delta[at]:g} has two vols. Make the puts' deltas negative, or write them as 25P."
+        )
     if (is_option & np.isnan(grid.quotes.sign)).any() and not (delta[is_option] < 0).any():
         grid.notes.append("Positive deltas are taken as calls'; kind='put' changes that.")
     return delta
@@ -100,7 +102,7 @@ def _wings(grid: Grid, rows: Ints, delta: Floats, said: _Conventions) -> tuple[I
             if (structure[strangles] == wanted).any():
                 strangles = strangles[structure[strangles] == wanted]
         if len(reversals) != 1 or len(strangles) != 1 or not 0 < size < 0.5:
-            grid.refuse(
+            grid.quotes.refuse(
                 here[0],
                 f"delta {size:g} has {len(reversals)} risk reversals and {len(strangles)} strangles. "
                 "Give one of each for a delta under 0.5, or leave both empty.",
@@ -115,7 +117,7 @@ def _broker_quotes(grid: Grid, rows: Ints, delta: Floats, total_vol: Floats, sai
     structure, years = grid.records["structure"], grid.quotes.expiry[rows[0]]
     atm = np.flatnonzero((grid.quotes.expiry == years) & (structure == Structure.ATM) & (total_vol > 0))
     if len(atm) != 1:
-        grid.refuse(rows[0], f"its expiry has {len(atm)} ATM vols. Give it one, or remove the row.")
+        grid.quotes.refuse(rows[0], f"its expiry has {len(atm)} ATM vols. Give it one, or remove the row.")
     (at,), (reversals, strangles) = atm, _wings(grid, rows, delta, said)
     is_market = np.where(
         structure[strangles] == Structure.STRANGLE,
@@ -136,7 +138,7 @@ def _broker_quotes(grid: Grid, rows: Ints, delta: Floats, total_vol: Floats, sai
     )
     k, total_vols = (np.hstack(pair) for pair in zip(smile, traded, strict=True))
     if not np.isfinite(k + total_vols).all():
-        grid.refuse(
+        grid.quotes.refuse(
             at,
             "no smile has this ATM vol with these risk reversals and strangles. "
             "Check that they share one unit, and that the conventions are right, or remove the row.",
@@ -183,7 +185,9 @@ def at_deltas(grid: Grid) -> Placed:
     k = log_moneyness_at_delta(delta, positive, discount=said.discount, is_adjusted=said.premium_adjusted)
     k = np.where(structure == Structure.ATM, _atm_k(positive, said), k)
     for at in np.flatnonzero(np.isnan(k) & np.isfinite(delta + positive) & ~is_wing)[:1]:
-        grid.refuse(at, f"no strike has delta {delta[at]:g} at this vol. Check the conventions, or remove the quote.")
+        grid.quotes.refuse(
+            at, f"no strike has delta {delta[at]:g} at this vol. Check the conventions, or remove the quote."
+        )
 
     is_solved = is_wing & np.isfinite(total_vol + delta)
     (kept,) = np.nonzero(~is_solved)

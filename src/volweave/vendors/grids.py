@@ -12,9 +12,8 @@ from volweave.numerics.arrays import Bools, Labels
 from volweave.vendors.cells import is_blank
 from volweave.vendors.header import has_values, positions_of
 from volweave.vendors.layouts import AXES, normalise
-from volweave.vendors.lognormal import NORMAL_WORDS
 from volweave.vendors.options import ReadOptions
-from volweave.vendors.pillars import Pillar, Structure, is_number, is_time, read_pillar
+from volweave.vendors.pillars import OFFSET, Pillar, Structure, is_number, is_time, read_pillar
 from volweave.vendors.tables import Table
 
 _TIMES = ("expiry", "years", "days")
@@ -25,6 +24,7 @@ _AXIS_WORDS = {
     "spot_moneyness": r"k/s|spot\W?_?money|% of (?:the )?spot",
     "moneyness": r"money",
     "delta": r"delta",
+    "offset_bp": r"offset\W*_?bp",
     "strike": r"strike|^k\b|\bk$",
 }
 _TIME_WORDS = re.compile(r"exp|matur|tenor|term|days|years|^t\b", re.IGNORECASE)
@@ -65,6 +65,8 @@ def _axis(table: Table, corner: str, labels: Labels, options: ReadOptions) -> st
         return "delta"
     if not any(map(is_number, texts)):
         return "delta"
+    if any(map(OFFSET.fullmatch, texts)):
+        return "offset_bp"
     if axis := options.get("axis"):
         return axis
     # Only the corner, or a line that holds nothing else, names the axis: a title may mention anything.
@@ -191,8 +193,14 @@ def as_rows(table: Table, options: ReadOptions) -> tuple[Table, Mapping[str, str
     else:
         header[corner] = header[corner] if is_chosen else _axis(grid, name, down, options)
         along = next((word for word in ("days", "years") if word in name.lower() and is_number(labels[0])), "expiry")
-    is_price = options.get("kind") and not options.get("vol_unit") and "delta" not in (along, header[corner])
-    value = "price" if is_price else "normal_vol" if NORMAL_WORDS.search(name) else "vol"
+    is_price = (
+        options.get("kind")
+        and not (options.get("vol_unit") or options.get("vol_type"))
+        and "delta" not in (along, header[corner])
+    )
     note = f"{table.name} is read as a matrix of {'prices' if is_price else 'vols'}."
-    grid = replace(grid, header=header, notes=(*grid.notes, note))
-    return _melted(grid, across, {along: labels}, [value] * len(across), is_percent=False), rest
+    # The corner cell joins the title, as it too may say what kind of vols these are.
+    grid = replace(grid, header=header, title=(*grid.title, (name,)), notes=(*grid.notes, note))
+    return _melted(
+        grid, across, {along: labels}, ["price" if is_price else "vol"] * len(across), is_percent=False
+    ), rest

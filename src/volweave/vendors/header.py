@@ -84,7 +84,8 @@ def _grid_rank(cells: Sequence[str]) -> Rank:
     if not across or not others or (numbers and times) or len({labels[at] for at in across}) < min(len(across), 3):
         return Rank.NONE
     if pillars:
-        return Rank.LIKELY if len(pillars) > 1 or any(map(CORNER_WORDS.search, filter(None, others))) else Rank.NONE
+        has_corner = any(map(CORNER_WORDS.search, filter(None, others))) or (others == labels[:1] == [""] and numbers)
+        return Rank.LIKELY if len(pillars) > 1 or has_corner else Rank.NONE
     if len(across) > 1 and CORNER_WORDS.search(others[0]) and (others[0] or (len(across) > 2 and not labels[0])):
         return Rank.LIKELY
     return Rank.POSSIBLE if len(across) > 3 and across == list(range(1, len(labels))) else Rank.NONE

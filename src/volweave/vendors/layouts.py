@@ -11,7 +11,8 @@ _SPELLINGS = {
     "symbol": "optionsymbol contractsymbol occsymbol osisymbol instrumentname optionticker contractname contractid "
     "optioncode optionroot option contract instrument osi occ opra symbol ticker",
     "label": "description optionname seriesname series name label security identifier code calls puts",
-    "underlying": "underlyingsymbol underlyingticker underlying ticker symbol actsymbol pair currencypair ccypair",
+    "underlying": "underlyingsymbol underlyingticker underlying ticker symbol actsymbol pair currencypair ccypair "
+    "swaptenor",
     "root": "root rootsymbol optionroot optionclass tradingclass",
     "as_of": "asof quotedatetime quotetimestamp quotetimeinlong snapshottime timestamp datetime asofdate "
     "quotedate valuationdate pricingdate datadate eoddate datepulled snapshotdate date tradedate",
@@ -33,7 +34,7 @@ _SPELLINGS = {
     "bid_vol": "bidvol bidiv ivbid volbid",
     "ask_vol": "askvol askiv ivask volask",
     "normal_vol": "normalvol normalvolatility normvol nvol bpvol volbp volbps bachelier bacheliervol normalvolbp "
-    "normalvolbps normaliv",
+    "normalvolbps normalvolpct normaliv impliednormalvol",
     "forward": "forward fwd forwardprice futuresprice futureprice impfwd f",
     "discount": "discount discountfactor df",
     "spot": "spot spotprice underlyingprice underlyinglast underlyingclose stockprice undprice indexprice "
@@ -53,6 +54,7 @@ _SPELLINGS = {
     "spot_moneyness": "spotmoneyness ks",
     "moneyness": "moneyness moneynesspct strikepct relativestrike",
     "delta": "delta deltapct pillar",
+    "offset_bp": "offsetbp offsetbps strikeoffsetbp strikeoffsetbps",
     "grid_label": "gridlabel",
     "delta_type": "deltatype deltaconvention",
     "premium_adjusted": "premiumadjusted premiumincluded",
@@ -67,10 +69,11 @@ _SPELLINGS = {
     },
 }
 SPELLINGS = {name: spellings.split() for name, spellings in _SPELLINGS.items()}
-VALUE_FIELDS = ("bid", "ask", "price", "last", "vol", "bid_vol", "ask_vol", "normal_vol")
+VOL_FIELDS = ("vol", "bid_vol", "ask_vol")
+VALUE_FIELDS = ("bid", "ask", "price", "last", *VOL_FIELDS, "normal_vol")
 QUOTED_FIELDS = ("symbol", "label", *VALUE_FIELDS)
 # What may place a vol in the strike's stead. A matrix's "grid_label" could be any of them, or a strike.
-AXES = ("log_moneyness", "forward_moneyness", "spot_moneyness", "moneyness", "delta", "grid_label")
+AXES = ("log_moneyness", "forward_moneyness", "spot_moneyness", "moneyness", "delta", "offset_bp", "grid_label")
 GRID_FIELDS = ("delta_type", "premium_adjusted", "atm", "strangle", "domestic_rate", "foreign_rate")
 
 
@@ -149,6 +152,7 @@ BHAVCOPY = Layout(
     venue="india",
     exercise="european",
 )
+SWAPTIONS = Layout("swaption cube", "expiry tenor offsetbp", {"underlying": "tenor"})  # the tenor is the swap's
 LAYOUTS = (
     CBOE,
     replace(CBOE, signature="calls puts lastsale openint"),
@@ -281,6 +285,8 @@ LAYOUTS = (
         exercise="american",
         on_futures=True,
     ),
+    SWAPTIONS,
+    replace(SWAPTIONS, signature="expiry tenor normalvol"),
     Layout(
         "bid and ask vols",
         "texp fwd bid ask",

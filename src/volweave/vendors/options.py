@@ -12,7 +12,7 @@ from volweave.errors import InputError
 from volweave.quotes.chain import RateCurve
 from volweave.quotes.dates import DateOrder, Duration, Moment
 from volweave.quotes.venues import VenueName
-from volweave.vendors.lognormal import SHIFT_ADVICE
+from volweave.vendors.displacement import HIGHEST_LEVEL, shift_advice
 
 LARGEST_RATE = 0.5
 LARGEST_SCALE = 1e12
@@ -48,7 +48,7 @@ class ReadOptions(TypedDict, total=False):
     dividends: Mapping[Moment | float, float] | None  # cash, by ex-date
     futures: bool | None  # the options are on futures
     columns: Mapping[str, str] | None  # your column's name: our field's name
-    vol_unit: Literal["decimal", "percent"] | None
+    vol_unit: Literal["decimal", "percent", "bp"] | None
     premium: Literal["cash", "coin"] | None
     strike_scale: float | None  # multiplies the file's strikes: 0.01 for cents
     premium_scale: float | None  # multiplies its premiums
@@ -56,8 +56,9 @@ class ReadOptions(TypedDict, total=False):
     date_order: DateOrder | None
     decimal: Literal[".", ","] | None
     kind: Literal["call", "put"] | None  # for a file that does not say
-    vol_type: Literal["lognormal"] | None  # for vols that look like normal ones and are not
-    axis: Literal["strike", "moneyness", "delta"] | None  # what the numbers along a matrix are
+    vol_type: Literal["lognormal", "normal"] | None  # Black's or Bachelier's
+    shift: float | None  # added to every strike and forward, so that they are positive
+    axis: Literal["strike", "moneyness", "delta", "offset_bp"] | None  # what the numbers along a matrix are
     moneyness: Literal["spot", "forward"] | None  # what the strike is divided by
     # Conventions of quotes by delta. A mapping gives the one that holds from each expiry on.
     delta_type: DeltaType | Mapping[Moment | float, DeltaType] | None
@@ -101,7 +102,16 @@ def checked_rate(name: str, value: object) -> float:
     return rate
 
 
+def displacement_of(options: ReadOptions) -> float:
+    given = options.get("shift")
+    displacement = 0.0 if given is None else finite_number("shift", given)
+    if displacement and not 1 / LARGEST_SCALE <= displacement < HIGHEST_LEVEL:
+        raise InputError(f"shift is {given!r}. Give the positive amount to add to strikes and forwards, such as 0.03.")
+    return displacement
+
+
 def check_options(options: ReadOptions) -> None:
+    displacement = displacement_of(options)
     for name, value in options.items():
         if name not in _HINTS:
             raise TypeError(f"Unknown option {name!r}. The reader's options are: {', '.join(_HINTS)}.")
@@ -109,7 +119,7 @@ def check_options(options: ReadOptions) -> None:
             continue
         first = get_args(_HINTS[name])[0]
         is_names = isinstance(value, Mapping) and all(isinstance(item, str) for pair in value.items() for item in pair)
-        if not {"underlying": isinstance(value, str), "columns": is_names}.get(name, True):
+        if (name == "underlying" and not isinstance(value, str)) or (name == "columns" and not is_names):
             raise InputError(
                 f"{name} is {value!r:.80}. Give text, as in underlying='SPX' or columns={{'Geld': 'bid'}}."
             )
@@ -118,7 +128,7 @@ def check_options(options: ReadOptions) -> None:
                 raise InputError(f"{name} is {one!r:.80}. Choose from: {', '.join(map(repr, get_args(first)))}.")
             if first is bool and not (isinstance(one, int | np.bool_ | np.integer) and one in (0, 1)):
                 raise InputError(f"{name} is {one!r:.80}. Give True or False.")
-        if name in ("spot", "forward") and finite_number(name, value) <= 0:
-            raise InputError(f"{name} is {value!r}. Give a positive price. {SHIFT_ADVICE}.")
+        if name in ("spot", "forward") and (level := finite_number(name, value)) + displacement <= 0:
+            raise InputError(f"{name} is {value!r}. {shift_advice(level, displacement)}; or correct it.")
         if name.endswith("_scale") and not 1 / LARGEST_SCALE <= finite_number(name, value) <= LARGEST_SCALE:
             raise InputError(f"{name} is {value!r}. Give the positive number to multiply by, such as 0.01 for cents.")

@@ -46,6 +46,7 @@ _MEANINGS = {
     for prefix in ("", "d", "delta")
 }
 _NUMBER = re.compile(r"[-+$€£]?\.?\d[\d.,'\s]*(?:[eE][-+]?\d+)?%?")
+OFFSET = re.compile(r"(?:atm ?)?([-+]?) ?(\d+(?:\.\d+)?) ?bps?", re.IGNORECASE)  # from the forward, as in -25bp
 _DATE = re.compile(rf"(?:[a-z]{{3}},? )?{DATE_PATTERN}(?:[ T]\d\d:[\d:+-]+)?", re.IGNORECASE)
 
 
@@ -73,4 +74,5 @@ def is_time(label: object) -> bool:
 
 
 def is_number(label: object) -> bool:
-    return bool(_NUMBER.fullmatch(str(label).strip())) and not is_time(label)
+    text = str(label).strip()
+    return bool(_NUMBER.fullmatch(text) or OFFSET.fullmatch(text)) and not is_time(label)

@@ -1,7 +1,6 @@
-"""Strikes for vols that are quoted by moneyness or by delta."""
+"""Strikes for vols that are quoted along a matrix, by moneyness, or by their offset from the forward."""
 
 from dataclasses import dataclass, replace
-from typing import NoReturn
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from volweave.errors import InputError
 from volweave.numerics.arrays import Bools, Floats, Labels
 from volweave.quotes.chain import Quotes, StatedCarry
 from volweave.quotes.timeline import Timeline
+from volweave.vendors.displacement import check_decimal_rates, stated_forwards
 from volweave.vendors.options import ReadOptions
 from volweave.vendors.pillars import Structure
 from volweave.vendors.records import Records
@@ -20,7 +20,7 @@ NEAR = 1.05  # the factor by which a grid may fall short of the money
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """Quotes that have no strikes yet, with all that is known of their market."""
+    """Quotes as the file places them, perhaps with no strikes yet, with all that is known of their market."""
 
     quotes: Quotes
     records: Records
@@ -37,11 +37,16 @@ class Grid:
         return self.quotes.file[0]
 
     @property
+    def is_rate_like(self) -> bool:
+        return self.records.in_normal_vols or bool(self.options.get("shift"))
+
+    @property
+    def futures_price(self) -> float | None:
+        return self.spot if self.on_futures else None
+
+    @property
     def is_live(self) -> Bools:
         return (self.quotes.expiry > 0) & np.isfinite(self.quotes.expiry)
-
-    def refuse(self, at: int | np.integer, fault: str) -> NoReturn:
-        raise InputError(f"{self.quotes.file[at]}, row {self.quotes.row[at]}: {fault}")
 
     def convention(self, name: str) -> Labels:
         """Each quote's, from the option or else the file; None where neither says."""
@@ -81,6 +86,11 @@ class Grid:
 
 def _axis_by_values(grid: Grid, labels: Floats) -> str:
     """Bare numbers along a matrix are strikes, moneyness or deltas, whichever alone would span the money."""
+    if grid.is_rate_like:
+        raise InputError(
+            f"{grid.name} does not say what its labels are. Pass axis='strike' or, for basis points from the forward, "
+            "axis='offset_bp'."
+        )
     forwards = grid.quotes.forward[grid.quotes.forward > 0]
     level = grid.spot or (float(np.median(forwards)) if len(forwards) else None)
     low, high = float(np.nanmin(labels)), float(np.nanmax(labels))
@@ -110,6 +120,11 @@ def axis_of(grid: Grid) -> str:
     if np.isnan(grid.records["position"]).all() and (grid.records["structure"] == Structure.OPTION).all():
         raise InputError(f"{grid.name} has no value in its column of {axes.pop()}. Fill it in, or add a strike column.")
     (axis,) = axes
+    if grid.is_rate_like and axis not in ("strike", "offset_bp", "grid_label"):
+        raise InputError(
+            f"{grid.name} places its vols by {axis}, which has several meanings with normal vols or a shift. Give a "
+            "column strike or offset_bp. If a matrix's labels are rates, pass axis='strike'."
+        )
     return _axis_by_values(grid, grid.records["position"]) if axis == "grid_label" else axis
 
 
@@ -123,9 +138,16 @@ def with_curves(grid: Grid, strike: Floats, *, uses_forward: bool) -> Quotes:
 
 def at_strikes(grid: Grid) -> Quotes:
     for at in np.flatnonzero(grid.records["structure"] == Structure.ATM)[:1]:
-        grid.refuse(at, "ATM stands among strikes. Write its strike in its place.")
+        grid.quotes.refuse(at, "ATM stands among strikes. Write its strike in its place.")
     strike = grid.records["position"] * float(grid.options.get("strike_scale") or 1)
     return with_curves(grid, strike, uses_forward=False)
+
+
+def at_offsets(grid: Grid) -> Quotes:
+    forward = stated_forwards(grid.quotes, grid.futures_price, "its offsets are taken from")
+    check_decimal_rates(grid.quotes, forward, "offsets in basis points")
+    offset = np.where(grid.records["structure"] == Structure.ATM, 0.0, grid.records["position"])
+    return replace(with_curves(grid, (forward + offset / 1e4).round(15), uses_forward=False), forward=forward)
 
 
 def at_moneyness(grid: Grid, axis: str) -> Quotes:
@@ -144,11 +166,11 @@ def at_moneyness(grid: Grid, axis: str) -> Quotes:
         raise InputError(f"{grid.name} is quoted by moneyness on the forward, and has none. Give {request[0]}.")
     if axis == "log_moneyness":
         for at in np.flatnonzero(np.abs(position) > IN_PERCENT)[:1]:
-            grid.refuse(at, f"log-moneyness is {position[at]:g}. Give it as a decimal, such as -0.1.")
+            grid.quotes.refuse(at, f"log-moneyness is {position[at]:g}. Give it as a decimal, such as -0.1.")
         ratio = np.exp(position)
     else:
         for at in np.flatnonzero(position <= 0)[:1]:
-            grid.refuse(
+            grid.quotes.refuse(
                 at,
                 f"moneyness is {position[at]:g}. Write it as the strike's share, such as 0.9 or 90%, "
                 "or name it log_moneyness if it is ln(K/F).",

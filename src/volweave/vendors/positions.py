@@ -9,7 +9,7 @@ from volweave.numerics.arrays import Floats, Labels
 from volweave.vendors.cells import Column
 from volweave.vendors.layouts import AXES, normalise
 from volweave.vendors.options import LARGEST_RATE, LARGEST_SCALE
-from volweave.vendors.pillars import Structure, read_pillar
+from volweave.vendors.pillars import OFFSET, Structure, read_pillar
 
 LARGEST_PLAIN_RATE = 0.2  # a larger rate in a column may be in percent
 _ADJUSTED = r"(?:premium|prem|p)(?:adjusted|adj|included|incl|a)|adjusted|pct|percent"
@@ -62,6 +62,8 @@ def read_positions(columns: Mapping[str, Column], mark: str | None, size: int) -
     column, nothing = columns[axis], np.full(size, None, object)
 
     def position(value: object) -> float:
+        if axis == "offset_bp" and (offset := OFFSET.fullmatch(str(value).strip())):
+            return float(offset[1] + offset[2])
         pillar = read_pillar(str(value))
         number = pillar.delta if pillar else column.number(value, mark)
         return column.refuse(value, "too large. Correct it.") if abs(number) > LARGEST_SCALE else number

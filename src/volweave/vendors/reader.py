@@ -16,13 +16,13 @@ from volweave.quotes.quoting import DeltaConvention, Quoting
 from volweave.quotes.screening import screen
 from volweave.quotes.timeline import Timeline
 from volweave.quotes.venues import DAY, YEAR
-from volweave.vendors import conventions, limits, lognormal, units
+from volweave.vendors import conventions, displacement, limits, normal_vols, units
 from volweave.vendors.captions import blocks
 from volweave.vendors.deltas import Placed, at_deltas
 from volweave.vendors.header import header_rank, is_zero_curve
-from volweave.vendors.options import ReadOptions, check_options
+from volweave.vendors.options import ReadOptions, check_options, displacement_of
 from volweave.vendors.pillars import Structure
-from volweave.vendors.placing import Grid, at_moneyness, at_strikes, axis_of
+from volweave.vendors.placing import Grid, at_moneyness, at_offsets, at_strikes, axis_of
 from volweave.vendors.rates import read_carry
 from volweave.vendors.records import Records, join, read_records
 from volweave.vendors.roots import ticker
@@ -101,7 +101,6 @@ def _check_ranges(records: Records, expiry: Floats) -> None:
     finite_expiry = np.where(np.isfinite(expiry), expiry, np.nan)
     for name, values, low, high, remedy in (
         ("expiry", finite_expiry, -np.inf, limits.YEARS, f"Give at most {limits.YEARS:g} years"),
-        ("forward", records["forward"], 1e-12, 1e15, f"Give a positive price. {lognormal.SHIFT_ADVICE}"),
         ("discount", records["discount"], 1e-3, 2.0, "Give a discount factor, such as 0.97"),
     ):
         for at in np.flatnonzero((values < low) | (values > high))[:1]:
@@ -128,13 +127,49 @@ def _with_strikes(grid: Grid) -> Placed:
     axis, rows = axis_of(grid), np.arange(len(grid.quotes))
     if axis == "delta":
         return at_deltas(grid)
+    if axis == "offset_bp":
+        return Placed(at_offsets(grid), rows)
     return Placed(at_strikes(grid) if axis == "strike" else at_moneyness(grid, axis), rows)
+
+
+def _timeline(
+    records: Records, underlying: str, as_of: np.datetime64 | None, settlement: Labels, expiry: Floats,
+    options: ReadOptions, notes: list[str],
+) -> Timeline:  # fmt: skip
+    timeline = Timeline(as_of, records.venue_name, np.unique(settlement[(expiry > 0) & ~np.isnat(settlement)]))
+    is_unknown = conventions.venue_is_presumed(records, underlying) or records.venue_name == "utc"
+    if is_unknown and not options.get("venue") and conventions.lists_weekend_expiries(timeline, expiry):
+        notes.append("Daily expiries run through a weekend, so the market is taken to trade all week.")
+        return replace(timeline, venue_name="crypto" if records.venue_name == "utc" else "all_week")
+    return timeline
+
+
+def _spot(records: Records, options: ReadOptions, notes: list[str]) -> float | None:
+    if (given := options.get("spot")) is not None:
+        return float(given)
+    spots = units.underlying_prices(records, "spot", options, notes)
+    spots = spots[(spots + displacement_of(options) > 0) & (spots < displacement.HIGHEST_LEVEL)]
+    return float(np.median(spots)) if len(spots) else None
+
+
+def _in_black_terms(grid: Grid, quotes: Quotes) -> Quotes:
+    """Prices or lognormal vols of a positive underlying, which is all that a fit knows."""
+    records, options, amount = grid.records, grid.options, displacement_of(grid.options)
+    if records.in_prices or not records.in_normal_vols:
+        quotes = displacement.displaced(quotes, amount, grid.futures_price)
+        if not (records.in_prices or grid.is_fx or options.get("vol_type")):
+            normal_vols.check_lognormal(quotes, amount, grid.notes)
+        return quotes
+    quotes = replace(quotes, forward=displacement.stated_forwards(quotes, grid.futures_price, "normal vols need"))
+    if options.get("vol_unit") != "decimal" and (options.get("vol_unit") or records.vol_unit_is_stated):
+        displacement.check_decimal_rates(quotes, quotes.strike, "normal vols in percent or basis points")
+    return normal_vols.as_lognormal(displacement.displaced(quotes, amount, None), amount)
 
 
 def assemble(records: Records, options: ReadOptions, curve_tables: list[Table]) -> Chain:
     """One snapshot's records into a chain."""
     notes = [f"Layout: {records.layout.name}.", *records.notes] if records.layout.signature else list(records.notes)
-    underlying = ticker(options.get("underlying") or underlying_of(records))
+    underlying, amount = ticker(options.get("underlying") or underlying_of(records)), displacement_of(options)
     as_of = conventions.valuation_time(records, underlying, options, notes)
     american, exercise_is_known = conventions.exercise_style(records, underlying, options, notes)
     settlement = settlement_times(records, underlying, american, notes)
@@ -142,22 +177,13 @@ def assemble(records: Records, options: ReadOptions, curve_tables: list[Table]) 
     conventions.check_venue(records, underlying, expiry, options, notes)
     expiry = np.where((expiry > 0) & (expiry < SHORTEST_EXPIRY), 0.0, expiry)
     _check_ranges(records, expiry)
-    listed = np.unique(settlement[(expiry > 0) & ~np.isnat(settlement)])
-    timeline = Timeline(as_of, records.venue_name, listed)
-    is_unknown = conventions.venue_is_presumed(records, underlying) or records.venue_name == "utc"
-    if is_unknown and not options.get("venue") and conventions.lists_weekend_expiries(timeline, expiry):
-        timeline = replace(timeline, venue_name="crypto" if records.venue_name == "utc" else "all_week")
-        notes.append("Daily expiries run through a weekend, so the market is taken to trade all week.")
+    timeline = _timeline(records, underlying, as_of, settlement, expiry, options, notes)
     _check_one_expiry_each(records)
-    spot = None if (given := options.get("spot")) is None else float(given)
-    if spot is None:
-        spots = units.underlying_prices(records, "spot", options, notes)
-        spots = spots[(spots > 0) & (spots < 1e15)]
-        spot = float(np.median(spots)) if len(spots) else None
+
+    spot, carry = _spot(records, options, notes), read_carry(options, curve_tables, timeline)
     on_futures = options.get("futures")
     if on_futures is None:
         on_futures = records.layout.on_futures or records.venue.on_futures or underlying in ONE_FUTURE_PER_EXPIRY
-    carry = read_carry(options, curve_tables, timeline)
     is_fx = is_currency_pair(underlying) or (not records.has_strikes and max(records["structure"]) > Structure.ATM)
     quotes = Quotes(
         file=records["file"],
@@ -169,14 +195,14 @@ def assemble(records: Records, options: ReadOptions, curve_tables: list[Table]) 
         **units.read_prices(records, expiry, options, notes),
         **units.read_vols(records, spot, options, notes, is_fx=is_fx),
     )
+    displacement.check_forwards(quotes, amount)
+
+    grid = Grid(quotes, records, timeline, spot, carry, bool(on_futures), is_fx, options, notes)
     delta_conventions: tuple[DeltaConvention, ...] = ()
     if not records.has_strikes:
-        grid = Grid(quotes, records, timeline, spot, carry, bool(on_futures), is_fx, options, notes)
         quotes, rows, delta_conventions = _with_strikes(grid)
         records = records.take(rows)
-    lognormal.check_strikes(quotes, in_prices=records.in_prices)
-    if not (records.in_prices or is_fx or options.get("vol_type")):
-        lognormal.check_vols(quotes, notes)
+    quotes = _in_black_terms(grid, quotes)
     # A file of nothing but adjusted contracts is a chain of its own.
     adjusted = records["adjusted"] & ~records["adjusted"].all()
     quotes, ledger = screen(
@@ -188,10 +214,10 @@ def assemble(records: Records, options: ReadOptions, curve_tables: list[Table]) 
         index=pd.RangeIndex(len(records)) if records.index is None else records.index,
         timeline=timeline,
         underlying=underlying or None,
-        spot=spot,
+        spot=None if spot is None else spot + amount,
         carry=carry,
         on_futures=bool(on_futures),
         exercise_is_known=exercise_is_known,
         notes=tuple(notes),
-        quoting=Quoting(with_options(delta_conventions, options, timeline)),
+        quoting=Quoting(with_options(delta_conventions, options, timeline), amount, records.in_normal_vols),
     )

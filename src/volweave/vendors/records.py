@@ -16,7 +16,7 @@ from volweave.vendors.cells import Column, decimal_mark, read_number
 from volweave.vendors.conflicts import Conflicts
 from volweave.vendors.grids import as_rows
 from volweave.vendors.header import Side, repeated_name, sides
-from volweave.vendors.layouts import AXES, GRID_FIELDS, VALUE_FIELDS, Layout, normalise, recognise
+from volweave.vendors.layouts import AXES, GRID_FIELDS, VALUE_FIELDS, VOL_FIELDS, Layout, normalise, recognise
 from volweave.vendors.options import ReadOptions
 from volweave.vendors.positions import read_positions
 from volweave.vendors.roots import read_names
@@ -32,7 +32,15 @@ from volweave.vendors.terms import (
     with_symbols,
 )
 from volweave.vendors.times import read_times
-from volweave.vendors.values import NUMBERS, check_not_normal, has_prices, read_values, states_unit, vol_is_volume
+from volweave.vendors.values import (
+    NUMBERS,
+    check_not_normal,
+    choose_vols,
+    has_prices,
+    read_values,
+    states_unit,
+    vol_is_volume,
+)
 
 _STYLES = dict.fromkeys(["a", "am", "amer", "american"], 1.0) | dict.fromkeys(["e", "eu", "euro", "european"], 0.0)
 _FLAGS = dict.fromkeys(["1", "true", "am"], 1.0) | dict.fromkeys(["0", "false", "pm"], 0.0)
@@ -51,6 +59,7 @@ class Records:
     notes: tuple[str, ...] = field(default=())
     rows_state_expiry: bool = True  # or else a caption or an option gave it
     vol_unit_is_stated: bool = False
+    in_normal_vols: bool = False
     is_grid: bool = False  # they came from a matrix
 
     def __len__(self) -> int:
@@ -78,9 +87,9 @@ class Records:
         return "axis" not in self.columns
 
     @property
-    def form(self) -> tuple[bool, bool, str]:
+    def form(self) -> tuple[bool, bool, bool, str]:
         """What records must share to be fitted together."""
-        return self.in_prices, self.has_strikes, self.layout.venue or "us"
+        return self.in_prices, self.in_normal_vols, self.has_strikes, self.layout.venue or "us"
 
     def contracts(self) -> pd.DataFrame:
         """The fields that tell one option from another."""
@@ -101,7 +110,7 @@ def join(parts: list[Records]) -> Records:
             names = sorted({name for one in (first, part) for name in pd.unique(one["underlying"])})
             raise InputError(
                 f"{first['file'][0]} and {part['file'][0]} differ in market, or in whether they quote prices, vols by "
-                "strike or other vols. "
+                "strike, normal vols or other vols. "
                 + (
                     f"Pick one of {', '.join(names[:8])} with underlying=."
                     if names[1:] and all(names)
@@ -148,34 +157,68 @@ def _is_unusual(usual: tuple[str, ...], value: object) -> bool:
     return str(value).lower().removesuffix(".0") not in usual
 
 
+def _quotes_prices(table: Table, fields: set[str], known: set[str], options: ReadOptions) -> bool:
+    """Or else vols. A delta places only a vol, so prices need a strike or a moneyness."""
+    is_placed = "strike" not in known and bool(fields.intersection(AXES))
+    if is_placed and fields.intersection(VOL_FIELDS):
+        return False
+    in_prices = has_prices(table, fields, "kind" in known or bool(options.get("kind")), options)
+    if "strike" not in known and (not is_placed or "delta" in fields):
+        raise InputError(f"{table.name} has no strike among its columns {table.header}. Name it with columns=.")
+    return in_prices
+
+
+def _read_styles(columns: dict[str, Column], side: Side, size: int) -> dict[str, Labels]:
+    """The fields for each option's kind, its exercise and when it settles."""
+
+    def chosen(name: str, meanings: dict[str, float], remedy: str) -> Labels:
+        return columns[name].choice(meanings, remedy) if name in columns else np.full(size, np.nan)
+
+    fields = {
+        "sign": np.full(size, side.sign) if side.sign else chosen("kind", KINDS, "write call or put."),
+        "american": chosen("exercise", _STYLES, "write european or american."),
+        "is_weekly": np.zeros(size, bool),
+    }
+    if "is_weekly" in columns:
+        fields["is_weekly"] = columns["is_weekly"].map(lambda mark: str(mark).lower() in _IVYDB_SERIES, False, bool)
+    return fields | {
+        name: chosen(name, _FLAGS, "write 1 or 0.") for name in ("settles_at_open", "class_settles_at_open")
+    }
+
+
+def _of_market(layout: Layout, terms: Terms) -> Layout:
+    """With what the form of the symbols tells of the market."""
+    if terms.is_us_listed:
+        return replace(layout, us_listed=True, premium_in_coin=False)
+    if terms.market == "crypto" and layout.venue != "crypto":
+        return replace(layout, venue="crypto", exercise="european", premium_in_coin=True)
+    return layout
+
+
 def _read_side(
     table: Table, layout: Layout, side: Side, terms: Terms | None, options: ReadOptions, stated: dict[str, str]
 ) -> Records:
+    """`stated` is what the title and the file's name say."""
     columns = {name: Column(table, position) for name, position in side.positions.items()}
     conflicts = Conflicts(columns, frozenset((options.get("columns") or {}).values()))
-    size, missing = len(table.rows), np.full(len(table.rows), np.nan)
-    known, kind = known_terms(side, terms), options.get("kind")
+    size, known = len(table.rows), known_terms(side, terms)
     if vol_is_volume(columns, conflicts.chosen, options):
         del columns["vol"]
-    is_placed = "strike" not in known and bool(columns.keys() & AXES)
-    if is_placed and columns.keys() & {"vol", "bid_vol", "ask_vol"}:
-        in_prices = False
-    else:
-        in_prices = has_prices(table, set(columns), "kind" in known or bool(kind), options)
-    if "strike" not in known and not (is_placed and not (in_prices and "delta" in columns)):
-        raise InputError(f"{table.name} has no strike among its columns {table.header}. Name it with columns=.")
+    are_normal = choose_vols(columns, options)
+    in_prices, is_placed = _quotes_prices(table, set(columns), known, options), "strike" not in known
     if "underlying" in columns and "spot" not in columns and _holds_prices(columns["underlying"]):
         columns["spot"] = columns.pop("underlying")
 
-    unread = {"vol", "bid_vol", "ask_vol"} if in_prices else {"bid", "ask", "price"}
+    unread = set(VOL_FIELDS) if in_prices else {"bid", "ask", "price"}
     unread |= set() if options.get("use_last") or "traded" in columns else {"last"}
     used = {name: column for name, column in columns.items() if name not in unread}
-    vols = [used[name] for name in ("vol", "bid_vol", "ask_vol") if name in used]
-    if vols:
-        check_not_normal(table, vols, options)
+    vols = [used[name] for name in VOL_FIELDS if name in used]
+    if vols and not (are_normal or options.get("vol_type")):
+        check_not_normal(table, vols)
     marked = (*NUMBERS, "years", "expiry", *(AXES if is_placed else ()))
     mark = options.get("decimal") or decimal_mark(used[name] for name in marked if name in used)
-    fields: dict[str, Any] = dict.fromkeys(NUMBERS, missing) | read_values(used, mark, layout, options)
+    fields: dict[str, Any] = dict.fromkeys(NUMBERS, np.full(size, np.nan))
+    fields |= read_values(used, mark, layout, options, may_be_rate=are_normal or bool(options.get("shift")))
     if is_placed:
         fields |= read_positions(columns, mark, size)
     if "traded" in columns:
@@ -186,26 +229,14 @@ def _read_side(
         spot = read_number(stated["spot"], mark or ".") or read_number(stated["spot"], ".")
         fields["spot"] = np.full(size, spot or np.nan)
 
-    def chosen(name: str, meanings: dict[str, float], remedy: str) -> Labels:
-        return columns[name].choice(meanings, remedy) if name in columns else missing
-
-    fields["sign"] = np.full(size, side.sign) if side.sign else chosen("kind", KINDS, "write call or put.")
-    fields["american"] = chosen("exercise", _STYLES, "write european or american.")
-    for name in ("settles_at_open", "class_settles_at_open"):
-        fields[name] = chosen(name, _FLAGS, "write 1 or 0.")
-    fields["is_weekly"] = np.zeros(size, bool)
-    if "is_weekly" in columns:
-        fields["is_weekly"] = columns["is_weekly"].map(lambda mark: str(mark).lower() in _IVYDB_SERIES, False, bool)
+    fields |= _read_styles(columns, side, size)
     scale = float(options.get("strike_scale") or 1)
     if terms is None:
         fields["strike"] = fields["strike"] * scale
     else:
         fields |= with_symbols(fields, terms, scale, conflicts)
-        if terms.is_us_listed:
-            layout = replace(layout, us_listed=True, premium_in_coin=False)
-        elif terms.market == "crypto" and layout.venue != "crypto":
-            layout = replace(layout, venue="crypto", exercise="european", premium_in_coin=True)
-    if kind:
+        layout = _of_market(layout, terms)
+    if kind := options.get("kind"):
         fields["sign"] = with_given_kind(fields["sign"], kind, table.name)
     fields |= read_names(columns, terms, stated.get("underlying", ""), fields["strike"])
     for name in columns.keys() & _STANDARD.keys():
@@ -222,6 +253,7 @@ def _read_side(
         table.cells.index if table.is_typed and not table.is_grid else None,
         tuple(conflicts.notes),
         vol_unit_is_stated=any(map(states_unit, vols)),
+        in_normal_vols=are_normal and (not in_prices or options.get("vol_type") == "normal"),
         is_grid=table.is_grid,
     )
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 from volweave.errors import InputError
 from volweave.numerics.arrays import Floats, group_median
-from volweave.vendors.lognormal import NORMAL_ADVICE, RATE_AS_DECIMAL, RATE_IN_PERCENT
+from volweave.vendors.displacement import RATE_AS_DECIMAL, RATE_IN_PERCENT
 from volweave.vendors.options import ReadOptions
 from volweave.vendors.pillars import Structure
 from volweave.vendors.records import Records
@@ -40,7 +40,7 @@ def read_vols(
     stated = np.concatenate([values[is_level] for values in vols.values()])
     stated = stated[(stated > 0) & np.isfinite(stated)]
     is_grid = records.is_grid or not records.has_strikes
-    if options.get("vol_unit") or not len(stated) or (is_grid and records.vol_unit_is_stated):
+    if records.in_normal_vols or options.get("vol_unit") or not len(stated) or (is_grid and records.vol_unit_is_stated):
         return vols
     if not is_grid and looks_like_volume(stated):
         raise InputError(
@@ -70,9 +70,10 @@ def read_vols(
 def _basis_point_warning(records: Records, vols: Floats, spot: float | None, options: ReadOptions) -> str:
     levels = [_typical(records["strike"]), _typical(records["forward"]), options.get("forward") or spot or np.nan]
     level = np.fmin.reduce(np.array(levels, float))
-    if not (level < RATE_AS_DECIMAL or (level < RATE_IN_PERCENT and np.median(vols) > LOWEST_BASIS_POINTS)):
+    is_rate = level < RATE_AS_DECIMAL or (level < RATE_IN_PERCENT and np.median(vols) > LOWEST_BASIS_POINTS)
+    if not (is_rate or options.get("shift")):
         return ""
-    return f" Do not if they are a rate's normal vols in basis points. {NORMAL_ADVICE}."
+    return " If they are a rate's normal vols in basis points, pass vol_unit='bp' instead."
 
 
 def _typical(values: Floats) -> float:
@@ -84,10 +85,11 @@ def _typical(values: Floats) -> float:
 def underlying_prices(records: Records, name: str, options: ReadOptions, notes: list[str]) -> Floats:
     """The `spot` or `forward` column. It is scaled with the strikes, unless it is plainly in their new unit already."""
     values, scale = records[name], float(options.get("strike_scale") or 1)
-    if scale == 1 or np.isnan(level := _typical(values)):
+    if scale == 1 or np.isnan(values).all():
         return values
-    distance, step = np.log(level) - np.log(_typical(records["strike"])), np.log(scale)
-    if abs(step) > np.log(CLEAR_SCALE) and abs(distance) < abs(distance + step):
+    distance, step = np.log(_typical(values)) - np.log(_typical(records["strike"])), np.log(scale)
+    is_telling = not (options.get("shift") or records.in_normal_vols)  # a rate near zero is far from any strike
+    if is_telling and abs(step) > np.log(CLEAR_SCALE) and abs(distance) < abs(distance + step):
         notes.append(f"The file's {name} is not scaled, as it is in the unit of the scaled strikes.")
         return values
     notes.append(f"The file's {name} is scaled with the strikes.")

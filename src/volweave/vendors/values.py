@@ -7,12 +7,15 @@ import numpy as np
 from volweave.errors import InputError
 from volweave.numerics.arrays import Floats
 from volweave.vendors.cells import Column, decimal_mark
-from volweave.vendors.layouts import Layout, normalise
-from volweave.vendors.lognormal import NORMAL_ADVICE, NORMAL_WORDS
+from volweave.vendors.layouts import VOL_FIELDS, Layout, normalise
+from volweave.vendors.normal_vols import NORMAL_ADVICE
 from volweave.vendors.options import ReadOptions
 from volweave.vendors.tables import Table
 
 NUMBERS = ("strike", "bid", "ask", "price", "last", "bid_vol", "vol", "ask_vol", "forward", "discount", "spot")
+VOL_DIVISORS = {"decimal": 1.0, "percent": 100.0, "bp": 1e4}
+_BASIS_POINTS = re.compile(r"(?<![a-z])(?:(?:normal)?vol)?(?:bps?|bpvol|basis points?)(?![a-z])", re.IGNORECASE)
+_NORMAL = re.compile(r"(?<![a-z])(?<!log[ _-])(?:normal|bachelier|nvol)(?![a-z])", re.IGNORECASE)
 
 
 def looks_like_volume(values: Floats) -> bool:
@@ -31,15 +34,23 @@ def vol_is_volume(columns: dict[str, Column], chosen: frozenset[str], options: R
     return not is_implied and looks_like_volume(vol.numbers(options.get("decimal") or decimal_mark([vol]) or "."))
 
 
+def choose_vols(columns: dict[str, Column], options: ReadOptions) -> bool:
+    """Make a column of normal vols the column `vol`, unless lognormal ones outrank it. True if the vols are normal."""
+    vol_type, normal = options.get("vol_type"), columns.pop("normal_vol", None)
+    if normal and "vol" in columns and vol_type == "normal":
+        for name in VOL_FIELDS:
+            columns.pop(name, None)
+    is_named_normal = normal is not None and columns.setdefault("vol", normal) is normal
+    return vol_type == "normal" if vol_type else is_named_normal or options.get("vol_unit") == "bp"
+
+
 def has_prices(table: Table, fields: set[str], has_kind: bool, options: ReadOptions) -> bool:
     """Prices outrank vols, which vendors compute with their own rates or fill with placeholders."""
     prices = fields & {"bid", "ask", "price"} or (options.get("use_last") and "last" in fields)
     if prices and has_kind:
         return True
-    if fields & {"vol", "bid_vol", "ask_vol"}:
+    if fields.intersection(VOL_FIELDS):
         return False
-    if "normal_vol" in fields:
-        raise InputError(f"{table.name} holds normal vols. {NORMAL_ADVICE}.")
     if prices:
         remedy = (
             "nothing to tell calls from puts. Pass kind= if all are of one kind, add a kind column or, if they are "
@@ -56,24 +67,21 @@ def _has_percent_sign(value: object) -> bool:
     return str(value).strip().endswith("%")
 
 
-def _is_named_percent(column: Column) -> bool:
-    return "%" in column.name or normalise(column.name).endswith("pct")
+def _named_unit(column: Column) -> str | None:
+    if "%" in column.name or normalise(column.name).endswith("pct"):
+        return "percent"
+    return "bp" if _BASIS_POINTS.search(column.name) else None
 
 
 def states_unit(column: Column) -> bool:
-    return _is_named_percent(column) or (not column.is_numeric and any(map(_has_percent_sign, column.values)))
+    return bool(_named_unit(column)) or (not column.is_numeric and any(map(_has_percent_sign, column.values)))
 
 
-def _unit(name: str, column: Column, options: ReadOptions) -> float | Floats:
-    """100 for vols in percent, unless their cells carry the sign and are decimals already."""
-    is_vol = name.endswith("vol")
-    signed = [] if column.is_numeric else list(filter(_has_percent_sign, column.values[: None if is_vol else 5]))
-    if signed and not is_vol:
-        other = f", or pass columns={{{column.name!r}: 'moneyness'}}" if name == "strike" else ""
-        column.refuse(signed[0], f"a percentage. Give it in the underlying's currency{other}.")
-    unit = options.get("vol_unit") or ("percent" if _is_named_percent(column) else None)
-    divisor = 100.0 if is_vol and unit == "percent" else 1.0
-    if not signed:
+def _vol_divisor(column: Column, options: ReadOptions) -> float | Floats:
+    """A cell with a percent sign is a decimal once it is read."""
+    unit = options.get("vol_unit") or _named_unit(column)
+    divisor = VOL_DIVISORS[unit or "decimal"]
+    if column.is_numeric or not any(map(_has_percent_sign, column.values)):
         return divisor
 
     def divisor_of(value: object) -> float:
@@ -84,23 +92,33 @@ def _unit(name: str, column: Column, options: ReadOptions) -> float | Floats:
     return column.map(divisor_of, 1.0, float)
 
 
-def check_not_normal(table: Table, vols: list[Column], options: ReadOptions) -> None:
-    texts = [*(column.name for column in vols), table.sheet, *(" ".join(cells) for cells in table.title)]
-    for text in [] if options.get("vol_type") else texts:
-        if NORMAL_WORDS.search(text) and (re.search("vol", text, re.IGNORECASE) or len(text.split()) < 3):
+def _check_no_percentage(name: str, column: Column) -> None:
+    for value in filter(_has_percent_sign, [] if column.is_numeric else column.values[:5]):
+        other = f", or pass columns={{{column.name!r}: 'moneyness'}}" if name == "strike" else ""
+        column.refuse(value, f"a percentage. Give it in the underlying's currency{other}.")
+
+
+def check_not_normal(table: Table, vols: list[Column]) -> None:
+    """A title may mention anything, so it only raises the question."""
+    for text in (*(column.name for column in vols), table.sheet, *(" ".join(cells) for cells in table.title)):
+        is_about_vols = re.search("vol", text, re.IGNORECASE) or len(text.split()) < 3
+        if is_about_vols and (_NORMAL.search(text) or _BASIS_POINTS.search(text)):
             raise InputError(
-                f"{table.name} says {text.strip()[:60]!r}, so its vols look like normal ones. {NORMAL_ADVICE}. "
-                "If these are lognormal, pass vol_type='lognormal'."
+                f"{table.name} says {text.strip()[:60]!r}, so its vols may not be lognormal. {NORMAL_ADVICE}. "
+                "If they are lognormal, pass vol_type='lognormal'."
             )
 
 
 def read_values(
-    columns: dict[str, Column], mark: str | None, layout: Layout, options: ReadOptions
+    columns: dict[str, Column], mark: str | None, layout: Layout, options: ReadOptions, *, may_be_rate: bool
 ) -> dict[str, Floats]:
     """Those of NUMBERS that have a column, with the columns that complete or qualify them."""
-    fields = {
-        name: columns[name].numbers(mark) / _unit(name, columns[name], options) for name in NUMBERS if name in columns
-    }
+    fields = {name: columns[name].numbers(mark) for name in NUMBERS if name in columns}
+    for name in fields:
+        if name in VOL_FIELDS:
+            fields[name] = fields[name] / _vol_divisor(columns[name], options)
+        elif not (may_be_rate and name in ("strike", "forward", "spot")):
+            _check_no_percentage(name, columns[name])
     if "strike" in fields:
         fields["strike"] = fields["strike"] / layout.strike_divisor
     if {"spot_bid", "spot_ask"} <= columns.keys():
