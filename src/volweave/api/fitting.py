@@ -34,6 +34,8 @@ def _earlier(prior: Surface | str | os.PathLike[str] | None, chain: Chain) -> Ea
     if not isinstance(prior, Surface | str | os.PathLike):
         raise InputError(f"prior is a {type(prior).__name__}. Give a Surface, or the path of a saved one.")
     fitted = fit_of(prior if isinstance(prior, Surface) else load(prior))
+    if (theirs := fitted.surface.quoting.displacement) != chain.quoting.displacement:
+        raise InputError(f"prior has another shift, so its vols do not compare. Pass shift={theirs:g}, or drop it.")
     then, now = fitted.surface.timeline.as_of, chain.timeline.as_of
     age = 0.0 if then is None or now is None else float((now - then) / YEAR)
     if age < -1 / 365:

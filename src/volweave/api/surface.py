@@ -38,7 +38,7 @@ class Surface(Queries):
     @property
     def spot(self) -> float:
         """The forward at time zero: the given spot, unless there was none or it was stale."""
-        return self._data.curves.spot
+        return self._data.spot
 
     @property
     def expiries(self) -> Floats:

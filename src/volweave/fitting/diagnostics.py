@@ -68,7 +68,8 @@ def name_quote(market: Market, row: int) -> str:
         return "the forward"
     quotes = market.chain.table
     kind = {1.0: " call", -1.0: " put"}.get(quotes.sign[row], "")
-    return f"{market.chain.timeline.label(quotes.expiry[row])} {quotes.strike[row]:.8g}{kind} (row {quotes.row[row]})"
+    strike = market.chain.quoting.undisplaced(quotes.strike[row])
+    return f"{market.chain.timeline.label(quotes.expiry[row])} {strike:.8g}{kind} (row {quotes.row[row]})"
 
 
 def describe_trades(market: Market, trades: Violations, most: int | None = None) -> list[Trade]:

@@ -29,9 +29,9 @@ def carry_errors(carry: Carry, prior: CarryPrior) -> CarryErrors:
 
 def carry_notes(market: Market) -> list[str]:
     chain, state, notes = market.chain, market.carry.state, []
-    implied = state.curves.spot
+    implied, stated = chain.quoting.undisplaced([state.curves.spot, chain.spot or np.nan])
     if chain.spot and market.carry.stated_spot is None:
-        notes.append(f"The spot {chain.spot:g} is stale or wrong, and is not used: the quotes imply {implied:.6g}.")
+        notes.append(f"The spot {stated:g} is stale or wrong, and is not used: the quotes imply {implied:.6g}.")
     elif chain.table.american.any() and not (chain.spot or chain.on_futures):
         notes.append(f"No spot is given; the forwards trace back to {implied:.6g}.")
     rate_std = np.linalg.norm(state.channels[-1, 1] @ market.carry.factor) / state.expiries[-1]

@@ -38,7 +38,10 @@ class Fit:
     @cached_property
     def check(self) -> ArbitrageCheck:
         surface, moves = self.surface, self.diagnostics.projection
-        if not isinstance(surface.variance, VarianceSpline):
-            return by_scan(surface.variance, surface.coverage.expiries, calendar_order=surface.calendar_order)
-        check = by_proof(surface.variance, calendar_order=surface.calendar_order)
+        if isinstance(surface.variance, VarianceSpline):
+            check = by_proof(surface.variance, calendar_order=surface.calendar_order)
+        else:
+            check = by_scan(surface.variance, surface.coverage.expiries, calendar_order=surface.calendar_order)
+        if amount := surface.quoting.displacement:
+            check = replace(check, scope=f"{check.scope}; this holds for the underlying shifted by {amount:g}")
         return replace(check, largest_move=moves.largest_move, rms_move=moves.rms_move) if moves else check

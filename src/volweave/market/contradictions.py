@@ -188,7 +188,8 @@ def check_stated(chain: Chain) -> None:
     if stating := [quotes for quotes in priced if np.isfinite(quotes.forward).any()]:
         forwards = [float(np.nanmedian(quotes.forward)) for quotes in stating]
         stated = [Range(forward / FORWARD_SLACK, forward * FORWARD_SLACK) for forward in forwards]
-        _check_forward(f"forward {forwards[0]:.6g}", stated, stating, chain.timeline)
+        shifted = " (with the shift added, as in what follows)" * bool(chain.quoting.displacement)
+        _check_forward(f"forward {forwards[0]:.6g}{shifted}", stated, stating, chain.timeline)
 
 
 def check_spot(chain: Chain, spot: float) -> None:
