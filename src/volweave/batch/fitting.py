@@ -81,6 +81,7 @@ def _fingerprint(chain: Chain, events: list[float] | None, job: Job, earlier: Ea
         chain.underlying,
         chain.spot,
         chain.on_futures,
+        chain.quoting,
         chain.exercise_is_known,
         chain.carry.dividend_yield,
         chain.carry.declares_dividends,

@@ -46,7 +46,8 @@ def standard_grid(fit: Fit) -> str:
     years = np.repeat(DAYS / 365, len(CALL_DELTAS))
     k = moneyness_at_delta(fit.surface.variance, np.tile(CALL_DELTAS / 100, len(DAYS)), years)
     forward, vol, band = fit.surface.curves.forward(years), fit.surface.vol(k, years), fit.surface.band(k, years)
-    values = [forward * np.exp(k), forward, vol, vol * band, vol * np.exp(-1.96 * band), vol * np.exp(1.96 * band)]
+    strike, forward = fit.surface.quoting.undisplaced([forward * np.exp(k), forward])
+    values = [strike, forward, vol, vol * band, vol * np.exp(-1.96 * band), vol * np.exp(1.96 * band)]
     return base64.b64encode(np.array([*values, fit.surface.coverage.excludes(k, years)], "<f8").tobytes()).decode()
 
 

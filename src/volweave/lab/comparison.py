@@ -147,7 +147,7 @@ def _judge(surface: Surface, market: Market, shown: Observations, held_out: Obse
     miss, has_spread = 100 * (predicted - held_out.vol), np.isfinite(held_out.low + held_out.high)
     expiries, (lowest, highest) = shown.coverage.expiries, (shown.coverage.lowest, shown.coverage.highest)
     spans = [
-        surface.forward(t) * np.linspace(np.exp(low), np.exp(high), 100)
+        surface.strike(log_moneyness=np.log(np.linspace(np.exp(low), np.exp(high), 100)), expiry=t)
         for t, low, high in zip(expiries, lowest, highest, strict=True)
     ]
     spreads = pd.concat(
@@ -207,5 +207,6 @@ def compare(
                 seconds = time.perf_counter() - start
             rows.append({"method": method, **_judge(surfaces[method], market, shown, held_out), "seconds": seconds})
         on_done()
-    seen = pd.DataFrame({"expiry": shown.expiry, "strike": market.chain.table.strike[shown.rows], "vol": shown.vol})
-    return Comparison(pd.DataFrame(rows), _describe(seen, len(held_out), market.curves.spot), surfaces, seen)
+    strikes, spot = chain.quoting.undisplaced(chain.table.strike[shown.rows]), surfaces[methods[0]].spot
+    seen = pd.DataFrame({"expiry": shown.expiry, "strike": strikes, "vol": shown.vol})
+    return Comparison(pd.DataFrame(rows), _describe(seen, len(held_out), spot), surfaces, seen)

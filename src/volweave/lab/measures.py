@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from volweave.api.surface import Surface
+from volweave.api.surface import Surface, fit_of
 from volweave.numerics.arrays import Floats
 
 BUTTERFLY_TOLERANCE = 2e-5  # for a spot of 100
@@ -12,7 +12,7 @@ BUTTERFLY_TOLERANCE = 2e-5  # for a spot of 100
 def butterflies(surface: Surface, strikes: Floats, expiries: Floats) -> pd.DataFrame:
     """Equation 27, on evenly spaced strikes."""
     spreads = np.diff(surface.price(strike=strikes, expiry=expiries[:, None]), 2)
-    is_violation = spreads < -BUTTERFLY_TOLERANCE * surface.spot / 100
+    is_violation = spreads < -BUTTERFLY_TOLERANCE * fit_of(surface).surface.curves.spot / 100
     grid = {"expiry": np.repeat(expiries, len(strikes) - 2), "strike": np.tile(strikes[1:-1], len(expiries))}
     return pd.DataFrame(grid | {"butterfly": spreads.ravel(), "violation": is_violation.ravel()})
 
