@@ -73,19 +73,25 @@ def _smile_view(fit: Fit, years: float) -> list[dict[str, Any]]:
     core, pad = (wings[1] - wings[0]) / 3, 0.04 * (high - low)
     k = core * np.sinh(np.linspace(np.arcsinh((low - pad) / core), np.arcsinh((high + pad) / core), 110))
     times, forward = np.full(len(k), years), fit.surface.curves.forward(at)[0]
-    strikes, vol, width = forward * np.exp(k), 100 * fit.surface.vol(k, times), np.exp(Z95 * fit.surface.band(k, times))
+    shown = fit.surface.quoting.undisplaced
+    strikes, vol, width = (
+        shown(forward * np.exp(k)),
+        100 * fit.surface.vol(k, times),
+        np.exp(Z95 * fit.surface.band(k, times)),
+    )
     source = _xy(strikes, 100 * fit.sabr_vol(k, times)) if fit.sabr_vol else _xy(k[:0], k[:0])
     curves = [_xy(np.r_[strikes, strikes[::-1]], np.r_[vol * width, (vol / width)[::-1]]), source, _xy(strikes, vol)]
     if fit.market is None:
         return curves
     quotes, vols, ledger = fit.market.chain.table, fit.market.vols, fit.market.ledger
+    quotes = replace(quotes, strike=shown(quotes.strike))
     is_shown = (np.abs(quotes.expiry - years) < 1e-9) & (quotes.strike >= strikes[0]) & (quotes.strike <= strikes[-1])
     quotes = replace(quotes, bid_vol=vols.bid, vol=vols.mid, ask_vol=vols.ask)
     used, bounds, out = (
         quotes.take(is_shown & ledger.has(*why)) for why in ([Reason.FITTED], [Reason.UPPER_BOUND], STALE)
     )
     bounds = bounds.take(100 * bounds.ask_vol < 1.3 * vol.max())
-    miss = fit.surface.vol(np.log(used.strike / forward), used.expiry) - used.vol
+    miss = fit.surface.vol(np.log((used.strike + fit.surface.quoting.displacement) / forward), used.expiry) - used.vol
     half = np.where(used.ask_vol > used.bid_vol, (used.ask_vol - used.bid_vol) / 2, np.nan)
     bars = np.column_stack([used.bid_vol, used.ask_vol, np.full(len(used), np.nan)]).ravel()
     return [
@@ -153,7 +159,8 @@ def density(fit: Fit, *expiries: float) -> go.Figure:
         strikes, s = fit.surface.curves.forward(at) * np.exp(k), np.sqrt(fit.surface.variance(0 * k, at))
         lognormal = np.exp(-((k / s + s / 2) ** 2) / 2) / (s * np.sqrt(2 * np.pi))
         views[label] = [
-            _xy(strikes, values / strikes) for values in (lognormal, log_density(fit.surface.variance, k, at))
+            _xy(fit.surface.strike(k, at), values / strikes)
+            for values in (lognormal, log_density(fit.surface.variance, k, at))
         ]
     styles: list[dict[str, Any]] = [
         {"name": "Lognormal at the ATM vol", "mode": "lines", "line": {"color": GREY, "dash": "dash", "width": 1.3}},
