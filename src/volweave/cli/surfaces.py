@@ -113,11 +113,12 @@ def grid(
     moneyness: Annotated[str | None, Option(metavar="LIST", help="Strikes over the forward, as 0.8:1.2:0.05.")] = None,
     log_moneyness: Annotated[str | None, Option(metavar="LIST", help="ln(strike / forward).")] = None,
     delta: Annotated[
-        str | None, Option(metavar="LIST", help=f"Forward deltas, negative for puts. The default is {DEFAULT_DELTAS}.")
+        str | None, Option(metavar="LIST", help=f"Deltas, negative for puts. The default is {DEFAULT_DELTAS}.")
     ] = None,
     expiry: Annotated[
         str | None, Option(metavar="LIST", help="Years or dates. The default is the quoted expiries.")
     ] = None,
+    normal: Annotated[bool, Option("--normal", help="Add a column of normal (Bachelier) vols.")] = False,
     output: Output = None,
     as_json: AsJson = False,
 ) -> None:
@@ -156,6 +157,8 @@ def grid(
     low, high = surface.vol_band(**at)
     table = table.assign(strike=at["strike"], forward=forward, vol=surface.vol(**at), vol_std=surface.vol_std(**at))
     table = table.assign(vol_low=low, vol_high=high, extrapolated=surface.is_extrapolated(**at))
+    if normal:
+        table["normal_vol"] = surface.normal_vol(**at)
     if surface.as_of is not None:
         table.insert(
             0, "settlement", (surface.as_of + pd.to_timedelta(table.expiry * 365, "D")).dt.round("min").astype("str")
