@@ -38,7 +38,7 @@ _FLAGS = {name: name for name in (*_READING, "prior")} | {
 }
 # A string as repr writes it.
 _TEXT = "|".join(rf"{quote}(?:[^{quote}\\\n]|\\[\\'nrt]|\\x[0-9a-f]{{2}}|\\u[0-9a-f]{{4}})*{quote}" for quote in "'\"")
-_KEYWORD = re.compile(rf"\b({'|'.join(_FLAGS)})=(?:True\b|'([^']*)'|\{{({_TEXT}): ({_TEXT})\}})?")
+_KEYWORD = re.compile(rf"\b({'|'.join(_FLAGS)})=(?:True\b|(-?\d+)|'([^']*)'|\{{({_TEXT}): ({_TEXT})\}})?")
 
 
 def say(message: str) -> None:
@@ -47,10 +47,10 @@ def say(message: str) -> None:
 
 
 def _flag(match: re.Match[str]) -> str:
-    keyword, value, *entry = match.groups()
+    keyword, number, value, *entry = match.groups()
     if entry[0]:
         value = shlex.quote("=".join(map(ast.literal_eval, entry)))
-    return f"--{_FLAGS[keyword].replace('_', '-')} {value or ''}".rstrip()
+    return f"--{_FLAGS[keyword].replace('_', '-')} {value or number or ''}".rstrip()
 
 
 def as_flags(message: str) -> str:
