@@ -1,11 +1,22 @@
 """The exceptions volweave raises on purpose."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+A_FRAME, A_STREAM = "the table", "the input"  # what stands for a file's name where there is no file
+
+
+def as_sentence(text: str) -> str:
+    """With a capital if it starts with one of those names. A file's name keeps its case."""
+    return "T" + text[1:] if re.match(rf"(?:{A_FRAME}|{A_STREAM})[ ,:/\[]", text) else text
 
 
 class InputError(ValueError):
     """Input that cannot be used. The message names the value, the place and the remedy."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(as_sentence(message))
 
 
 class MissingExtraError(ImportError):
