@@ -56,6 +56,7 @@ MATRICES = {
     "decimal commas": across([f"{k:.2f}" for k in STRIKES * 50]).replace(",", ";").replace(".", ","),
     "percent labels": across([f"{k:g}%" for k in STRIKES]),
     "ATM among them": across(["80%", "90%", "ATM", "110%", "120%"]),
+    "ATM under a blank corner": across(["80%", "90%", "ATM", "110%", "120%"], ""),
     "bare percentages": across(STRIKES),
     "ratios": across(STRIKES / 100),
     "tenors across": MATRIX.T.to_csv(index_label="Strike"),
@@ -228,6 +229,35 @@ def test_an_fx_table_is_repriced(delta_type, premium_adjusted, atm, strangle):
     for row, years in zip(FX.itertuples(), YEARS, strict=True):
         wings = {0.25: (row.rr25, row.bf25), 0.1: (row.rr10, row.bf10)}
         assert np.abs(fx_misses(surface, years, row.atm, wings, **MARKET, **said)).max() < 2e-4
+
+
+@needs_real_files
+@pytest.mark.parametrize("pair", ["EURUSD", "USDJPY"])
+def test_published_strikes_and_strangle_prices_that_hold_for_any_smile(pair):
+    path = DATA / "fx/reiswich_wystup_2009-01-20.csv"
+    row, surface = pd.read_csv(path, index_col="pair").loc[pair], vw.fit(path, underlying=pair)
+    atm = {"EURUSD": row.K_atm, "USDJPY": 90.52}[pair]  # the table's 90.86 leaves out the premium adjustment
+    last_digit, strikes = {"EURUSD": 1e-4, "USDJPY": 1e-2}[pair], surface.quotes.strike.to_numpy()
+    published = np.array([atm, row.K_25p_ms, row.K_25c_ms])
+    nearest = strikes[np.abs(strikes - published[:, None]).argmin(axis=1)]
+    np.testing.assert_allclose(nearest, published, rtol=0, atol=last_digit)
+    price = surface.price(strike=nearest[1:], expiry=row.days / 365, kind=["put", "call"]).sum()
+    assert price == pytest.approx(row.ms_price, rel=2e-4)
+
+
+def test_a_rate_without_its_percent_sign_is_read_like_its_neighbours():
+    table, given = FX.assign(r_dom=["0.5%", "0.5%", "0.5", "0.5%"]), MARKET | CONVENTIONS
+    np.testing.assert_allclose(
+        points(vw.read_chain(table, **given | {"rate": None})), points(vw.read_chain(FX, **given))
+    )
+
+
+def test_messages_about_a_frame_or_a_stream_start_with_a_capital():
+    with pytest.raises(vw.InputError, match=r"^The table is quoted by delta"):
+        vw.read_chain(FX)
+    with pytest.raises(vw.InputError, match=r"^The input, line 2"):
+        read("expiry,strike,vol\n1,x,0.2\n")
+    assert "The table is read as a matrix of vols." in vw.read_chain(MATRIX, spot=5000).notes
 
 
 def test_an_fx_table_is_asked_for_everything_at_once():

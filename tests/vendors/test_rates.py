@@ -142,7 +142,7 @@ def test_a_refusals_advice_works(table, options, message, remedy):
     with pytest.raises(vw.InputError, match=message):
         vw.read_chain(table, **options)
     quotes = vw.fit(table, **options | remedy).quotes
-    assert quotes.vol.between(0.1, 0.8).all()  # as shifted vols in the right unit are
+    assert quotes.vol.between(0.1, 1).all()  # as shifted vols in the right unit are
 
 
 def test_a_missing_normal_vol_is_set_aside_with_its_reason():

@@ -17,6 +17,7 @@ from volweave.vendors.tables import Table
 _BLANKS = frozenset(
     {"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "na", "n/a", "#n/a", "nan", "nat", "null", "none"} | {"<empty>"}
 )
+EITHER_ORDER = "day and month could be either way. Pass date_order='dmy', 'mdy' or 'ymd'."
 _DECORATION = re.compile(r"[\s'\N{RIGHT SINGLE QUOTATION MARK}$€£₹]|(?<=\d)[CPcps]$")  # 19.50C, or 0.03s for settled
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}%?")
 _WELL_FORMED = {
@@ -50,20 +51,24 @@ class Column:
     def values(self) -> list[Any]:
         return self._factors[1]
 
+    @property
+    def has_percent_signs(self) -> bool:
+        return not self.is_numeric and any(map(has_percent_sign, self.values))
+
     def refuse(self, value: object, remedy: str) -> NoReturn:
-        position = int(np.argmax(self._factors[0] == self.values.index(value)))
+        position = int(np.argmax(self.codes == self.values.index(value)))
         raise InputError(f"{self.table.place(position, self.position)} holds {str(value)[:60]!r}: {remedy}")
 
     def map(self, read: Callable[[Any], Any], blank: Any, dtype: Any) -> Labels:
         """Read each distinct value, and spread the results over the rows."""
         results = [blank if is_blank(value) else read(value) for value in self.values]
-        return np.array([*results, blank], dtype)[self._factors[0]]
+        return np.array([*results, blank], dtype)[self.codes]
 
     def labels(self) -> Labels:
         def read(value: object) -> str:
             return "" if pd.isna(value) else str(int(value) if _is_whole(value) else value).strip()
 
-        return np.array([*map(read, self.values), ""], object)[self._factors[0]]  # "NA" and "NAN" are tickers
+        return np.array([*map(read, self.values), ""], object)[self.codes]  # "NA" and "NAN" are tickers
 
     def choice(self, meanings: Mapping[str, float], remedy: str) -> Floats:
         def read(value: object) -> float:
@@ -78,7 +83,7 @@ class Column:
             return self.cells.to_numpy(float, na_value=np.nan, copy=True)
         if mark == ".":
             with suppress(ValueError, TypeError, OverflowError):
-                return np.array([*self.values, np.nan], float)[self._factors[0]]
+                return np.array([*self.values, np.nan], float)[self.codes]
         return self.map(lambda value: self.number(value, mark), np.nan, float)
 
     def number(self, value: object, mark: str | None) -> float:
@@ -96,7 +101,7 @@ class Column:
                 return None
             return parse_stamp(value, order) or self.refuse(value, "not a date. Write it as 2024-06-21.")
 
-        return self._factors[0], [*(None if is_blank(value) else read(value) for value in self.values), None]
+        return self.codes, [*(None if is_blank(value) else read(value) for value in self.values), None]
 
 
 def _is_whole(value: object) -> TypeGuard[float]:
@@ -105,6 +110,14 @@ def _is_whole(value: object) -> TypeGuard[float]:
 
 def is_blank(value: object) -> bool:
     return isinstance(value, str) and value.strip().lower() in _BLANKS
+
+
+def has_percent_sign(value: object) -> bool:
+    return str(value).strip().endswith("%")
+
+
+def is_named_percent(name: str) -> bool:
+    return bool(re.search("%|pct|percent", name, re.IGNORECASE))
 
 
 def _plain(value: object) -> str:

@@ -16,6 +16,7 @@ from volweave.vendors.pillars import Structure
 from volweave.vendors.placing import Grid, with_curves
 
 SAME_DELTA = 1e-6  # a foreign discount factor this near 1 makes spot and forward deltas one
+LARGEST_DECIMAL_DELTA = 1.5  # a premium-adjusted put's may pass 1; larger ones are percentages
 _REQUESTS = {
     "delta_type": "delta_type='spot' or 'forward'",
     "premium_adjusted": "premium_adjusted= as False or True",
@@ -51,9 +52,10 @@ def _conventions(grid: Grid, forward: Floats, foreign: Floats) -> _Conventions:
         "strangle": structure == Structure.STRANGLE,
     }
     requests = [text for name, text in _REQUESTS.items() if (pd.isna(said[name]) & matters[name] & live).any()]
-    requests += grid.forward_request(forward)
     is_spot = said["delta_type"] == "spot"
-    if not grid.forward_request(forward) and np.isnan(foreign[is_spot & live]).any():
+    if request := grid.forward_request(forward):
+        requests.append(request)
+    elif np.isnan(foreign[is_spot & live]).any():
         other = ", or rate= (the domestic one)" if grid.spot else ""
         requests.append(f"dividend_yield= (the foreign rate, which discounts a spot delta){other}")
     if requests:
@@ -71,7 +73,7 @@ def _conventions(grid: Grid, forward: Floats, foreign: Floats) -> _Conventions:
 
 def _signed_deltas(grid: Grid) -> Floats:
     delta, is_option = grid.records["position"], grid.records["structure"] == Structure.OPTION
-    delta = delta / (100 if np.nanmax(np.abs(delta), initial=0) > 1.5 else 1)
+    delta = delta / (100 if np.nanmax(np.abs(delta), initial=0) > LARGEST_DECIMAL_DELTA else 1)
     delta = np.where(is_option & (grid.quotes.sign == -1), -np.abs(delta), delta)
     table = pd.DataFrame({"expiry": grid.quotes.expiry, "delta": delta, "vol": grid.quotes.vol})[is_option]
     table = table.dropna().drop_duplicates()
@@ -88,8 +90,8 @@ def _atm_k(total_vol: Floats, said: _Conventions) -> Floats:
     return np.where(said.atm == "dns", delta_neutral_log_moneyness(total_vol, is_adjusted=said.premium_adjusted), 0.0)
 
 
-def _wings(grid: Grid, rows: Ints, delta: Floats, said: _Conventions) -> tuple[Ints, Ints]:
-    """One expiry's risk reversals, and the strangle that goes with each."""
+def _wings(grid: Grid, rows: Ints, delta: Floats, said: _Conventions) -> Ints:
+    """Two rows of records: one expiry's risk reversals, and the strangle that goes with each."""
     structure, pairs = grid.records["structure"], []
     for size in np.unique(delta[rows]):
         here = rows[delta[rows] == size]
@@ -108,8 +110,7 @@ def _wings(grid: Grid, rows: Ints, delta: Floats, said: _Conventions) -> tuple[I
                 "Give one of each for a delta under 0.5, or leave both empty.",
             )
         pairs.append((reversals[0], strangles[0]))
-    reversals, strangles = np.array(pairs, np.intp).T
-    return reversals, strangles
+    return np.array(pairs, np.intp).T
 
 
 def _broker_quotes(grid: Grid, rows: Ints, delta: Floats, total_vol: Floats, said: _Conventions) -> pd.DataFrame:
@@ -175,6 +176,7 @@ def _by_expiry(grid: Grid, said: _Conventions, foreign: Floats, strangles: dict[
 
 
 def at_deltas(grid: Grid) -> Placed:
+    """A vol by delta, or ATM, gives one quote. Risk reversals and strangles are solved an expiry at a time."""
     quotes, structure, (forward, _, foreign) = grid.quotes, grid.records["structure"], grid.curves()
     said, delta = _conventions(grid, forward, foreign), _signed_deltas(grid)
     vol = np.where(np.isnan(quotes.vol), (quotes.bid_vol + quotes.ask_vol) / 2, quotes.vol)

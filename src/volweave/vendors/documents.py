@@ -85,7 +85,9 @@ class _Walk:
         return self._ranks[key]
 
     def runs(self, node: Any, around: _Run, names: dict[int, list[str]], depth: int = 0) -> Iterator[_Run]:
-        limits.refuse_over(depth, limits.NESTING, "levels of nesting", self.name)
+        limits.refuse_over(
+            depth, limits.NESTING, "levels of nesting", self.name, "Give only the part that holds the quotes"
+        )
         if isinstance(node, dict):
             yield from self._of_object({str(key): value for key, value in node.items()}, around, names, depth)
         elif all(isinstance(item, dict) and not {dict, list} & set(map(type, item.values())) for item in node):

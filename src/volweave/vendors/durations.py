@@ -103,7 +103,7 @@ def read_durations(conflicts: Conflicts, mark: str | None, *, has_symbols: bool)
 
 
 def given_years(expiry: object) -> float | None:
-    """The years in the option `expiry`, or None if it may be a date. A whole number over five is days or a date."""
+    """The years in the option `expiry`, or None if it may be a date. Whole numbers over five may be days."""
     if (years := tenor_years(expiry)) is not None:
         return years
     if isinstance(expiry, int | float | np.integer | np.floating) and -limits.YEARS <= expiry <= limits.YEARS:

@@ -3,14 +3,15 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from volweave.errors import InputError
 from volweave.numerics.arrays import Bools, Labels
-from volweave.vendors.cells import is_blank
-from volweave.vendors.header import has_values, positions_of
+from volweave.vendors.cells import is_blank, is_named_percent
+from volweave.vendors.header import TIME_WORDS, has_values, positions_of
 from volweave.vendors.layouts import AXES, normalise
 from volweave.vendors.options import ReadOptions
 from volweave.vendors.pillars import OFFSET, Pillar, Structure, is_number, is_time, read_pillar
@@ -27,8 +28,6 @@ _AXIS_WORDS = {
     "offset_bp": r"offset\W*_?bp",
     "strike": r"strike|^k\b|\bk$",
 }
-_TIME_WORDS = re.compile(r"exp|matur|tenor|term|days|years|^t\b", re.IGNORECASE)
-_PERCENT = re.compile(r"%|pct|percent", re.IGNORECASE)
 
 
 def _is_filled(cells: Labels) -> Bools:
@@ -46,10 +45,10 @@ def _with_second_header(table: Table) -> Table:
     return replace(table.take(slice(1, None)), header=header)
 
 
-def _pillars(table: Table, is_down: bool) -> dict[int, Pillar]:
-    """A label such as 25D is also a tenor, and a column named atm may hold the convention's name."""
+def _pillars(table: Table, *, expiries_may_run_across: bool) -> dict[int, Pillar]:
+    """By column. A label such as 25D is also a tenor, and a column named atm may hold the convention's name."""
     found = {at: pillar for at, name in enumerate(table.header) if (pillar := read_pillar(name))}
-    if is_down and all(is_time(table.header[at]) for at in found):
+    if expiries_may_run_across and all(is_time(table.header[at]) for at in found):
         return {}
     return {
         at: p
@@ -131,7 +130,7 @@ def _of_pillars(table: Table, pillars: dict[int, Pillar]) -> Table:
         pillars = {at: pillar for at, pillar in pillars.items() if pillar.structure != Structure.OPTION}
     first: dict[str, str] = {}  # so that a bid and its ask get one label
     labels = [first.setdefault(repr(pillar._replace(field="")), table.header[at]) for at, pillar in pillars.items()]
-    is_percent = any(_PERCENT.search(table.header[at]) for at in pillars)
+    is_percent = any(is_named_percent(table.header[at]) for at in pillars)
     # Beside such columns, one named delta says which delta.
     header = ["delta_type" if normalise(name) == "delta" else name for name in table.header]
     fields = [pillar.field for pillar in pillars.values()]
@@ -143,7 +142,7 @@ def _expiries_run_down(table: Table, corner: str, down: Labels, across: list[str
         return False
     if any(map(is_time, down[:5])):
         return True
-    times, places = _TIME_WORDS.search(corner), re.search("|".join(_AXIS_WORDS.values()), corner.lower())
+    times, places = TIME_WORDS.search(corner), re.search("|".join(_AXIS_WORDS.values()), corner.lower())
     if not (times or places):
         raise InputError(
             f"{table.name} has numbers both down and across, so either could be the expiries. "
@@ -153,19 +152,56 @@ def _expiries_run_down(table: Table, corner: str, down: Labels, across: list[str
     return bool(times and (not places or times.start() < places.start()))
 
 
+class _Shape(NamedTuple):
+    """Where a grid's labels stand."""
+
+    corner: int  # the column of those that run down
+    across: list[int]  # the columns of values
+    pillars: dict[int, Pillar]  # those among them that are named as ATM, 25DP or RR25 are
+    is_timed: bool  # the corner's column is named as one of expiries
+
+
+def _time_field(corner: str) -> str:
+    return next((word for word in ("days", "years") if word in corner.lower()), "expiry")
+
+
+def _unfolded(grid: Table, shape: _Shape, options: ReadOptions) -> Table:
+    """Name the fields that run down and across, and give each cell a row."""
+    corner, across, pillars, is_timed = shape
+    down, labels = grid.cells[corner].to_numpy(object), [grid.header[at] for at in across]
+    header = list(grid.header)
+    name = (options.get("columns") or {}).get(header[corner], header[corner])
+    if pillars or (is_timed and not any(map(is_time, labels))) or _expiries_run_down(grid, name, down, labels):
+        header[corner] = header[corner] if is_timed else _time_field(name)
+        if len(pillars) == len(across):
+            return _of_pillars(replace(grid, header=header), pillars)
+        along = _axis(grid, name, np.array(labels, object), options)
+    else:
+        if name == header[corner]:  # or else `columns=` has named the axis
+            header[corner] = _axis(grid, name, down, options)
+        along = _time_field(name) if is_number(labels[0]) else "expiry"
+    are_vols = options.get("vol_unit") or options.get("vol_type") or "delta" in (along, header[corner])
+    value = "price" if options.get("kind") and not are_vols else "vol"
+    note = f"{grid.name} is read as a matrix of {value}s."
+    # The corner cell joins the title, as it too may say what kind of vols these are.
+    grid = replace(grid, header=header, title=(*grid.title, (name,)), notes=(*grid.notes, note))
+    return _melted(grid, across, {along: labels}, [value] * len(across), is_percent=False)
+
+
 def as_rows(table: Table, options: ReadOptions) -> tuple[Table, Mapping[str, str]]:
     """The table, unfolded if it is a grid, and the part of `columns=` that is still to be applied."""
     renames = options.get("columns") or {}
     fields = positions_of(table.header, renames)
     if not len(table.rows) or (has_values(table.header, fields) and fields.keys() & {"strike", "symbol", "label"}):
         return table, renames
+    # `columns=` may rename a column to a pillar such as rr25, which is no field.
     named = {normalise(column): name for column, name in renames.items() if read_pillar(name)}
     rest = {column: name for column, name in renames.items() if normalise(column) not in named}
     grid = _with_second_header(replace(table, header=[named.get(normalise(name), name) for name in table.header]))
     if not len(grid.rows):
         return table, renames
     timed = next((fields[name] for name in _TIMES if name in fields), None)
-    pillars = _pillars(grid, timed is None and not is_time(grid.cells[0].iloc[0]))
+    pillars = _pillars(grid, expiries_may_run_across=timed is None and not is_time(grid.cells[0].iloc[0]))
     plain = [at for at, name in enumerate(grid.header) if at not in pillars and (is_number(name) or is_time(name))]
     across = sorted([*pillars, *plain])
     if not (pillars or len(plain) > 1) or (has_values(table.header, fields) and fields.keys() & AXES):
@@ -177,30 +213,10 @@ def as_rows(table: Table, options: ReadOptions) -> tuple[Table, Mapping[str, str
     placed = next((fields[name] for name in ("strike", *AXES) if name in fields), None)
     unknown = [at for at in others if at not in fields.values()]
     corner = next(at for at in (timed, None if pillars else placed, *unknown, others[0]) if at is not None)
-    grid = grid.take(grid.cells[across[-1]].astype(str).to_numpy() != grid.header[across[-1]]) if pillars else grid
-    down, labels = grid.cells[corner].to_numpy(object), [grid.header[at] for at in across]
+    if pillars:  # the header may be repeated further down
+        grid = grid.take(grid.cells[across[-1]].astype(str).to_numpy() != grid.header[across[-1]])
     has_quotes = np.logical_or.reduce(_is_filled(grid.cells[across].to_numpy(object)), axis=1)
-    _check_rows(grid, down, has_quotes, may_repeat=bool(fields.keys() & {"as_of", "underlying"}))
+    is_panel = bool(fields.keys() & {"as_of", "underlying"})
+    _check_rows(grid, grid.cells[corner].to_numpy(object), has_quotes, may_repeat=is_panel)
     grid = _with_unread(grid, [at for at in unknown if at > corner], is_strict=not pillars)
-    name, header = renames.get(grid.header[corner], grid.header[corner]), list(grid.header)
-    is_chosen = name != header[corner]
-    if pillars or (timed is not None and not any(map(is_time, labels))) or _expiries_run_down(grid, name, down, labels):
-        if timed is None:
-            header[corner] = next((word for word in ("days", "years") if word in name.lower()), "expiry")
-        if pillars and not plain:
-            return _of_pillars(replace(grid, header=header), pillars), rest
-        along = _axis(grid, name, np.array(labels, object), options)
-    else:
-        header[corner] = header[corner] if is_chosen else _axis(grid, name, down, options)
-        along = next((word for word in ("days", "years") if word in name.lower() and is_number(labels[0])), "expiry")
-    is_price = (
-        options.get("kind")
-        and not (options.get("vol_unit") or options.get("vol_type"))
-        and "delta" not in (along, header[corner])
-    )
-    note = f"{table.name} is read as a matrix of {'prices' if is_price else 'vols'}."
-    # The corner cell joins the title, as it too may say what kind of vols these are.
-    grid = replace(grid, header=header, title=(*grid.title, (name,)), notes=(*grid.notes, note))
-    return _melted(
-        grid, across, {along: labels}, ["price" if is_price else "vol"] * len(across), is_percent=False
-    ), rest
+    return _unfolded(grid, _Shape(corner, across, pillars, is_timed=timed is not None), options), rest

@@ -28,7 +28,8 @@ _REPEAT_MARK = re.compile(r"(?:\.\d|_duplicated_\d)$")  # pandas and Polars numb
 # In "details.strike_price" the last name counts, unless the object is about something other than the live quote.
 _NESTED_NAME = re.compile(r"(?!.*(?:underl|stock|index|day|trade|prev|session|greek))[a-z]\w*\.([a-z]\w*)")
 _NESTED_FIELDS = ("strike", "expiry", "kind", "bid", "ask", "exercise")
-CORNER_WORDS = re.compile(r"exp|matur|tenor|term|days|years|strike|money|delta|^[kt]\b|^$|^unnamed", re.IGNORECASE)
+TIME_WORDS = re.compile(r"exp|matur|tenor|term|days|years|^t\b", re.IGNORECASE)
+_CORNER_WORDS = re.compile(rf"{TIME_WORDS.pattern}|strike|money|delta|offset|^k\b|^$|^unnamed", re.IGNORECASE)
 
 
 class Side(NamedTuple):
@@ -75,6 +76,7 @@ def has_values(header: Sequence[str], fields: Mapping[str, int]) -> bool:
 
 
 def _grid_rank(cells: Sequence[str]) -> Rank:
+    """A matrix's header is a run of distinct labels of one kind, beside a corner cell that is none."""
     labels = [str(cell).strip() for cell in cells]
     pillars, numbers, times = (
         [at for at, label in enumerate(labels) if test(label)] for test in (read_pillar, is_number, is_time)
@@ -84,9 +86,9 @@ def _grid_rank(cells: Sequence[str]) -> Rank:
     if not across or not others or (numbers and times) or len({labels[at] for at in across}) < min(len(across), 3):
         return Rank.NONE
     if pillars:
-        has_corner = any(map(CORNER_WORDS.search, filter(None, others))) or (others == labels[:1] == [""] and numbers)
+        has_corner = any(map(_CORNER_WORDS.search, filter(None, others))) or (others == labels[:1] == [""] and numbers)
         return Rank.LIKELY if len(pillars) > 1 or has_corner else Rank.NONE
-    if len(across) > 1 and CORNER_WORDS.search(others[0]) and (others[0] or (len(across) > 2 and not labels[0])):
+    if len(across) > 1 and _CORNER_WORDS.search(others[0]) and (others[0] or (len(across) > 2 and not labels[0])):
         return Rank.LIKELY
     return Rank.POSSIBLE if len(across) > 3 and across == list(range(1, len(labels))) else Rank.NONE
 

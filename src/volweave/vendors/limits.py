@@ -12,11 +12,9 @@ NESTING = 16  # of JSON
 QUOTES = 500_000  # in one chain
 EXPIRIES = 1_000
 YEARS = 60.0
+_SPLIT = "Split it; `volweave batch` reads CSV and Parquet panels of any size, one chain at a time"
 
 
-def refuse_over(size: float, limit: float, what: str, place: str) -> None:
+def refuse_over(size: float, limit: float, what: str, place: str, remedy: str = _SPLIT) -> None:
     if size > limit:
-        raise InputError(
-            f"{place} has over {limit:,.0f} {what}, which is the limit. Split it; `volweave batch` reads "
-            "CSV and Parquet panels of any size, one chain at a time."
-        )
+        raise InputError(f"{place} has over {limit:,.0f} {what}, which is the limit. {remedy}.")

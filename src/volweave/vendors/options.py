@@ -30,7 +30,7 @@ Rate = float | Mapping[Moment | float, float] | str | os.PathLike[str] | HasDisc
 DeltaType = Literal["spot", "forward"]
 AtmType = Literal["dns", "forward"]
 StrangleType = Literal["market", "smile"]
-CONVENTIONS = ("delta_type", "premium_adjusted", "atm", "strangle")
+_SCHEDULED = ("delta_type", "premium_adjusted", "atm", "strangle")  # these may be mappings by expiry
 
 
 class ReadOptions(TypedDict, total=False):
@@ -68,8 +68,6 @@ class ReadOptions(TypedDict, total=False):
 
 
 _HINTS = get_type_hints(ReadOptions)
-
-
 Function = TypeVar("Function", bound=Callable[..., object])
 
 
@@ -117,13 +115,13 @@ def check_options(options: ReadOptions) -> None:
             raise TypeError(f"Unknown option {name!r}. The reader's options are: {', '.join(_HINTS)}.")
         if value is None:
             continue
-        first = get_args(_HINTS[name])[0]
+        first = get_args(_HINTS[name])[0]  # the type before `| None`
         is_names = isinstance(value, Mapping) and all(isinstance(item, str) for pair in value.items() for item in pair)
         if (name == "underlying" and not isinstance(value, str)) or (name == "columns" and not is_names):
             raise InputError(
                 f"{name} is {value!r:.80}. Give text, as in underlying='SPX' or columns={{'Geld': 'bid'}}."
             )
-        for one in value.values() if name in CONVENTIONS and isinstance(value, Mapping) and value else [value]:
+        for one in value.values() if name in _SCHEDULED and isinstance(value, Mapping) and value else [value]:
             if get_origin(first) is Literal and not (isinstance(one, str) and one in get_args(first)):
                 raise InputError(f"{name} is {one!r:.80}. Choose from: {', '.join(map(repr, get_args(first)))}.")
             if first is bool and not (isinstance(one, int | np.bool_ | np.integer) and one in (0, 1)):

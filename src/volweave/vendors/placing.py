@@ -70,10 +70,10 @@ class Grid:
         domestic = np.where(np.isnan(domestic), foreign * spot / forward, domestic)
         return forward, domestic, np.where(np.isnan(foreign), domestic * forward / spot, foreign)
 
-    def forward_request(self, forward: Floats) -> list[str]:
+    def forward_request(self, forward: Floats) -> str | None:
         """What to ask for, if some forward is unknown."""
         if (forward[self.is_live] > 0).all():
-            return []
+            return None
         has_rate = self.carry.rates or np.isfinite(self.records["domestic_rate"][self.is_live]).all()
         needs_yield = self.is_fx and self.carry.dividend_yield is None and np.isnan(self.records["foreign_rate"]).any()
         wanted = (
@@ -81,7 +81,7 @@ class Grid:
             ("rate= (the domestic rate)" if self.is_fx else "rate=", not has_rate),
             ("dividend_yield= (the foreign rate)", needs_yield),
         )
-        return [f"{', '.join(text for text, is_so in wanted if is_so) or 'smaller dividends='}, or a forward column"]
+        return f"{', '.join(text for text, is_so in wanted if is_so) or 'smaller dividends='}, or a forward column"
 
 
 def _axis_by_values(grid: Grid, labels: Floats) -> str:
@@ -163,7 +163,7 @@ def at_moneyness(grid: Grid, axis: str) -> Quotes:
     if base == "spot" and grid.spot is None:
         raise InputError(f"{grid.name} is quoted by moneyness, and states no spot. Pass spot= and rate=.")
     if base == "forward" and (request := grid.forward_request(forward)):
-        raise InputError(f"{grid.name} is quoted by moneyness on the forward, and has none. Give {request[0]}.")
+        raise InputError(f"{grid.name} is quoted by moneyness on the forward, and has none. Give {request}.")
     if axis == "log_moneyness":
         for at in np.flatnonzero(np.abs(position) > IN_PERCENT)[:1]:
             grid.quotes.refuse(at, f"log-moneyness is {position[at]:g}. Give it as a decimal, such as -0.1.")

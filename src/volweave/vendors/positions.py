@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from volweave.numerics.arrays import Floats, Labels
-from volweave.vendors.cells import Column
+from volweave.vendors.cells import Column, has_percent_sign, is_named_percent
 from volweave.vendors.layouts import AXES, normalise
 from volweave.vendors.options import LARGEST_RATE, LARGEST_SCALE
 from volweave.vendors.pillars import OFFSET, Structure, read_pillar
@@ -15,8 +15,8 @@ LARGEST_PLAIN_RATE = 0.2  # a larger rate in a column may be in percent
 _ADJUSTED = r"(?:premium|prem|p)(?:adjusted|adj|included|incl|a)|adjusted|pct|percent"
 _DELTA_TYPE = re.compile(rf"({_ADJUSTED})?(spot|forward|fwd)(?:delta)?(?:({_ADJUSTED})|pips|unadjusted)?(?:delta)?")
 _CHOICES: dict[str, dict[str, object]] = {
-    "premium_adjusted": dict.fromkeys(["true", "yes", "y", "1", "10"], True)  # "10" is 1.0 without its point
-    | dict.fromkeys(["false", "no", "n", "0", "00"], False),
+    "premium_adjusted": dict.fromkeys(["true", "yes", "y", "1"], True)
+    | dict.fromkeys(["false", "no", "n", "0"], False),
     "atm": dict.fromkeys(["dns", "atmdns", "deltaneutral", "deltaneutralstraddle"], "dns")
     | dict.fromkeys(["forward", "fwd", "atmf", "atmforward"], "forward"),
     "strangle": {"market": "market", "broker": "market", "smile": "smile"},
@@ -25,7 +25,7 @@ _CHOICES: dict[str, dict[str, object]] = {
 
 def _choice(column: Column, meanings: Mapping[str, object]) -> Labels:
     def read(value: object) -> object:
-        if (key := normalise(str(value))) not in meanings:
+        if (key := normalise(str(value).removesuffix(".0"))) not in meanings:
             column.refuse(value, f"write {' or '.join(map(str, dict.fromkeys(meanings.values())))}.")
         return meanings[key]
 
@@ -47,9 +47,12 @@ def _delta_types(column: Column) -> tuple[Labels, Labels]:
 
 
 def _rates(column: Column, mark: str | None) -> Floats:
-    rates, is_signed = column.numbers(mark), any(str(value).strip().endswith("%") for value in column.values)
-    is_percent = is_signed or re.search(r"%|pct|percent", column.name, re.IGNORECASE)
-    rates = rates / 100 if is_percent and not is_signed else rates
+    rates, is_percent = column.numbers(mark), column.has_percent_signs or is_named_percent(column.name)
+    if column.has_percent_signs:
+        # A cell with the sign is a decimal once it is read, and one without it is in percent like its neighbours.
+        rates = rates / column.map(lambda value: 1.0 if has_percent_sign(value) else 100.0, 1.0, float)
+    elif is_percent:
+        rates = rates / 100
     for at in np.flatnonzero(np.abs(rates) > (LARGEST_RATE if is_percent else LARGEST_PLAIN_RATE))[:1]:
         remedy = "it may be in percent. Add _pct to the column's name if so, or write each rate with its % sign."
         column.refuse(column.values[column.codes[at]], f"give at most {LARGEST_RATE:.0%}." if is_percent else remedy)

@@ -11,7 +11,7 @@ import pandas as pd
 from volweave.errors import InputError
 from volweave.numerics.arrays import Floats
 from volweave.quotes.chain import RateCurve, StatedCarry
-from volweave.quotes.dates import possible_orders, tenor_years
+from volweave.quotes.dates import DateOrder, possible_orders, tenor_years
 from volweave.quotes.timeline import Timeline
 from volweave.vendors.cells import Column, decimal_mark
 from volweave.vendors.header import is_zero_curve
@@ -22,8 +22,11 @@ from volweave.vendors.tables import Table, tables
 OLDEST_CURVE = np.timedelta64(7, "D")
 
 
-def _zero_curve(parts: list[Table], timeline: Timeline) -> dict[float, float]:
-    """IvyDB's layout: date, days and the rate in percent. The latest curve of the past week applies."""
+def _zero_curve(parts: list[Table], timeline: Timeline, order: DateOrder | None) -> dict[float, float]:
+    """IvyDB's layout: date, days and the rate in percent. The latest curve of the past week applies.
+
+    Dates that read either way are month first, as IvyDB is American, unless `order` says otherwise.
+    """
     curves: dict[np.datetime64, dict[float, float]] = {}
     today = np.datetime64(0, "D") if timeline.as_of is None else timeline.as_of.astype("M8[D]")
     for table in parts:
@@ -31,7 +34,7 @@ def _zero_curve(parts: list[Table], timeline: Timeline) -> dict[float, float]:
         mark = decimal_mark([column["rate"]])
         dates = np.full(len(table.rows), today)
         if "date" in column:
-            codes, stamps = column["date"].stamps(next(iter(possible_orders(column["date"].values)), None))
+            codes, stamps = column["date"].stamps(order or next(iter(possible_orders(column["date"].values)), None))
             dates = np.array([stamp.moment if stamp else "NaT" for stamp in stamps], "M8[D]")[codes]
         years, rates = column["days"].numbers(mark) / 365, column["rate"].numbers(mark) / 100
         for at in np.flatnonzero((dates <= today) & (dates >= today - OLDEST_CURVE) & np.isfinite(years + rates)):
@@ -66,16 +69,17 @@ def _schedule(name: str, given: object, timeline: Timeline) -> tuple[Floats, Flo
     return times, values
 
 
-def _rates(rate: object, curve_tables: list[Table], timeline: Timeline) -> RateCurve | None:
+def _rates(rate: object, curve_tables: list[Table], timeline: Timeline, order: DateOrder | None) -> RateCurve | None:
     if isinstance(rate, RateCurve):
         return rate
     if isinstance(rate, str) and re.fullmatch(r"[-+\d. ]+%?", rate):
         raise InputError(f"rate is {rate!r}. Give a number, as a decimal such as 0.04.")
     if isinstance(rate, str | os.PathLike):
         curve_tables, rate = list(tables(rate, is_zero_curve)), None
-    curve: object = {} if rate is None else rate if isinstance(rate, Mapping) or hasattr(rate, "items") else {1.0: rate}
-    if rate is None and curve_tables:
-        curve = _zero_curve(curve_tables, timeline)
+    if rate is None:
+        curve: object = _zero_curve(curve_tables, timeline, order) if curve_tables else {}
+    else:
+        curve = rate if hasattr(rate, "items") else {1.0: rate}
     rate_times, rates = _schedule("rate", curve, timeline)
     for value in rates:
         checked_rate("rate", value)
@@ -83,7 +87,7 @@ def _rates(rate: object, curve_tables: list[Table], timeline: Timeline) -> RateC
 
 
 def read_carry(options: ReadOptions, curve_tables: list[Table], timeline: Timeline) -> StatedCarry:
-    rates = _rates(options.get("rate"), curve_tables, timeline)
+    rates = _rates(options.get("rate"), curve_tables, timeline, options.get("date_order"))
     cash, dividend_yield = options.get("dividends"), options.get("dividend_yield")
     is_none = cash is None or (isinstance(cash, list | tuple) and not cash)
     dividend_times, dividends = _schedule("dividends", {} if is_none else cash, timeline)

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from volweave.errors import InputError
+from volweave.errors import InputError, as_sentence
 from volweave.numerics.arrays import Floats, Labels
 from volweave.quotes.chain import Chain, Quotes
 from volweave.quotes.ledger import Ledger, Reason
@@ -96,8 +96,10 @@ def _expiry_years(records: Records, as_of: np.datetime64 | None, settlement: Lab
 
 def _check_ranges(records: Records, expiry: Floats) -> None:
     place = records["file"][0]
-    limits.refuse_over(len(records), limits.QUOTES, "quotes in one chain", place)
-    limits.refuse_over(len(pd.unique(expiry)), limits.EXPIRIES, "expiries", place)
+    limits.refuse_over(len(records), limits.QUOTES, "quotes in one chain", place, "Leave out some expiries or strikes")
+    limits.refuse_over(
+        len(pd.unique(expiry)), limits.EXPIRIES, "expiries", place, "Check that column, or leave some out"
+    )
     finite_expiry = np.where(np.isfinite(expiry), expiry, np.nan)
     for name, values, low, high, remedy in (
         ("expiry", finite_expiry, -np.inf, limits.YEARS, f"Give at most {limits.YEARS:g} years"),
@@ -218,6 +220,6 @@ def assemble(records: Records, options: ReadOptions, curve_tables: list[Table]) 
         carry=carry,
         on_futures=bool(on_futures),
         exercise_is_known=exercise_is_known,
-        notes=tuple(notes),
+        notes=tuple(map(as_sentence, notes)),
         quoting=Quoting(with_options(delta_conventions, options, timeline), amount, records.in_normal_vols),
     )

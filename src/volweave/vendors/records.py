@@ -140,9 +140,10 @@ def _drop_non_quote_rows(table: Table, positions: set[int]) -> tuple[Table, tupl
     keep = (filled > 1) & ~is_repeat
     if keep.all():
         return table, ()
-    lines = table.rows[filled == 1]
-    note = f"{table.name}: {len(lines)} one-cell lines hold no quote, the first being line {lines[:1].sum()}."
-    return table.take(keep), ((note,) if len(lines) else ())
+    if not len(lines := table.rows[filled == 1]):
+        return table.take(keep), ()
+    note = f"{table.name}: lines with one cell hold no quote. There are {len(lines):,}, from line {lines[0]}."
+    return table.take(keep), (note,)
 
 
 def _title_fields(table: Table, layout: Layout) -> dict[str, str]:

@@ -18,6 +18,7 @@ SAME_SPOT, SAME_FORWARD = 0.002, 0.03  # relative; two roots' first expiries may
 
 
 def ticker(name: str) -> str:
+    """Without vendors' marks, as in ^SPX and $SPX.X, or the ".0" that a frame adds to a numeric name."""
     return unicodedata.normalize("NFC", name).upper().lstrip("^$_").removesuffix(".X").removesuffix(".0")
 
 

@@ -60,6 +60,7 @@ def by_time(day: Records) -> Iterator[Records]:
 
 
 def underlying_of(records: Records) -> str:
+    """Of one underlying's records, some of which may leave it empty."""
     return max(pd.unique(records["underlying"]))
 
 
@@ -78,21 +79,22 @@ def of_wanted_form(parts: list[Records], options: ReadOptions) -> list[Records]:
     return [part for part in parts if part.form in forms or not forms or (part["underlying"] == "").all()]
 
 
-def select(records: Records, options: ReadOptions) -> Records:
-    """The one snapshot that the file holds, or that the options pick."""
-    place = records["file"][0]
+def _of_underlying(records: Records, wanted: str) -> Records:
     names = {underlying_of(group): group for group in by_underlying(records)}
     if len(names) > 1 and "" in names and np.isnan(names[""]["sign"]).all() and names[""].in_prices:
         del names[""]  # futures and other rows that are no options
-    wanted = ticker(options.get("underlying") or "")
     if wanted and wanted in names:
-        records = names[wanted]
-    elif len(names) > 1 or (wanted and not (name := next(iter(names))).isdigit() and name):
-        asked = f"no {wanted}, only" if wanted else f"{len(names)} underlyings:"
-        raise InputError(f"{place} holds {asked} {_listed(list(names))}. Pick one with underlying=.")
-    else:
-        (records,) = names.values()
+        return names[wanted]
+    name, *others = names
+    if not others and (not wanted or not name or name.isdigit()):  # a vendor's number may stand for any name
+        return names[name]
+    asked = f"no {wanted}, only" if wanted else f"{len(names)} underlyings:"
+    raise InputError(f"{records['file'][0]} holds {asked} {_listed(list(names))}. Pick one with underlying=.")
 
+
+def select(records: Records, options: ReadOptions) -> Records:
+    """The one snapshot that the file holds, or that the options pick."""
+    place, records = records["file"][0], _of_underlying(records, ticker(options.get("underlying") or ""))
     if len(venues := pd.unique(records["venue"])) > 1 and len({name or "us" for name in venues}) > 1:
         raise InputError(f"{place} and {records['file'][-1]} differ in market. Fit them apart, or pass venue=.")
     snapshots = {stamp_of(snapshot): snapshot for day in by_day(records) for snapshot in by_time(day)}

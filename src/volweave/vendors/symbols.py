@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from volweave.numerics.arrays import Floats, Labels
 from volweave.quotes.dates import DATE_PATTERN, DateOrder, parse_stamp, possible_orders
 from volweave.quotes.products import INDEX_ROOTS
-from volweave.vendors.cells import Column
+from volweave.vendors.cells import EITHER_ORDER, Column
 
 
 class Form(NamedTuple):
@@ -84,7 +84,7 @@ def _written_days(dates: list[str], column: Column, order: DateOrder | None, *, 
     distinct = {date: "20" + date if re.fullmatch(r"\d{6}", date) else date for date in set(dates) if date}
     orders = [order] if order else possible_orders(distinct.values())
     if len(orders) > 1 and is_needed:
-        column.refuse(column.values[0], "day and month could be either way. Pass date_order='dmy', 'mdy' or 'ymd'.")
+        column.refuse(column.values[0], EITHER_ORDER)
     stamps = {date: parse_stamp(text, orders[0]) for date, text in distinct.items() if len(orders) == 1}
     return np.array([stamp.moment if (stamp := stamps.get(date)) else "NaT" for date in dates], "M8[ms]")
 
@@ -110,7 +110,7 @@ def read_symbols(column: Column, order: DateOrder | None, *, needs_kind: bool, n
     signs = np.array([{"C": 1.0, "P": -1.0}.get(kind, np.nan) for kind in group("kind")])
     if "letter" in pattern.groupindex:
         places = np.array([ord(letter) - ord("A") if letter else np.nan for letter in group("letter")])
-        signs, months = np.sign(11.5 - places), places % 12 + 1
+        signs, months = 1 - 2 * (places // 12), places % 12 + 1  # twelve letters for calls, then twelve for puts
         dates = [date and f"{date}{month:02.0f}" for date, month in zip(dates, months, strict=True)]
     if form.date_format:
         days = pd.to_datetime(dates, format=form.date_format, errors="coerce").to_numpy("M8[ms]")

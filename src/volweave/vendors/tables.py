@@ -20,7 +20,7 @@ import charset_normalizer
 import numpy as np
 import pandas as pd
 
-from volweave.errors import InputError
+from volweave.errors import A_FRAME, A_STREAM, InputError
 from volweave.numerics.arrays import Labels
 from volweave.vendors import limits
 from volweave.vendors.documents import HeaderRank, Rank, find_records
@@ -126,7 +126,7 @@ def _of_text(stream: IO[bytes], name: str, rank: HeaderRank, start: str, encodin
         raise _no_header(name, next(filter(None, lines), ""))
     number, header, separator = found
     title = tuple(tuple(cells) for above in lines[:number] for cells in csv.reader([above], delimiter=separator))
-    limits.refuse_over(len(header), limits.COLUMNS, "columns", name)
+    limits.refuse_over(len(header), limits.COLUMNS, "columns", name, "Remove those that hold no quotes")
     text = io.TextIOWrapper(stream, encoding, "replace")
     for _ in range(number + 1):
         text.readline()
@@ -203,7 +203,7 @@ def _of_calls_and_puts(source: Any) -> Iterator[Table]:
     for kind in ("calls", "puts"):
         if (frame := getattr(source, kind)) is not None:
             beside = pd.DataFrame(plain, index=frame.index)
-            yield replace(_of_frame(pd.concat([frame, beside], axis="columns"), "the table"), captions=((0, kind),))
+            yield replace(_of_frame(pd.concat([frame, beside], axis="columns"), A_FRAME), captions=((0, kind),))
 
 
 def _of_parquet(stream: IO[bytes], name: str) -> Iterator[Table]:
@@ -261,7 +261,9 @@ def _of_stream(stream: Any, name: str, rank: HeaderRank, limit: float, depth: in
         archive = zipfile.ZipFile(stream)
         members = [m for m in archive.infolist() if not (m.is_dir() or Path(m.filename).name.startswith("."))]
         is_workbook = "xl/workbook.xml" in archive.namelist()
-        limits.refuse_over(len(members), limits.ARCHIVE_MEMBERS, "files", name)
+        limits.refuse_over(
+            len(members), limits.ARCHIVE_MEMBERS, "files", name, "Unpack it, and give `volweave batch` the folder"
+        )
         size = sum(member.file_size for member in members)
         limits.refuse_over(size, limits.DOCUMENT_BYTES if is_workbook else limit, "bytes unpacked", name)
         if is_workbook:
@@ -294,26 +296,26 @@ def tables(source: object, rank: HeaderRank, limit: float | None = None) -> Iter
     """Every table in an input, long ones in parts. `limit` caps the bytes of each file, packed or unpacked."""
     limit = limit or limits.FILE_BYTES
     if isinstance(source, pd.DataFrame):
-        yield _of_frame(source, "the table")
+        yield _of_frame(source, A_FRAME)
     elif hasattr(source, "to_pandas"):  # Polars and Arrow
-        yield _of_frame(source.to_pandas(), "the table")
+        yield _of_frame(source.to_pandas(), A_FRAME)
     elif hasattr(source, "to_df"):  # OpenBB
-        yield _of_frame(source.to_df(), "the table")
+        yield _of_frame(source.to_df(), A_FRAME)
     elif hasattr(source, "calls") and hasattr(source, "puts"):
         yield from _of_calls_and_puts(source)
     elif isinstance(source, dict) or (isinstance(source, list) and source and all(isinstance(i, dict) for i in source)):
-        with _reading("the table"):
-            yield from _of_document(source, "the table", rank, 0)
+        with _reading(A_FRAME):
+            yield from _of_document(source, A_FRAME, rank, 0)
     elif isinstance(source, list | tuple):
         for item in source:
             yield from tables(item, rank, limit)
     elif isinstance(source, io.IOBase) or (isinstance(source, str) and source == "-"):
         stream: Any = source if isinstance(source, io.IOBase) else sys.stdin.buffer
-        with _reading("the input"):
+        with _reading(A_STREAM):
             content = stream.read(limits.FILE_BYTES + 1)
-            limits.refuse_over(len(content), limits.FILE_BYTES, "bytes", "the input")
+            limits.refuse_over(len(content), limits.FILE_BYTES, "bytes", A_STREAM)
             buffer = io.BytesIO(content.encode() if isinstance(content, str) else content)
-            yield from _of_stream(buffer, "the input", rank, limit)
+            yield from _of_stream(buffer, A_STREAM, rank, limit)
     elif isinstance(source, str | os.PathLike):
         path = Path(source).expanduser()
         with _reading(path.name), path.open("rb") as file:

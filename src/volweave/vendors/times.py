@@ -12,7 +12,7 @@ from volweave.numerics.arrays import Bools, Labels
 from volweave.quotes.dates import DateOrder, Stamp, parse_foreign_stamp, parse_stamp, possible_orders
 from volweave.quotes.products import product_named
 from volweave.quotes.venues import DAY, LAST_SATURDAY_EXPIRY, VENUES, Venue, third_fridays
-from volweave.vendors.cells import Column, is_blank
+from volweave.vendors.cells import EITHER_ORDER, Column, is_blank
 from volweave.vendors.conflicts import Conflicts
 from volweave.vendors.durations import given_years, read_durations
 from volweave.vendors.layouts import Layout
@@ -30,9 +30,8 @@ _Stamps = tuple[np.ndarray, list[Stamp | None]]
 def _title_stamp(text: str, place: str, venue: Venue, layout: Layout, options: ReadOptions) -> Stamp | None:
     text = text.replace("|", ",")  # a date with a comma, where the quotes around it were lost
     order = options.get("date_order") or layout.date_order
-    stamp = parse_stamp(text, order) or parse_foreign_stamp(
-        text.replace(". m.", "m").replace(".\N{NO-BREAK SPACE}m.", "m")
-    )
+    joined = re.sub(r"\.\sm\.", "m", text)  # Spanish writes pm as "p. m."
+    stamp = parse_stamp(text, order) or parse_foreign_stamp(joined)
     if stamp and stamp.is_clear_at(venue):
         return stamp
     if options.get("as_of") is None:
@@ -71,7 +70,7 @@ def _date_order(columns: list[Column], layout: Layout, terms: Terms | None) -> D
     for column in [] if len(orders) == 1 else columns:
         for value in column.values:
             if len(possible_orders([value])) > 1:
-                column.refuse(value, "day and month could be either way. Pass date_order='dmy', 'mdy' or 'ymd'.")
+                column.refuse(value, EITHER_ORDER)
     return next(iter(orders), None)
 
 
@@ -108,6 +107,7 @@ def _with_time_of_day(days: _Stamps, column: Column, *, counts_milliseconds: boo
         return Stamp(moment, False, time.ambiguous_zone)
 
     times = [*(None if is_blank(value) else read(value) for value in column.values), None]
+    # One number for each pair of a day and a time. The remainder turns a missing cell's code, -1, into the last.
     codes, pairs = pd.factorize(days[0] % len(days[1]) * len(times) + column.codes % len(times))
     return codes, [joined(days[1][pair // len(times)], times[pair % len(times)]) for pair in pairs]
 
@@ -138,6 +138,14 @@ def _with_symbol_days(settlement: Labels, terms: Terms, conflicts: Conflicts) ->
     return conflicts.settle("expiry", {"expiry": settlement, "symbol": terms.day}, differ)
 
 
+def _no_expiry(table: Table) -> InputError:
+    one = "" if table.has_siblings else "If all have one expiry, pass expiry=. "
+    return InputError(
+        f"{table.name} states no expiry in {table.header}. If a column holds it, name that with columns=. "
+        f"{one}{SEVERAL_EXPIRIES}"
+    )
+
+
 def read_times(
     table: Table,
     conflicts: Conflicts,
@@ -161,14 +169,7 @@ def read_times(
     if years is None and "expiry" not in dated and terms is None:
         given = stated.get("expiry") if given is None else given
         if given is None:
-            raise InputError(
-                f"{table.name} states no expiry in {table.header}. If a column holds it, name that with columns=. "
-                + (
-                    SEVERAL_EXPIRIES
-                    if table.has_siblings
-                    else f"If all have one expiry, pass expiry=. {SEVERAL_EXPIRIES}"
-                )
-            )
+            raise _no_expiry(table)
         if (duration := given_years(given)) is not None:
             years = np.full(size, duration)
         else:

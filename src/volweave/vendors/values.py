@@ -6,7 +6,7 @@ import numpy as np
 
 from volweave.errors import InputError
 from volweave.numerics.arrays import Floats
-from volweave.vendors.cells import Column, decimal_mark
+from volweave.vendors.cells import Column, decimal_mark, has_percent_sign, is_named_percent
 from volweave.vendors.layouts import VOL_FIELDS, Layout, normalise
 from volweave.vendors.normal_vols import NORMAL_ADVICE
 from volweave.vendors.options import ReadOptions
@@ -63,37 +63,33 @@ def has_prices(table: Table, fields: set[str], has_kind: bool, options: ReadOpti
     raise InputError(f"{table.name} has the columns {table.header}, with {remedy}.")
 
 
-def _has_percent_sign(value: object) -> bool:
-    return str(value).strip().endswith("%")
-
-
 def _named_unit(column: Column) -> str | None:
-    if "%" in column.name or normalise(column.name).endswith("pct"):
+    if is_named_percent(column.name):
         return "percent"
     return "bp" if _BASIS_POINTS.search(column.name) else None
 
 
 def states_unit(column: Column) -> bool:
-    return bool(_named_unit(column)) or (not column.is_numeric and any(map(_has_percent_sign, column.values)))
+    return bool(_named_unit(column)) or column.has_percent_signs
 
 
 def _vol_divisor(column: Column, options: ReadOptions) -> float | Floats:
     """A cell with a percent sign is a decimal once it is read."""
     unit = options.get("vol_unit") or _named_unit(column)
     divisor = VOL_DIVISORS[unit or "decimal"]
-    if column.is_numeric or not any(map(_has_percent_sign, column.values)):
+    if not column.has_percent_signs:
         return divisor
 
     def divisor_of(value: object) -> float:
-        if unit is None and not _has_percent_sign(value) and re.search("[1-9]", str(value)):
+        if unit is None and not has_percent_sign(value) and re.search("[1-9]", str(value)):
             column.refuse(value, "other vols have a % sign. Pass vol_unit='percent' or 'decimal' for those without.")
-        return 1.0 if _has_percent_sign(value) else divisor
+        return 1.0 if has_percent_sign(value) else divisor
 
     return column.map(divisor_of, 1.0, float)
 
 
 def _check_no_percentage(name: str, column: Column) -> None:
-    for value in filter(_has_percent_sign, [] if column.is_numeric else column.values[:5]):
+    for value in filter(has_percent_sign, [] if column.is_numeric else column.values[:5]):
         other = f", or pass columns={{{column.name!r}: 'moneyness'}}" if name == "strike" else ""
         column.refuse(value, f"a percentage. Give it in the underlying's currency{other}.")
 
