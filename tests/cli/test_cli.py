@@ -152,3 +152,7 @@ def test_bad_input_exits_with_two_and_a_remedy(arguments, message):
     result = run(*arguments)
     assert (result.exit_code, result.stdout) == (2, "")
     assert message in result.stderr
+
+
+def test_advice_parts_a_flag_from_its_number():
+    assert as_flags("Pass strike_scale=0.01, or a larger shift=.") == "Pass --strike-scale 0.01, or a larger --shift."
