@@ -93,6 +93,17 @@ def test_quotes_by_strike_take_a_convention_too():
 
 
 @needs_real_files
+def test_a_terminals_sheet_comes_back_from_the_term_structure():
+    path = DATA / "grids/eurusd_and_spx_sheets_2023-08-15.xlsx"
+    said = {"delta_type": {0: "spot", "2Y": "forward"}, "premium_adjusted": False, "atm": "dns", "strangle": "smile"}
+    surface = vw.fit(path, underlying="EURUSD", spot=1.09, rate=0.053, dividend_yield=0.037, **said)
+    sheet = pd.read_excel(path, index_col=0, skiprows=[1])
+    for size in (25, 10):
+        found = surface.term_structure(delta=size / 100)[["atm", "risk_reversal", "butterfly"]]
+        np.testing.assert_allclose(100 * found, sheet[["ATM", f"{size}D RR", f"{size}D BF"]], atol=0.02)
+
+
+@needs_real_files
 @pytest.mark.parametrize("name", ["clark_quotes", "eurgbp_2026-01-30", "reiswich_wystup_2009-01-20"])
 def test_published_tables_come_back_from_the_term_structure(name):
     path = DATA / "fx" / f"{name}.csv"

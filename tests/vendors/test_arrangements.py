@@ -221,3 +221,15 @@ def test_kind_is_for_a_file_that_does_not_say():
 def test_a_short_row_with_a_dated_label_is_a_quote_and_no_caption():
     chain = read("Description,bid,ask\nXYZ Apr 17 2026 95 Call,,7\nXYZ Apr 17 2026 100 Call,4,5\n", as_of=TODAY)
     assert chain.quotes.ask.tolist() == [7, 5]
+
+
+def test_columns_named_calls_and_puts_keep_their_prices_in_either_order():
+    lines = [
+        ["Calls", "Bid", "Ask", "Puts", "Bid", "Ask"],
+        ["XYZ260619C00090000", "11", "12", "XYZ260619P00090000", "1", "2"],
+        ["XYZ260619C00110000", "3", "4", "XYZ260619P00110000", "13", "14"],
+    ]
+    for step in (1, -1):
+        text = "\n".join(",".join(cells[::step]) for cells in lines)
+        quotes = vw.read_chain(io.StringIO(text), as_of="2026-03-06").quotes
+        assert quotes.sort_values(["kind", "strike"]).bid.tolist() == [11, 3, 1, 13]

@@ -245,6 +245,16 @@ def test_published_strikes_and_strangle_prices_that_hold_for_any_smile(pair):
     assert price == pytest.approx(row.ms_price, rel=2e-4)
 
 
+def test_labels_that_mean_one_place_are_refused():
+    with pytest.raises(vw.InputError, match="both 4500"):
+        read(across([4000, "4500", "4500.0", 5500, 6000]), spot=5000)
+
+
+def test_a_decimal_point_among_decimal_commas_is_no_thousands_mark():
+    with pytest.raises(vw.InputError, match=r"holds '0\.207'"):
+        read("expiry;strike;vol\n0,5;90,5;0,25\n0,5;100,5;0.207\n")
+
+
 def test_a_rate_without_its_percent_sign_is_read_like_its_neighbours():
     table, given = FX.assign(r_dom=["0.5%", "0.5%", "0.5", "0.5%"]), MARKET | CONVENTIONS
     np.testing.assert_allclose(

@@ -119,6 +119,7 @@ PERCENT = {"forward": -0.3, "shift": 2}
         (ROWS, {"shift": 0.005}, "row 0: the strike is -0.008. The shift 0.005", {"shift": 0.02}),
         (ROWS, {"shift": 0.0081}, "Pass a larger shift=", {"shift": 0.02}),
         (ROWS, {"shift": -0.02}, "Give the positive amount", {"shift": 0.02}),
+        (ROWS, {"shift": 100}, "Pass a smaller shift=", {"shift": 0.02}),
         (ROWS, {"shift": "wide"}, "Give a finite number", {"shift": 0.02}),
         (ROWS, {"forward": None, "spot": -0.003, "rate": 0.01}, "Pass forward=", {"forward": -0.003}),
         (ROWS.assign(vol=0.3), {"forward": None, "spot": 0.01, "vol_type": None}, "Pass forward=", {"forward": 0.01}),
@@ -143,6 +144,10 @@ def test_a_refusals_advice_works(table, options, message, remedy):
         vw.read_chain(table, **options)
     quotes = vw.fit(table, **options | remedy).quotes
     assert quotes.vol.between(0.1, 1).all()  # as shifted vols in the right unit are
+
+
+def test_an_infinite_ask_leaves_the_rest_of_its_quote():
+    assert vw.read_chain(ROWS.assign(ask_vol=np.inf), **NEGATIVE, **NORMAL).quotes.used.all()
 
 
 def test_a_missing_normal_vol_is_set_aside_with_its_reason():

@@ -69,6 +69,16 @@ def test_brokers_files_give_the_vol_that_their_quotes_imply(name, options, expir
     assert surface.vol(strike=strike, expiry=expiry) == pytest.approx(vol, abs=0.003)
 
 
+def test_an_exchanges_own_vol_follows_from_our_reading_and_its_rate():
+    chain = vw.read_chain(DATA / "nse_api/banknifty_2023-05-03.json")
+    (call,) = chain.quotes.query(
+        "strike == 43300 and kind == 'call' and '2023-05-25' < settlement < '2023-05-26'"
+    ).itertuples()
+    discount = np.exp(-0.1 * call.expiry)
+    terms = {"strike": 43300, "forward": chain.spot / discount, "expiry": call.expiry, "discount": discount}
+    assert vw.implied_vol(price=(call.bid + call.ask) / 2, **terms) == pytest.approx(0.099, abs=5e-4)
+
+
 def test_puts_alone_show_a_dividend_in_their_forward():
     surface = vw.fit(sorted(DATA.glob("brokers/tdameritrade*")), rate=0.001)
     assert surface.forward("2021-05-21") == pytest.approx(245.375 - 0.56, abs=0.25)  # Microsoft went ex on the 19th

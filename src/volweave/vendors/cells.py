@@ -21,7 +21,7 @@ EITHER_ORDER = "day and month could be either way. Pass date_order='dmy', 'mdy' 
 _DECORATION = re.compile(r"[\s'\N{RIGHT SINGLE QUOTATION MARK}$€£₹]|(?<=\d)[CPcps]$")  # 19.50C, or 0.03s for settled
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}%?")
 _WELL_FORMED = {
-    mark: re.compile(rf"[-+]?(\d{{1,3}}([{other}]\d\d)*([{other}]\d{{3}})+|\d*)([{mark}]\d*)?([eE][-+]?\d+)?%?")
+    mark: re.compile(rf"[-+]?([1-9]\d{{0,2}}([{other}]\d\d)*([{other}]\d{{3}})+|\d*)([{mark}]\d*)?([eE][-+]?\d+)?%?")
     for mark, other in (".,", ",.")
 }
 

@@ -148,10 +148,11 @@ def _repeated_sides(names: list[str], shared: Mapping[str, int]) -> list[Side]:
     if not twice.keys() & VALUE_FIELDS or (shared.keys() & {"bid", "ask", "kind"}) - twice.keys():
         return []
     once = {field: at for field, at in shared.items() if field not in twice and field not in VALUE_FIELDS}
+    symbols = {sign: _find(names, {"symbol": [words[1]]}) for sign, words in _SIDE_WORDS.items()}  # Cboe's "Calls"
+    are_puts_left = all(symbols.values()) and symbols[-1.0]["symbol"] < symbols[1.0]["symbol"]
     found = []
-    for half, (sign, words) in enumerate(_SIDE_WORDS.items()):
-        own = {field: columns[half * (len(columns) // 2)] for field, columns in twice.items()}
-        own |= _find(names, {"symbol": [words[1]]})  # Cboe's columns "Calls" and "Puts"
+    for half, sign in enumerate((-1.0, 1.0) if are_puts_left else (1.0, -1.0)):
+        own = {field: columns[half * (len(columns) // 2)] for field, columns in twice.items()} | symbols[sign]
         found.append(Side(None if "kind" in own else sign, once | own, "kind" not in own))
     return found
 

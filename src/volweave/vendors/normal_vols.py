@@ -9,6 +9,7 @@ from volweave.errors import InputError
 from volweave.formulas.bachelier import black_from_normal
 from volweave.numerics.arrays import Floats
 from volweave.quotes.chain import Quotes
+from volweave.quotes.screening import LOWEST_VOL
 from volweave.vendors.displacement import RATE_AS_DECIMAL, RATE_IN_PERCENT, typical_strike
 
 HIGHEST_NORMAL_VOL = 0.03
@@ -19,8 +20,9 @@ NORMAL_ADVICE = "If they are normal vols, pass vol_type='normal'"
 
 
 def _level(quotes: Quotes) -> Floats:
-    """Each live quote's vol, or the higher of its sides."""
-    vol = np.fmax(quotes.vol, np.fmax(quotes.bid_vol, quotes.ask_vol))
+    """The highest of each live quote's vols."""
+    sides = np.array([quotes.bid_vol, quotes.vol, quotes.ask_vol])
+    vol = np.fmax.reduce(np.where(np.isinf(sides), np.nan, sides))
     is_live = (vol > 0) & (quotes.strike > 0) & (quotes.expiry > 0) & np.isfinite(vol + quotes.strike + quotes.expiry)
     return np.where(is_live, vol, np.nan)
 
@@ -47,6 +49,11 @@ def check_lognormal(quotes: Quotes, displacement: float, notes: list[str]) -> No
 
 def _check_unit(quotes: Quotes, vol: Floats, displacement: float) -> None:
     typical, place = np.nanmedian(vol), quotes.file[0]
+    if typical < LOWEST_VOL * displacement:
+        raise InputError(
+            f"{place} has normal vols near {typical:.4g}, which are Black vols under {LOWEST_VOL:.1%} at the shift "
+            f"{displacement:g}. Pass a smaller shift=, in the unit of the strikes."
+        )
     if np.nanmedian(vol / np.fmax(quotes.forward, quotes.strike)) > HIGHEST_RELATIVE_VOL:
         raise InputError(
             f"{place} has normal vols near {typical:.4g}, which is too large for strikes near "
@@ -70,7 +77,7 @@ def as_lognormal(quotes: Quotes, displacement: float) -> Quotes:
     converted = {}
     for name in ("bid_vol", "vol", "ask_vol"):
         normal = getattr(quotes, name)
-        (rows,) = np.nonzero(np.isfinite(level) & (normal > 1e-12 * quotes.forward))
+        (rows,) = np.nonzero(np.isfinite(level) & np.isfinite(normal) & (normal > 1e-12 * quotes.forward))
         forward, root = quotes.forward[rows], np.sqrt(quotes.expiry[rows])
         converted[name] = np.full(len(quotes), np.nan)
         total_vol = black_from_normal(np.log(quotes.strike[rows] / forward), normal[rows] * root / forward)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from volweave.errors import InputError
 from volweave.numerics.arrays import Bools, Floats, Labels
@@ -113,6 +114,14 @@ def _axis_by_values(grid: Grid, labels: Floats) -> str:
     return axis
 
 
+def _check_distinct(grid: Grid) -> None:
+    """Two labels along a matrix that mean one place, as 50bp and +50bp do."""
+    records = grid.records
+    places = pd.DataFrame({name: records[name] for name in ("file", "row", "position")}).assign(at=grid.quotes.expiry)
+    for at in np.flatnonzero(places.duplicated() & places.notna().all(axis="columns"))[:1]:
+        grid.quotes.refuse(at, f"two of its labels are both {records['position'][at]:g}. Correct one, or remove it.")
+
+
 def axis_of(grid: Grid) -> str:
     axes = set(grid.records["axis"])
     if len(axes) > 1:
@@ -120,6 +129,8 @@ def axis_of(grid: Grid) -> str:
     if np.isnan(grid.records["position"]).all() and (grid.records["structure"] == Structure.OPTION).all():
         raise InputError(f"{grid.name} has no value in its column of {axes.pop()}. Fill it in, or add a strike column.")
     (axis,) = axes
+    if grid.records.is_grid and axis != "delta":
+        _check_distinct(grid)
     if grid.is_rate_like and axis not in ("strike", "offset_bp", "grid_label"):
         raise InputError(
             f"{grid.name} places its vols by {axis}, which has several meanings with normal vols or a shift. Give a "

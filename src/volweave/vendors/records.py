@@ -285,7 +285,7 @@ def _side_by_side(table: Table, found: list[Side], left: Records, right: Records
     are_left = calls_are_left(left.columns, right.columns)
     reason = "as is usual" if are_left is None else "as their prices fall with the strike"
     note = f"Calls are taken to be on the {'right' if are_left is False else 'left'}, {reason}."
-    signs = {"sign": -records["sign"]} if are_left is False else {}
+    signs = {"sign": np.tile([-1.0, 1.0] if are_left is False else [1.0, -1.0], len(left))}
     return replace(records, columns=records.columns | signs, notes=(*records.notes, note))
 
 

@@ -127,22 +127,22 @@ def _of_text(stream: IO[bytes], name: str, rank: HeaderRank, start: str, encodin
     number, header, separator = found
     title = tuple(tuple(cells) for above in lines[:number] for cells in csv.reader([above], delimiter=separator))
     limits.refuse_over(len(header), limits.COLUMNS, "columns", name, "Remove those that hold no quotes")
-    text = io.TextIOWrapper(stream, encoding, "replace")
-    for _ in range(number + 1):
-        text.readline()
     width = len(header)
-    # Spare columns catch a row that an unquoted separator has shifted.
     options = {"dtype": object, "na_filter": False, "skip_blank_lines": False, "skipinitialspace": separator != "\t"}
-    for part in pd.read_csv(text, sep=separator, names=range(width + 2), chunksize=PART_ROWS, **options):
-        shifted = (part.iloc[:, width:].to_numpy() != "").any(axis=1) | (not isinstance(part.index, pd.RangeIndex))
-        if shifted.any():
-            line_number = number + 2 + (part.index[shifted.argmax()] if isinstance(part.index, pd.RangeIndex) else 0)
-            raise InputError(
-                f"{name}, line {line_number} has more than the header's {width} fields. "
-                f"Put quotes around values that contain {separator!r}."
-            )
-        rows = part.index.to_numpy() + number + 2
-        yield Table(name, header, part, rows, title, separator, is_continuation=bool((rows[:1] > number + 2).any()))
+    with io.TextIOWrapper(stream, encoding, "replace") as text:
+        for _ in range(number + 1):
+            text.readline()
+        # Spare columns catch a row that an unquoted separator has shifted.
+        for part in pd.read_csv(text, sep=separator, names=range(width + 2), chunksize=PART_ROWS, **options):
+            is_counted = isinstance(part.index, pd.RangeIndex)  # or else pandas took surplus fields for an index
+            rows = number + 2 + (part.index.to_numpy() if is_counted else np.arange(len(part)))
+            is_shifted = (part.iloc[:, width:].to_numpy() != "").any(axis=1) | (not is_counted)
+            if is_shifted.any():
+                raise InputError(
+                    f"{name}, line {rows[is_shifted.argmax()]} has more than the header's {width} fields. "
+                    f"Put quotes around values that contain {separator!r}."
+                )
+            yield Table(name, header, part, rows, title, separator, is_continuation=bool((rows[:1] > number + 2).any()))
 
 
 def _of_workbook(sheets: dict[str, pd.DataFrame], name: str, rank: HeaderRank) -> Iterator[Table]:
