@@ -1,7 +1,6 @@
 """Vols by delta or moneyness, matrices and FX tables. Each refusal's advice is followed."""
 
 import io
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -57,6 +56,7 @@ MATRICES = {
     "decimal commas": across([f"{k:.2f}" for k in STRIKES * 50]).replace(",", ";").replace(".", ","),
     "percent labels": across([f"{k:g}%" for k in STRIKES]),
     "ATM among them": across(["80%", "90%", "ATM", "110%", "120%"]),
+    "ATM under a blank corner": across(["80%", "90%", "ATM", "110%", "120%"], ""),
     "bare percentages": across(STRIKES),
     "ratios": across(STRIKES / 100),
     "tenors across": MATRIX.T.to_csv(index_label="Strike"),
@@ -196,16 +196,6 @@ def fx_misses(
     return np.array(misses)
 
 
-def straight_lines(chain):
-    """A stand-in for a surface that passes through the chain's quotes."""
-
-    def vol(strike, expiry):
-        smile = chain.quotes[np.isclose(chain.quotes.expiry, expiry)].sort_values("strike")
-        return np.interp(strike, smile.strike, smile.vol)
-
-    return SimpleNamespace(vol=vol)
-
-
 @needs_real_files
 @pytest.mark.parametrize("name", ["clark_quotes", "eurgbp_2026-01-30", "reiswich_wystup_2009-01-20"])
 def test_the_surface_reprices_published_fx_tables(name):
@@ -241,6 +231,45 @@ def test_an_fx_table_is_repriced(delta_type, premium_adjusted, atm, strangle):
         assert np.abs(fx_misses(surface, years, row.atm, wings, **MARKET, **said)).max() < 2e-4
 
 
+@needs_real_files
+@pytest.mark.parametrize("pair", ["EURUSD", "USDJPY"])
+def test_published_strikes_and_strangle_prices_that_hold_for_any_smile(pair):
+    path = DATA / "fx/reiswich_wystup_2009-01-20.csv"
+    row, surface = pd.read_csv(path, index_col="pair").loc[pair], vw.fit(path, underlying=pair)
+    atm = {"EURUSD": row.K_atm, "USDJPY": 90.52}[pair]  # the table's 90.86 leaves out the premium adjustment
+    last_digit, strikes = {"EURUSD": 1e-4, "USDJPY": 1e-2}[pair], surface.quotes.strike.to_numpy()
+    published = np.array([atm, row.K_25p_ms, row.K_25c_ms])
+    nearest = strikes[np.abs(strikes - published[:, None]).argmin(axis=1)]
+    np.testing.assert_allclose(nearest, published, rtol=0, atol=last_digit)
+    price = surface.price(strike=nearest[1:], expiry=row.days / 365, kind=["put", "call"]).sum()
+    assert price == pytest.approx(row.ms_price, rel=2e-4)
+
+
+def test_labels_that_mean_one_place_are_refused():
+    with pytest.raises(vw.InputError, match="both 4500"):
+        read(across([4000, "4500", "4500.0", 5500, 6000]), spot=5000)
+
+
+def test_a_decimal_point_among_decimal_commas_is_no_thousands_mark():
+    with pytest.raises(vw.InputError, match=r"holds '0\.207'"):
+        read("expiry;strike;vol\n0,5;90,5;0,25\n0,5;100,5;0.207\n")
+
+
+def test_a_rate_without_its_percent_sign_is_read_like_its_neighbours():
+    table, given = FX.assign(r_dom=["0.5%", "0.5%", "0.5", "0.5%"]), MARKET | CONVENTIONS
+    np.testing.assert_allclose(
+        points(vw.read_chain(table, **given | {"rate": None})), points(vw.read_chain(FX, **given))
+    )
+
+
+def test_messages_about_a_frame_or_a_stream_start_with_a_capital():
+    with pytest.raises(vw.InputError, match=r"^The table is quoted by delta"):
+        vw.read_chain(FX)
+    with pytest.raises(vw.InputError, match=r"^The input, line 2"):
+        read("expiry,strike,vol\n1,x,0.2\n")
+    assert "The table is read as a matrix of vols." in vw.read_chain(MATRIX, spot=5000).notes
+
+
 def test_an_fx_table_is_asked_for_everything_at_once():
     with pytest.raises(vw.InputError) as error:
         vw.read_chain(FX)
@@ -258,9 +287,11 @@ def test_conventions_change_along_the_tenors_by_option_or_by_column(tmp_path):
     )
     by_column = vw.read_chain(table.assign(spot=140, r_dom_pct=0.5, r_for_pct=4))
     np.testing.assert_allclose(points(by_column), points(by_option))
-    assert by_column.delta_conventions == by_option.delta_conventions
-    assert [(c.delta_type, c.atm) for c in by_option.delta_conventions[2:]] == [("spot", "dns"), ("forward", "forward")]
-    assert by_option.delta_conventions[2].foreign_discount == pytest.approx(np.exp(-0.04))
+    *quoted, between, last = by_option.quoting.delta_conventions
+    assert by_column.quoting.delta_conventions == (*quoted, last)
+    said = [(one.expiry, one.delta_type, one.atm) for one in (quoted[2], between, last)]
+    assert said == [(1, "spot", "dns"), (2, "forward", "dns"), (3, "forward", "forward")]
+    assert quoted[2].foreign_discount == pytest.approx(np.exp(-0.04))
 
     FX.to_csv(tmp_path / "fx.csv", index=False)
     flags = "--spot 140 --rate 0.005 --dividend-yield 0.04 --delta-type spot --delta-type 2Y=forward --strangle market"
@@ -307,40 +338,6 @@ def test_low_fx_vols_in_percent_are_not_taken_for_decimals():
 def test_wings_in_another_unit_than_the_atm_vol_are_refused():
     with pytest.raises(vw.InputError, match="one unit"):
         vw.read_chain(FX.assign(rr25=FX.rr25 * 100), **MARKET, **CONVENTIONS)
-
-
-RATES = pd.DataFrame({"expiry": 1.0, "strike": [0.02, 0.03, 0.04], "vol": [0.0095, 0.009, 0.0097], "forward": 0.03})
-
-
-@pytest.mark.parametrize(
-    "table",
-    [
-        RATES,
-        RATES.assign(strike=RATES.strike * 100, forward=3),
-        RATES.assign(vol=RATES.vol * 1e4),
-        RATES.assign(vol=RATES.vol * 1e4 + 0.5),
-        RATES.rename(columns={"vol": "normal_vol"}),
-        RATES.rename(columns={"vol": "Vol (bp)"}),
-        pd.DataFrame([[95.5, 90, 97]], ["1Y"], [0.02, 0.03, 0.04]),
-    ],
-)
-def test_normal_vols_are_not_fitted_as_lognormal(table):
-    with pytest.raises(vw.InputError, match="Normal vols cannot be fitted"):
-        vw.fit(table, forward=table.get("forward", [0.03])[0])
-
-
-def test_low_lognormal_vols_still_fit():
-    pegged = RATES.assign(strike=[0.127, 0.128, 0.129], forward=0.128)
-    assert vw.fit(pegged, vol_type="lognormal").vol(strike=0.128, expiry=1) == pytest.approx(0.009, abs=1e-4)
-    assert len(vw.read_chain(RATES.assign(strike=[7.7, 7.8, 7.9], forward=7.8))) == 3
-
-
-def test_strikes_at_or_below_zero_are_refused_until_shifted():
-    shifted = RATES.assign(vol=0.3)
-    for shift, options in ((0.02, {}), (0.025, {}), (0.035, {}), (0, {"forward": -0.002})):
-        with pytest.raises(vw.InputError, match="Add one amount to every strike and forward"):
-            vw.fit(shifted.assign(strike=shifted.strike - shift, forward=0.03 - shift), **options)
-    assert vw.fit(shifted).quotes.used.all()
 
 
 def test_no_column_of_a_matrix_is_lost_or_misscaled():

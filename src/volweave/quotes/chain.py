@@ -1,14 +1,16 @@
 """One underlying's quotes at one time, with what is known of the market around them."""
 
 from dataclasses import dataclass, field, fields
-from typing import Self
+from typing import NoReturn, Self
 
 import numpy as np
 import pandas as pd
 
+from volweave.errors import InputError
 from volweave.numerics.arrays import Bools, Floats, Ints, Labels
 from volweave.quotes.ledger import REASON_TEXTS, Ledger
 from volweave.quotes.products import INDEX_ROOTS, product_named
+from volweave.quotes.quoting import Quoting
 from volweave.quotes.timeline import Timeline
 
 
@@ -41,6 +43,9 @@ class Quotes:
 
     def take(self, which: Bools | Ints) -> Self:
         return type(self)(**{column.name: getattr(self, column.name)[which] for column in fields(self)})
+
+    def refuse(self, at: int | np.integer, fault: str) -> NoReturn:
+        raise InputError(f"{self.file[at]}, row {self.row[at]}: {fault}")
 
     @property
     def mid(self) -> Floats:
@@ -88,21 +93,12 @@ class StatedCarry:
         return (years[:, None] >= self.dividend_times) @ (self.dividends * np.exp(-rates * self.dividend_times))
 
 
-@dataclass(frozen=True)
-class DeltaConvention:
-    """How the quotes of one expiry were turned from deltas into strikes."""
-
-    expiry: float  # years
-    delta_type: str  # "spot" or "forward"
-    premium_adjusted: bool
-    atm: str | None  # "dns" or "forward"; None if no vol was quoted as ATM
-    strangle: str | None  # "market" or "smile"; None if none was quoted
-    foreign_discount: float | None  # a spot delta over a forward delta; None if unknown, and so not needed
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Chain:
-    """Quotes ready to fit, as `read_chain` returns them. `notes` lists all that was inferred."""
+    """Quotes ready to fit, as `read_chain` returns them. `notes` lists all that was inferred.
+
+    Under `shift=`, `spot` and `table` are those of the shifted underlying, while `quotes` is in your own units.
+    """
 
     table: Quotes
     ledger: Ledger  # of what can be told without a forward
@@ -114,7 +110,7 @@ class Chain:
     on_futures: bool = False
     exercise_is_known: bool = True  # if not, `table.american` is a presumption, which put-call parity may overturn
     notes: tuple[str, ...] = ()
-    delta_conventions: tuple[DeltaConvention, ...] = ()  # in order of expiry; empty unless quoted by delta
+    quoting: Quoting = field(default_factory=Quoting)
 
     @property
     def as_of(self) -> pd.Timestamp | None:
@@ -123,10 +119,10 @@ class Chain:
 
     @property
     def may_be_stock(self) -> bool:
-        """Or a fund: whether it may have cash dividends and earnings. Futures, indices and coins have none."""
+        """Or a fund: whether it may have cash dividends and earnings. Futures, indices, coins and rates have none."""
         name = self.underlying or ""
         is_known_other = name in INDEX_ROOTS or (product_named(name) is not None and not self.table.american.any())
-        return not (self.on_futures or self.timeline.venue.never_closes or is_known_other)
+        return not (self.on_futures or self.timeline.venue.never_closes or self.quoting.is_rate_like or is_known_other)
 
     @property
     def quotes(self) -> pd.DataFrame:
@@ -147,6 +143,7 @@ class Chain:
             "used": ledger.in_use,
             "reason": _texts(REASON_TEXTS).take(ledger.codes),
         }
+        columns |= {name: self.quoting.undisplaced(getattr(table, name)) for name in ("strike", "forward")}
         return pd.DataFrame(columns, index=self.index, copy=True)
 
     def __len__(self) -> int:

@@ -6,6 +6,7 @@ import math
 import textwrap
 from collections.abc import Sequence
 from dataclasses import asdict
+from itertools import groupby
 from typing import Any, Self
 
 import pandas as pd
@@ -13,6 +14,7 @@ import pandas as pd
 from volweave.fitting.diagnostics import Diagnostics, Trade
 from volweave.fitting.result import Fit
 from volweave.quotes.ledger import STALE, Reason
+from volweave.quotes.quoting import DeltaConvention
 from volweave.quotes.timeline import Timeline
 from volweave.report.inferred import TABLES, carry_table
 from volweave.surface.data import SurfaceData
@@ -59,8 +61,10 @@ def facts(fit: Fit) -> dict[str, Any]:
     return {
         "as_of": _as_of(fit),
         "time_zone": fit.surface.timeline.venue.zone,
-        "spot": fit.surface.curves.spot,
+        "spot": fit.surface.spot,
+        "shift": fit.surface.quoting.displacement,
         "expiries": len(fit.surface.coverage.expiries),
+        "delta_conventions": [asdict(one) for one in fit.surface.quoting.delta_conventions],
         **asdict(fit.diagnostics),
         **{name: _records(table(fit.surface)) for name, table in TABLES.items()},
         "arbitrage": asdict(check) | {"arbitrage_free": check.arbitrage_free, "proved": check.proved},
@@ -69,7 +73,7 @@ def facts(fit: Fit) -> dict[str, Any]:
 
 def headline(fit: Fit) -> str:
     when = f" as of {_as_of(fit)} ({fit.surface.timeline.venue.zone})" if _as_of(fit) else ""
-    return f"{fit.diagnostics.underlying or 'Surface'}{when}, spot {fit.surface.curves.spot:.6g}"
+    return f"{fit.diagnostics.underlying or 'Surface'}{when}, spot {fit.surface.spot:.6g}"
 
 
 def _quotes(fit: Fit) -> list[str]:
@@ -114,10 +118,28 @@ def _carry(surface: SurfaceData) -> list[str]:
     """At the expiry nearest a year."""
     table = carry_table(surface)
     row = table.iloc[(table.years - 1).abs().argmin()]
-    forward = f"forward {row.forward:.6g}" + f" ± {row.forward_std:.2g}" * bool(row.forward_std > 1e-6 * row.forward)
+    level = row.forward + surface.quoting.displacement
+    forward = f"forward {row.forward:.6g}" + f" ± {row.forward_std:.2g}" * bool(row.forward_std > 1e-6 * level)
     rate = f"rate {row.rate + 1e-12:.2%}" + f" ± {row.rate_std:.2%}" * bool(row.rate_std > 0)
-    borrow = f", borrow and yield {row.borrow + 1e-12:.2%}" * (not surface.curves.on_futures)
+    borrow = f", borrow and yield {row.borrow + 1e-12:.2%}" * (not math.isnan(row.borrow))
     return [f"To {surface.timeline.label(row.years)}: {forward}, {rate}{borrow}"]
+
+
+def _convention(one: DeltaConvention) -> str:
+    text = f"{one.delta_type} deltas, {'' if one.premium_adjusted else 'not '}premium-adjusted"
+    atm = ", ATM at the delta-neutral straddle" if one.atm == "dns" else ", ATM at the forward"
+    return text + atm + (f", {one.strangle} strangles" if one.strangle else "")
+
+
+def _quoting(surface: SurfaceData) -> list[str]:
+    quoting, lines = surface.quoting, []
+    if quoting.displacement:
+        lines.append(f"Shifted by {quoting.displacement:g}: vols are Black's, of the underlying plus that amount")
+    if quoting.in_normal_vols:
+        lines.append("Normal vols are fitted as the Black vols of the same prices; normal_vol gives them back")
+    runs = [(next(run).expiry, text) for text, run in groupby(quoting.delta_conventions, _convention)]
+    lines += [f"{'At first' if len(runs) > 1 else 'At every expiry'}: {text}" for _, text in runs[:1]]
+    return lines + [f"From {surface.timeline.label(start)}: {text}" for start, text in runs[1:]]
 
 
 def _listed(timeline: Timeline, items: Sequence[Dividend | Event], sizes: list[str]) -> list[str]:
@@ -145,6 +167,7 @@ def sections(fit: Fit) -> dict[str, list[str]]:
         "Quotes": _quotes(fit),
         "Outliers": ["; ".join(diagnostics.outliers) + more] if outliers else [],
         "Input": in_quotes + [describe_trade(trade) for trade in quoted.largest],
+        "Quoting": _quoting(surface),
         "Carry": _carry(surface),
         "Dividends": _listed(surface.timeline, surface.dividends, amounts),
         "Events": _listed(surface.timeline, surface.events, moves),

@@ -1,7 +1,6 @@
 """Strikes and vols from quotes by delta, and from an FX broker's ATM vols, risk reversals and strangles."""
 
 from dataclasses import replace
-from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +10,13 @@ from volweave.errors import InputError
 from volweave.formulas.delta import delta_neutral_log_moneyness, log_moneyness_at_delta
 from volweave.formulas.strangles import SIGNS, BrokerQuotes, broker_smile
 from volweave.numerics.arrays import Bools, Floats, Ints, Labels
-from volweave.quotes.chain import DeltaConvention, Quotes
+from volweave.quotes.chain import Quotes
+from volweave.quotes.quoting import DeltaConvention
 from volweave.vendors.pillars import Structure
 from volweave.vendors.placing import Grid, with_curves
 
 SAME_DELTA = 1e-6  # a foreign discount factor this near 1 makes spot and forward deltas one
+LARGEST_DECIMAL_DELTA = 1.5  # a premium-adjusted put's may pass 1; larger ones are percentages
 _REQUESTS = {
     "delta_type": "delta_type='spot' or 'forward'",
     "premium_adjusted": "premium_adjusted= as False or True",
@@ -51,9 +52,10 @@ def _conventions(grid: Grid, forward: Floats, foreign: Floats) -> _Conventions:
         "strangle": structure == Structure.STRANGLE,
     }
     requests = [text for name, text in _REQUESTS.items() if (pd.isna(said[name]) & matters[name] & live).any()]
-    requests += grid.forward_request(forward)
     is_spot = said["delta_type"] == "spot"
-    if not grid.forward_request(forward) and np.isnan(foreign[is_spot & live]).any():
+    if request := grid.forward_request(forward):
+        requests.append(request)
+    elif np.isnan(foreign[is_spot & live]).any():
         other = ", or rate= (the domestic one)" if grid.spot else ""
         requests.append(f"dividend_yield= (the foreign rate, which discounts a spot delta){other}")
     if requests:
@@ -71,12 +73,14 @@ def _conventions(grid: Grid, forward: Floats, foreign: Floats) -> _Conventions:
 
 def _signed_deltas(grid: Grid) -> Floats:
     delta, is_option = grid.records["position"], grid.records["structure"] == Structure.OPTION
-    delta = delta / (100 if np.nanmax(np.abs(delta), initial=0) > 1.5 else 1)
+    delta = delta / (100 if np.nanmax(np.abs(delta), initial=0) > LARGEST_DECIMAL_DELTA else 1)
     delta = np.where(is_option & (grid.quotes.sign == -1), -np.abs(delta), delta)
     table = pd.DataFrame({"expiry": grid.quotes.expiry, "delta": delta, "vol": grid.quotes.vol})[is_option]
     table = table.dropna().drop_duplicates()
     for at in table.index[table.duplicated(["expiry", "delta"])][:1]:
-        grid.refuse(at, f"delta {delta[at]:g} has two vols. Make the puts' deltas negative, or write them as 25P.")
+        grid.quotes.refuse(
+            at, f"delta {delta[at]:g} has two vols. Make the puts' deltas negative, or write them as 25P."
+        )
     if (is_option & np.isnan(grid.quotes.sign)).any() and not (delta[is_option] < 0).any():
         grid.notes.append("Positive deltas are taken as calls'; kind='put' changes that.")
     return delta
@@ -86,8 +90,8 @@ def _atm_k(total_vol: Floats, said: _Conventions) -> Floats:
     return np.where(said.atm == "dns", delta_neutral_log_moneyness(total_vol, is_adjusted=said.premium_adjusted), 0.0)
 
 
-def _wings(grid: Grid, rows: Ints, delta: Floats, said: _Conventions) -> tuple[Ints, Ints]:
-    """One expiry's risk reversals, and the strangle that goes with each."""
+def _wings(grid: Grid, rows: Ints, delta: Floats, said: _Conventions) -> Ints:
+    """Two rows of records: one expiry's risk reversals, and the strangle that goes with each."""
     structure, pairs = grid.records["structure"], []
     for size in np.unique(delta[rows]):
         here = rows[delta[rows] == size]
@@ -100,14 +104,13 @@ def _wings(grid: Grid, rows: Ints, delta: Floats, said: _Conventions) -> tuple[I
             if (structure[strangles] == wanted).any():
                 strangles = strangles[structure[strangles] == wanted]
         if len(reversals) != 1 or len(strangles) != 1 or not 0 < size < 0.5:
-            grid.refuse(
+            grid.quotes.refuse(
                 here[0],
                 f"delta {size:g} has {len(reversals)} risk reversals and {len(strangles)} strangles. "
                 "Give one of each for a delta under 0.5, or leave both empty.",
             )
         pairs.append((reversals[0], strangles[0]))
-    reversals, strangles = np.array(pairs, np.intp).T
-    return reversals, strangles
+    return np.array(pairs, np.intp).T
 
 
 def _broker_quotes(grid: Grid, rows: Ints, delta: Floats, total_vol: Floats, said: _Conventions) -> pd.DataFrame:
@@ -115,7 +118,7 @@ def _broker_quotes(grid: Grid, rows: Ints, delta: Floats, total_vol: Floats, sai
     structure, years = grid.records["structure"], grid.quotes.expiry[rows[0]]
     atm = np.flatnonzero((grid.quotes.expiry == years) & (structure == Structure.ATM) & (total_vol > 0))
     if len(atm) != 1:
-        grid.refuse(rows[0], f"its expiry has {len(atm)} ATM vols. Give it one, or remove the row.")
+        grid.quotes.refuse(rows[0], f"its expiry has {len(atm)} ATM vols. Give it one, or remove the row.")
     (at,), (reversals, strangles) = atm, _wings(grid, rows, delta, said)
     is_market = np.where(
         structure[strangles] == Structure.STRANGLE,
@@ -136,7 +139,7 @@ def _broker_quotes(grid: Grid, rows: Ints, delta: Floats, total_vol: Floats, sai
     )
     k, total_vols = (np.hstack(pair) for pair in zip(smile, traded, strict=True))
     if not np.isfinite(k + total_vols).all():
-        grid.refuse(
+        grid.quotes.refuse(
             at,
             "no smile has this ATM vol with these risk reversals and strangles. "
             "Check that they share one unit, and that the conventions are right, or remove the row.",
@@ -157,13 +160,14 @@ def _by_expiry(grid: Grid, said: _Conventions, foreign: Floats, strangles: dict[
     expiry, found = grid.quotes.expiry, []
     is_atm = grid.records["structure"] == Structure.ATM
     for years in np.unique(expiry[grid.is_live]).tolist():
-        at, atm = np.argmax(expiry == years), said.atm[is_atm & (expiry == years)]
+        at = np.argmax(expiry == years)
+        atm = next(iter(said.atm[is_atm & (expiry == years)]), said.atm[at])
         found.append(
             DeltaConvention(
                 expiry=years,
                 delta_type=str(said.delta_type[at]),
                 premium_adjusted=bool(said.premium_adjusted[at]),
-                atm=str(atm[0]) if len(atm) else None,
+                atm=atm and str(atm),
                 strangle=strangles.get(years),
                 foreign_discount=float(foreign[at]) if np.isfinite(foreign[at]) else None,
             )
@@ -171,13 +175,8 @@ def _by_expiry(grid: Grid, said: _Conventions, foreign: Floats, strangles: dict[
     return found
 
 
-def _describe(convention: DeltaConvention) -> str:
-    text = f"{convention.delta_type} deltas, {'' if convention.premium_adjusted else 'not '}premium-adjusted"
-    atm = {"dns": ", ATM at the delta-neutral straddle", "forward": ", ATM at the forward", None: ""}[convention.atm]
-    return text + atm + (f", {convention.strangle} strangles" if convention.strangle else "")
-
-
 def at_deltas(grid: Grid) -> Placed:
+    """A vol by delta, or ATM, gives one quote. Risk reversals and strangles are solved an expiry at a time."""
     quotes, structure, (forward, _, foreign) = grid.quotes, grid.records["structure"], grid.curves()
     said, delta = _conventions(grid, forward, foreign), _signed_deltas(grid)
     vol = np.where(np.isnan(quotes.vol), (quotes.bid_vol + quotes.ask_vol) / 2, quotes.vol)
@@ -188,7 +187,9 @@ def at_deltas(grid: Grid) -> Placed:
     k = log_moneyness_at_delta(delta, positive, discount=said.discount, is_adjusted=said.premium_adjusted)
     k = np.where(structure == Structure.ATM, _atm_k(positive, said), k)
     for at in np.flatnonzero(np.isnan(k) & np.isfinite(delta + positive) & ~is_wing)[:1]:
-        grid.refuse(at, f"no strike has delta {delta[at]:g} at this vol. Check the conventions, or remove the quote.")
+        grid.quotes.refuse(
+            at, f"no strike has delta {delta[at]:g} at this vol. Check the conventions, or remove the quote."
+        )
 
     is_solved = is_wing & np.isfinite(total_vol + delta)
     (kept,) = np.nonzero(~is_solved)
@@ -209,8 +210,6 @@ def at_deltas(grid: Grid) -> Placed:
         if np.isfinite(half).any():
             grid.notes.append("The smile comes from the mids, and each of its vols is given the ATM vol's spread.")
     conventions = _by_expiry(grid, said, foreign, {years: str(part.strangle[0]) for years, part in solved.items()})
-    for text, run in groupby(conventions, _describe):
-        grid.notes.append(f"From {grid.timeline.label(next(run).expiry)}, strikes come from {text}.")
     if any(convention.strangle == "market" for convention in conventions):
         grid.notes.append("The two strikes of each market strangle are quotes too, at vols that reprice it.")
     return Placed(placed, rows, tuple(conventions))

@@ -1,27 +1,27 @@
-"""Strikes for vols that are quoted by moneyness or by delta."""
+"""Strikes for vols that are quoted along a matrix, by moneyness, or by their offset from the forward."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import NoReturn
 
 import numpy as np
+import pandas as pd
 
 from volweave.errors import InputError
 from volweave.numerics.arrays import Bools, Floats, Labels
 from volweave.quotes.chain import Quotes, StatedCarry
 from volweave.quotes.timeline import Timeline
+from volweave.vendors.displacement import check_decimal_rates, stated_forwards
 from volweave.vendors.options import ReadOptions
 from volweave.vendors.pillars import Structure
 from volweave.vendors.records import Records
+from volweave.vendors.schedules import scheduled
 
 IN_PERCENT = 10.0  # a typical moneyness above this is a percentage
 NEAR = 1.05  # the factor by which a grid may fall short of the money
-TENOR_SLACK = 0.02  # relative; a 2Y option may expire a few days short of two years
 
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """Quotes that have no strikes yet, with all that is known of their market."""
+    """Quotes as the file places them, perhaps with no strikes yet, with all that is known of their market."""
 
     quotes: Quotes
     records: Records
@@ -38,21 +38,22 @@ class Grid:
         return self.quotes.file[0]
 
     @property
+    def is_rate_like(self) -> bool:
+        return self.records.in_normal_vols or bool(self.options.get("shift"))
+
+    @property
+    def futures_price(self) -> float | None:
+        return self.spot if self.on_futures else None
+
+    @property
     def is_live(self) -> Bools:
         return (self.quotes.expiry > 0) & np.isfinite(self.quotes.expiry)
 
-    def refuse(self, at: int | np.integer, fault: str) -> NoReturn:
-        raise InputError(f"{self.quotes.file[at]}, row {self.quotes.row[at]}: {fault}")
-
     def convention(self, name: str) -> Labels:
         """Each quote's, from the option or else the file; None where neither says."""
-        given = self.options.get(name)
-        if not isinstance(given, Mapping):
-            return self.records[name] if given is None else np.full(len(self.quotes), given, object)
-        starts = np.array([float(self.timeline.years(when, name)) for when in given])
-        order = np.argsort(starts)
-        latest = np.searchsorted(starts[order] * (1 - TENOR_SLACK), self.quotes.expiry, side="right") - 1
-        return np.array(list(given.values()), object)[order][np.maximum(latest, 0)]
+        if self.options.get(name) is None:
+            return self.records[name]
+        return scheduled(name, self.options, self.timeline, self.quotes.expiry)
 
     def curves(self) -> tuple[Floats, Floats, Floats]:
         """Each quote's forward and its domestic and foreign discount factors. With the spot, any two give the third."""
@@ -70,10 +71,10 @@ class Grid:
         domestic = np.where(np.isnan(domestic), foreign * spot / forward, domestic)
         return forward, domestic, np.where(np.isnan(foreign), domestic * forward / spot, foreign)
 
-    def forward_request(self, forward: Floats) -> list[str]:
+    def forward_request(self, forward: Floats) -> str | None:
         """What to ask for, if some forward is unknown."""
         if (forward[self.is_live] > 0).all():
-            return []
+            return None
         has_rate = self.carry.rates or np.isfinite(self.records["domestic_rate"][self.is_live]).all()
         needs_yield = self.is_fx and self.carry.dividend_yield is None and np.isnan(self.records["foreign_rate"]).any()
         wanted = (
@@ -81,11 +82,16 @@ class Grid:
             ("rate= (the domestic rate)" if self.is_fx else "rate=", not has_rate),
             ("dividend_yield= (the foreign rate)", needs_yield),
         )
-        return [f"{', '.join(text for text, is_so in wanted if is_so) or 'smaller dividends='}, or a forward column"]
+        return f"{', '.join(text for text, is_so in wanted if is_so) or 'smaller dividends='}, or a forward column"
 
 
 def _axis_by_values(grid: Grid, labels: Floats) -> str:
     """Bare numbers along a matrix are strikes, moneyness or deltas, whichever alone would span the money."""
+    if grid.is_rate_like:
+        raise InputError(
+            f"{grid.name} does not say what its labels are. Pass axis='strike' or, for basis points from the forward, "
+            "axis='offset_bp'."
+        )
     forwards = grid.quotes.forward[grid.quotes.forward > 0]
     level = grid.spot or (float(np.median(forwards)) if len(forwards) else None)
     low, high = float(np.nanmin(labels)), float(np.nanmax(labels))
@@ -108,6 +114,14 @@ def _axis_by_values(grid: Grid, labels: Floats) -> str:
     return axis
 
 
+def _check_distinct(grid: Grid) -> None:
+    """Two labels along a matrix that mean one place, as 50bp and +50bp do."""
+    records = grid.records
+    places = pd.DataFrame({name: records[name] for name in ("file", "row", "position")}).assign(at=grid.quotes.expiry)
+    for at in np.flatnonzero(places.duplicated() & places.notna().all(axis="columns"))[:1]:
+        grid.quotes.refuse(at, f"two of its labels are both {records['position'][at]:g}. Correct one, or remove it.")
+
+
 def axis_of(grid: Grid) -> str:
     axes = set(grid.records["axis"])
     if len(axes) > 1:
@@ -115,6 +129,13 @@ def axis_of(grid: Grid) -> str:
     if np.isnan(grid.records["position"]).all() and (grid.records["structure"] == Structure.OPTION).all():
         raise InputError(f"{grid.name} has no value in its column of {axes.pop()}. Fill it in, or add a strike column.")
     (axis,) = axes
+    if grid.records.is_grid and axis != "delta":
+        _check_distinct(grid)
+    if grid.is_rate_like and axis not in ("strike", "offset_bp", "grid_label"):
+        raise InputError(
+            f"{grid.name} places its vols by {axis}, which has several meanings with normal vols or a shift. Give a "
+            "column strike or offset_bp. If a matrix's labels are rates, pass axis='strike'."
+        )
     return _axis_by_values(grid, grid.records["position"]) if axis == "grid_label" else axis
 
 
@@ -128,9 +149,16 @@ def with_curves(grid: Grid, strike: Floats, *, uses_forward: bool) -> Quotes:
 
 def at_strikes(grid: Grid) -> Quotes:
     for at in np.flatnonzero(grid.records["structure"] == Structure.ATM)[:1]:
-        grid.refuse(at, "ATM stands among strikes. Write its strike in its place.")
+        grid.quotes.refuse(at, "ATM stands among strikes. Write its strike in its place.")
     strike = grid.records["position"] * float(grid.options.get("strike_scale") or 1)
     return with_curves(grid, strike, uses_forward=False)
+
+
+def at_offsets(grid: Grid) -> Quotes:
+    forward = stated_forwards(grid.quotes, grid.futures_price, "its offsets are taken from")
+    check_decimal_rates(grid.quotes, forward, "offsets in basis points")
+    offset = np.where(grid.records["structure"] == Structure.ATM, 0.0, grid.records["position"])
+    return replace(with_curves(grid, (forward + offset / 1e4).round(15), uses_forward=False), forward=forward)
 
 
 def at_moneyness(grid: Grid, axis: str) -> Quotes:
@@ -146,14 +174,14 @@ def at_moneyness(grid: Grid, axis: str) -> Quotes:
     if base == "spot" and grid.spot is None:
         raise InputError(f"{grid.name} is quoted by moneyness, and states no spot. Pass spot= and rate=.")
     if base == "forward" and (request := grid.forward_request(forward)):
-        raise InputError(f"{grid.name} is quoted by moneyness on the forward, and has none. Give {request[0]}.")
+        raise InputError(f"{grid.name} is quoted by moneyness on the forward, and has none. Give {request}.")
     if axis == "log_moneyness":
         for at in np.flatnonzero(np.abs(position) > IN_PERCENT)[:1]:
-            grid.refuse(at, f"log-moneyness is {position[at]:g}. Give it as a decimal, such as -0.1.")
+            grid.quotes.refuse(at, f"log-moneyness is {position[at]:g}. Give it as a decimal, such as -0.1.")
         ratio = np.exp(position)
     else:
         for at in np.flatnonzero(position <= 0)[:1]:
-            grid.refuse(
+            grid.quotes.refuse(
                 at,
                 f"moneyness is {position[at]:g}. Write it as the strike's share, such as 0.9 or 90%, "
                 "or name it log_moneyness if it is ln(K/F).",
