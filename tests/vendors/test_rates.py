@@ -39,6 +39,7 @@ FORMS = {
     "named in percent": (ROWS.assign(vol=100 * ROWS.vol).rename(columns={"vol": "normal_vol_pct"}), {}),
     "said to be in bp": (ROWS.assign(vol=1e4 * ROWS.vol), {"vol_unit": "bp"}),
     "beside Black vols": (ROWS.assign(normal_vol=ROWS.vol, vol=0.3), {"vol_type": "normal"}),
+    "in bp beside Black vols": (ROWS.assign(normal_vol=1e4 * ROWS.vol, vol=0.3), {"vol_unit": "bp"}),
     "strikes in percent": (
         ROWS.assign(strike=100 * ROWS.strike, forward=-0.3),
         {"vol_type": "normal", "strike_scale": 0.01, "forward": None},

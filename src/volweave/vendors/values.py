@@ -36,12 +36,13 @@ def vol_is_volume(columns: dict[str, Column], chosen: frozenset[str], options: R
 
 def choose_vols(columns: dict[str, Column], options: ReadOptions) -> bool:
     """Make a column of normal vols the column `vol`, unless lognormal ones outrank it. True if the vols are normal."""
-    vol_type, normal = options.get("vol_type"), columns.pop("normal_vol", None)
+    vol_type = options.get("vol_type") or ("normal" if options.get("vol_unit") == "bp" else None)
+    normal = columns.pop("normal_vol", None)
     if normal and "vol" in columns and vol_type == "normal":
         for name in VOL_FIELDS:
             columns.pop(name, None)
     is_named_normal = normal is not None and columns.setdefault("vol", normal) is normal
-    return vol_type == "normal" if vol_type else is_named_normal or options.get("vol_unit") == "bp"
+    return vol_type == "normal" if vol_type else is_named_normal
 
 
 def has_prices(table: Table, fields: set[str], has_kind: bool, options: ReadOptions) -> bool:
