@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from support import STRIKES, as_prices, base, price_arbitrage, vols, with_spread
 
 import volweave as vw
-from volweave.api.surface import fit_of
-from volweave.arbitrage import projection
+from volweave.api.queries import fit_of
+from volweave.arbitrage import projection, target
 from volweave.numerics import interior_point
 from volweave.surface.total_variance import Predictor
 
@@ -145,10 +145,14 @@ def test_starting_from_an_earlier_answer_reaches_the_same_one_in_fewer_steps(exa
         return path, converged
 
     monkeypatch.setattr(projection, "descend", counted)
-    problem = Predictor(fit.posterior.vol), fit.surface.band, fit.posterior.clock, fit.market.observations
-    cold, _ = projection.project(*problem, calendar_order=True)
+    band, clock, quotes = fit.surface.band, fit.posterior.clock, fit.market.observations
+    aim = target.build_target(
+        Predictor(fit.posterior.vol), band, clock, quotes.coverage, is_exact=False, calendar_order=True
+    )
+    problem = aim, target.build_cost(aim, band, quotes), clock
+    cold, _ = projection.nearest(*problem, calendar_order=True)
     cold_steps = sum(steps)
-    warm, _ = projection.project(*problem, calendar_order=True, start=cold)
+    warm, _ = projection.nearest(*problem, calendar_order=True, start=cold)
     assert sum(steps) - cold_steps < 0.7 * cold_steps
     at = fit.market.observations.with_vol.k, fit.market.observations.with_vol.expiry
     assert (np.abs(np.log(warm(*at) / cold(*at))) / 2 < 0.5 * fit.surface.band(*at)).all()

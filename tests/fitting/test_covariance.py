@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import volweave as vw
-from volweave.api.surface import fit_of
+from volweave.api.queries import fit_of
 from volweave.fitting.covariance import summed_terms
 from volweave.lab.simulated import listed_chain
 from volweave.surface.band import band_points, band_times

@@ -10,7 +10,7 @@ from volweave.lab import heston
 from volweave.lab.simulated import CLOSED_DAY_WEIGHT, listed_chain
 from volweave.models.mtgp.field import Scaling
 from volweave.models.mtgp.objective import Objective
-from volweave.models.mtgp.shape_prior import MovePrior, ShapePrior
+from volweave.models.mtgp.shape_prior import Relatedness, ShapePrior
 
 
 def fitted_quotes(chain):
@@ -31,7 +31,7 @@ def test_the_gradient_agrees_with_finite_differences(sources):
     random = np.random.default_rng(0)
     scalings = [Scaling(misfit=1, unexplained=1), Scaling(0.5, unexplained=1), Scaling(common=0, unexplained=0.5)]
     scalings += [Scaling(0.4, source=index) for index in range(sources)]
-    relatedness = [ShapePrior().sabr_relatedness, *[MovePrior().relatedness] * (sources - 1)]
+    relatedness = [ShapePrior().sabr_relatedness, *[Relatedness(0.006, 0.3, 11.0)] * (sources - 1)]
     grams = [1e-3 * Matern(1.5, 0.5)(x, x) + 1e-5 * np.eye(20) for x in random.normal(size=(len(scalings), 20))]
     data = 0.1 * random.normal(size=20), random.normal(size=(sources, 20))
     objective = Objective(0.55, scalings, relatedness, np.array(grams), *data)

@@ -9,6 +9,7 @@ from volweave.errors import InputError
 from volweave.formulas.black import BLOCK
 from volweave.numerics.arrays import Floats, flatten
 
+LARGEST_STICKINESS = 10.0
 _SIGNS = {"call": 1.0, "c": 1.0, "put": -1.0, "p": -1.0}
 
 
@@ -47,6 +48,16 @@ def choice(name: str, given: str, *choices: str) -> str:
     if given not in choices:
         raise InputError(f"{name} is {given!r}. Choose from: {', '.join(map(repr, choices))}.")
     return given
+
+
+def stickiness(sticky: object) -> float:
+    """The skew-stickiness ratio: how many times the skew the vol at the money moves by, for a move in ln spot."""
+    if isinstance(sticky, str):
+        return float(choice("sticky", sticky, "strike", "moneyness") == "strike")
+    remedy = "Give 'strike', 'moneyness' or one skew-stickiness ratio, such as 1.5."
+    if (ratio := between("sticky", sticky, -LARGEST_STICKINESS, LARGEST_STICKINESS, remedy)).ndim:
+        raise InputError(f"sticky is {sticky!r:.60}. {remedy}")
+    return float(ratio)
 
 
 def check_shapes(*arguments: Floats) -> None:

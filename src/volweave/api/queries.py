@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike
 
 from volweave.api.arguments import between, choice, in_blocks, positive, signs
 from volweave.errors import InputError
-from volweave.fitting.covariance import log_vol_covariance
 from volweave.fitting.result import Fit
 from volweave.formulas.black import black
 from volweave.market.american import Lattices
@@ -137,7 +136,7 @@ class Queries:
         self, *, expiry: Expiry, strike: Place = None, log_moneyness: Place = None, delta: Place = None
     ) -> Floats:
         """The covariance of `vol` between n points, as an n x n matrix. Its diagonal is `vol_std` squared."""
-        if (posterior := self._fit.posterior) is None:
+        if self._fit.posterior is None and self._fit.error is None:
             raise InputError(
                 "This surface keeps no posterior, as it was saved by volweave 0.1 or fitted by a comparison method. "
                 "Fit the quotes again with the default method."
@@ -146,7 +145,7 @@ class Queries:
         if not 0 < len(k) <= MOST_JOINT_POINTS:
             raise InputError(f"{len(k):,} points are given. A covariance takes 1 to {MOST_JOINT_POINTS:,}.")
         vol = self._data.vol(k, years)
-        return np.outer(vol, vol) * log_vol_covariance(self._data, posterior, k, years)
+        return np.outer(vol, vol) * self._fit.covariance(k, years)
 
     def vol_band(
         self, *, expiry: Expiry, strike: Place = None, log_moneyness: Place = None, delta: Place = None,
@@ -262,3 +261,8 @@ class Queries:
         """
         years = self._data.coverage.expiries if expiry is None else self._years(expiry).flatten()
         return term_structure(self._data, years, float(between("delta", delta, 0, 0.5, "Give a delta such as 0.25.")))
+
+
+def fit_of(surface: Queries) -> Fit:
+    """For the layers above, which work on the data behind a surface."""
+    return surface._fit

@@ -1,27 +1,32 @@
 """Files and frames into a `Chain`."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
-from typing import Unpack
+from typing import Unpack, cast
 
 import numpy as np
 
-from volweave.api.surface import Surface, fit_of, load
+from volweave.api.defaults import known_options, needed_to_read
+from volweave.api.queries import Queries, fit_of
 from volweave.errors import InputError
+from volweave.fitting.result import Fit
+from volweave.moving.earlier import continues
 from volweave.quotes.chain import Chain, RateCurve
-from volweave.storage.surface_file import is_surface_file
+from volweave.storage import surface_file
 from volweave.vendors.options import ReadOptions, shows_options
-from volweave.vendors.reader import read
+from volweave.vendors.reader import assemble, gather, read
 
 
 def with_borrowed_rate(options: ReadOptions) -> ReadOptions:
     """A surface given as `rate`, or its file, becomes its curve of zero rates."""
     rate = options.get("rate")
-    if isinstance(rate, str | os.PathLike) and is_surface_file(Path(rate).expanduser()):
-        rate = load(rate)
-    if not isinstance(rate, Surface):
+    if isinstance(rate, str | os.PathLike) and surface_file.is_surface_file(Path(rate).expanduser()):
+        surface = surface_file.load(rate).surface
+    elif isinstance(rate, Queries):
+        surface = fit_of(rate).surface
+    else:
         return options
-    surface = fit_of(rate).surface
     times, errors = surface.curves.times[1:], surface.carry_errors
     stds = 0 * times if errors is None else np.linalg.norm(errors.at(times)[1], axis=1) / times
     return {**options, "rate": RateCurve(times, -surface.curves.log_discount[1:] / times, stds)}
@@ -37,9 +42,28 @@ def read_chain(source: object, **options: Unpack[ReadOptions]) -> Chain:
     return read(source, with_borrowed_rate(options))
 
 
-def as_chain(source: object, options: ReadOptions) -> Chain:
+def _read_after(source: object, options: ReadOptions, earlier: Fit, *, is_same_name: bool) -> Chain:
+    """Where quotes of the same name are silent, the earlier surface speaks for them."""
+    given = cast(ReadOptions, {name: value for name, value in with_borrowed_rate(options).items() if value is not None})
+    if is_same_name:
+        given = needed_to_read(earlier) | given
+    records, curve_tables = gather(source, given)
+    known = known_options(earlier, records, given)
+    chain = assemble(records, known | given, curve_tables)
+    if known and not (is_same_name or continues(earlier, chain)):
+        return assemble(records, given, curve_tables)
+    notes = ["The quotes state no time, so they are taken at the earlier surface's."] * ("as_of" in known)
+    return replace(chain, notes=(*chain.notes, *notes))
+
+
+def as_chain(source: object, options: ReadOptions, earlier: Fit | None = None, *, is_same_name: bool = False) -> Chain:
+    """With `is_same_name`, the user has said that the quotes continue the earlier fit."""
     if not isinstance(source, Chain):
-        return read_chain(source, **options)
+        return (
+            _read_after(source, options, earlier, is_same_name=is_same_name)
+            if earlier
+            else read_chain(source, **options)
+        )
     if given := [name for name, value in options.items() if value is not None]:
         raise InputError(f"{given[0]}= cannot change a Chain that is already read. Pass it to read_chain.")
     return source

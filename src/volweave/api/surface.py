@@ -3,20 +3,27 @@
 import copy
 import os
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
+import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from volweave.api.queries import Expiry, Queries
+from volweave.api import moving
+from volweave.api.arguments import numbers
+from volweave.api.chains import Events
+from volweave.api.queries import Expiry, Place, Queries
 from volweave.arbitrage.verdict import ArbitrageCheck
 from volweave.errors import needs_extra
 from volweave.fitting.result import Fit
+from volweave.models.mtgp.shape_prior import ShapePrior
 from volweave.numerics.arrays import Floats
 from volweave.report.inferred import carry_table, dividend_table, event_table
 from volweave.report.summary import Summary, headline
 from volweave.report.tables import quote_table
 from volweave.storage import surface_file
 from volweave.storage.atomic import write_text
+from volweave.vendors.options import ReadOptions, shows_options
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -73,6 +80,38 @@ class Surface(Queries):
     def quotes(self) -> pd.DataFrame:
         """One row per input quote, with `used`, `reason` and `fitted_vol`. Empty for a loaded surface."""
         return self._quotes.copy()
+
+    @shows_options
+    def update(self, quotes: object = None, *, events: Events = None, **options: Unpack[ReadOptions]) -> "Surface":
+        """The estimate of the market after new `quotes`, at a later `as_of` or from a new `spot`: any of the three.
+
+        The forwards, rates, dividends and events are carried forward. The band grows with the time that has passed,
+        and shrinks where quotes arrive. `quotes`, `events` and the options are as for `fit`.
+        """
+        return Surface(moving.updated(self._fit, quotes, events, ShapePrior(), options))
+
+    def mark(
+        self, *, expiry: Expiry, vol: ArrayLike, strike: Place = None, log_moneyness: Place = None, delta: Place = None
+    ) -> "Surface":
+        """A proved surface through these vols, and through any earlier marks. Other points move as `vol_cov` says.
+
+        A `delta` is taken at the marked vol.
+        """
+        points = self._at(lambda *point: np.array(point), expiry, strike, log_moneyness, delta, numbers("vol", vol))
+        k, years, vols = points.reshape(3, -1)
+        deltas = None if delta is None else np.broadcast_to(numbers("delta", delta), points.shape[1:]).ravel()
+        return Surface(moving.with_marks(self._fit, k, years, vols, deltas))
+
+    def shift(
+        self, *, spot: float = 0.0, vol: float = 0.0, days: float = 0.0,
+        sticky: Literal["strike", "moneyness"] | float = "strike",
+    ) -> "Surface":  # fmt: skip
+        """A proved what-if: `days` pass, then the spot moves by this share of itself, and `vol` is added everywhere.
+
+        As the spot moves, the vol stays put at each strike or at each moneyness, or moves by a skew-stickiness ratio,
+        for which those two are 1 and 0.
+        """
+        return Surface(moving.what_if(self._fit, spot, vol, days, sticky))
 
     def summary(self) -> Summary:
         return Summary.of(self._fit)
@@ -138,8 +177,3 @@ class Surface(Queries):
 def load(path: str | os.PathLike[str]) -> Surface:
     """Read a saved surface, and prove it free of arbitrage again."""
     return Surface(surface_file.load(path))
-
-
-def fit_of(surface: Surface) -> Fit:
-    """For the layers above, which work on the data behind a surface."""
-    return surface._fit

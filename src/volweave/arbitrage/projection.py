@@ -9,9 +9,9 @@ from volweave.arbitrage.proof import prove
 from volweave.arbitrage.target import Target, build_cost, build_target
 from volweave.formulas.ssvi import largest_eta, ssvi_variance
 from volweave.market.clock import Clock
-from volweave.market.observations import Observations
+from volweave.market.observations import Coverage, Observations
 from volweave.numerics.arrays import Floats
-from volweave.numerics.interior_point import descend
+from volweave.numerics.interior_point import Cost, descend
 from volweave.surface.band import Band
 from volweave.surface.spline import VarianceSpline
 from volweave.surface.total_variance import Pointwise, on_grid
@@ -37,22 +37,20 @@ def _starts(target: Target, readings: Floats, calendar_order: bool) -> Iterator[
         yield share * smile + (1 - share) * flat
 
 
-def _towards(earlier: VarianceSpline, target: Target, safe: Floats) -> list[Floats]:
+def _towards(earlier: Pointwise, target: Target, safe: Floats) -> list[Floats]:
     """Ever nearer to an earlier answer. That answer itself lies on the boundary, where no interior method can start."""
     coefficients = target.basis.interpolate(on_grid(earlier, target.basis.abscissae, target.times))
     return [safe + share * (coefficients - safe) for share in WARM_SHARES]
 
 
-def project(
-    variance: Pointwise, band: Band, clock: Clock, quotes: Observations, *, calendar_order: bool,
-    start: VarianceSpline | None = None,
-) -> tuple[VarianceSpline, bool]:  # fmt: skip
+def nearest(
+    target: Target, cost: Cost, clock: Clock, *, calendar_order: bool, start: Pointwise | None = None
+) -> tuple[VarianceSpline, bool]:
     """A proved spline, and whether it is the nearest. Where sampled conditions prove too few, more are added.
 
-    `start` is an earlier answer to a similar problem, which shortens the search.
+    `start` is an answer to a similar problem, which shortens the search.
     """
-    target = build_target(variance, band, clock, quotes, calendar_order=calendar_order)
-    readings, cost = clock(target.times), build_cost(target, band, quotes)
+    readings = clock(target.times)
     conditions = Conditions.of(target.basis, target.theta, readings, calendar_order=calendar_order)
 
     def spline_of(coefficients: Floats) -> VarianceSpline:
@@ -75,3 +73,13 @@ def project(
             return spline, converged
         conditions = conditions.refined(proof.butterfly_failures, max(density, 2))
     return next(spline for spline in map(spline_of, reversed(path)) if prove(spline).butterfly_is_clean), False
+
+
+def project(
+    variance: Pointwise, band: Band, clock: Clock, quotes: Observations, coverage: Coverage, *, calendar_order: bool
+) -> tuple[VarianceSpline, bool]:
+    """The spline nearest to a model's mean and the quotes' spreads. Beyond `coverage`, the wings are continued."""
+    target = build_target(
+        variance, band, clock, coverage, is_exact=not quotes.half_spread.any(), calendar_order=calendar_order
+    )
+    return nearest(target, build_cost(target, band, quotes), clock, calendar_order=calendar_order)

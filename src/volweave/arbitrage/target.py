@@ -6,7 +6,7 @@ import numpy as np
 
 from volweave.arbitrage.wings import continue_wings
 from volweave.market.clock import Clock
-from volweave.market.observations import Observations
+from volweave.market.observations import Coverage, Observations
 from volweave.numerics.arrays import Floats, runs
 from volweave.numerics.banded import rows_at, stack
 from volweave.numerics.bsplines import Basis
@@ -34,15 +34,12 @@ class Target:
     coefficients: Floats
 
 
-def _knots(total_vols: Floats, quotes: Observations) -> Floats:
+def _knots(total_vols: Floats, coverage: Coverage, is_exact: bool) -> Floats:
     widest, fine = total_vols.max(), FINE_KNOT_STEP / (1 + (len(total_vols) <= FEW_EXPIRIES))
-    core, step = (
-        max(2 * total_vols.min(), widest / LARGEST_SPAN),
-        KNOT_STEP if quotes.half_spread.any() else fine,
-    )
+    core, step = max(2 * total_vols.min(), widest / LARGEST_SPAN), fine if is_exact else KNOT_STEP
     sides = []
-    for side in (-1, 1):
-        quoted = max((side * quotes.with_vol.k).max(), 2.5 * widest)
+    for side, farthest in ((-1, coverage.lowest), (1, coverage.highest)):
+        quoted = max((side * farthest).max(), 2.5 * widest)
         busy, end = np.arcsinh(np.array([quoted, max(1.5 * quoted, 10 * widest)]) / core)
         inner = np.arange(step, busy + step, step)
         sides.append(side * core * np.sinh(np.r_[inner, np.arange(inner[-1] + 0.3, end + 0.3, 0.3)]))
@@ -67,9 +64,9 @@ def _node_times(variance: Pointwise, band: Band, clock: Clock) -> Floats:
 
 
 def build_target(
-    variance: Pointwise, band: Band, clock: Clock, quotes: Observations, *, calendar_order: bool
+    variance: Pointwise, band: Band, clock: Clock, coverage: Coverage, *, is_exact: bool, calendar_order: bool
 ) -> Target:
-    basis, times = Basis(_knots(band.total_vols, quotes)), _node_times(variance, band, clock)
+    basis, times = Basis(_knots(band.total_vols, coverage, is_exact)), _node_times(variance, band, clock)
     k = np.tile(basis.abscissae, (len(times) + 1, 1))
     # The last node repeats the last smile in units of its total vol, and is free to be smoother.
     k[-1] /= np.sqrt(TAIL)
@@ -84,12 +81,12 @@ def build_target(
         variances[:-1] = np.where(is_added[:, None], variances[:-1].clip(*ends), variances[:-1])
     times = np.append(times, np.interp(TAIL * clock(times[-1:]), clock.readings, clock.times))
 
-    continue_wings(basis.abscissae, variances, *quotes.coverage.at(times), calendar_order=calendar_order)
+    continue_wings(basis.abscissae, variances, *coverage.at(times), calendar_order=calendar_order)
     theta = variances[:, np.abs(basis.abscissae).argmin()]
     return Target(basis, times, theta, variances, basis.interpolate(variances))
 
 
-def build_cost(target: Target, band: Band, quotes: Observations) -> Cost:
+def build_cost(target: Target, band: Pointwise, quotes: Observations) -> Cost:
     """Departures from the mean, and their curvature, in standard deviations; and departures from the spreads."""
     basis, w, k = target.basis, target.variances, target.basis.abscissae
     nodes = np.arange(len(w))[:, None]

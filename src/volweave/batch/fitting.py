@@ -15,7 +15,7 @@ import numpy as np
 
 from volweave import __version__
 from volweave.api.fitting import fit
-from volweave.api.surface import fit_of
+from volweave.api.queries import fit_of
 from volweave.batch.declared import Declared
 from volweave.batch.folder import Folder
 from volweave.batch.inferred import inferred_rows

@@ -11,13 +11,13 @@ import numpy as np
 from volweave.models.estimate import Estimate
 from volweave.models.mtgp.posterior import Posterior
 from volweave.numerics.arrays import Floats
-from volweave.surface.band import Band, band_points, band_times, extrapolation_covariance
+from volweave.surface.band import NARROWEST, WIDEST, Band, band_points, band_times, extrapolation_covariance
 from volweave.surface.data import SurfaceData
 from volweave.surface.inferred import CarryErrors
 from volweave.surface.price_band import PriceBand
 from volweave.surface.total_variance import Predictor, TotalVariance, on_grid
 
-NARROWEST_BAND, WIDEST_BAND, LARGEST_MOVE = 1e-6, 3.0, 0.3  # of ln vol
+LARGEST_MOVE = 0.3  # of ln vol
 
 
 def model_band(estimate: Estimate, quoted: Floats) -> Band:
@@ -25,7 +25,7 @@ def model_band(estimate: Estimate, quoted: Floats) -> Band:
     expiries = quoted if estimate.expiries is None else estimate.expiries
     total_vols = np.sqrt(Predictor(estimate.vol)(np.zeros(len(expiries)), expiries))
     table = on_grid(estimate.log_vol_std, band_points(total_vols), band_times(expiries))
-    return Band(expiries, total_vols, table.clip(NARROWEST_BAND, WIDEST_BAND))
+    return Band(expiries, total_vols, table.clip(NARROWEST, WIDEST))
 
 
 def _moved(raw: TotalVariance, projected: TotalVariance, k: Floats, years: Floats) -> Floats:
@@ -38,15 +38,12 @@ def with_projection(band: Band, raw: TotalVariance, projected: TotalVariance) ->
     return replace(band, table=np.hypot(band.table, moved))
 
 
-def price_band(band: Band, errors: CarryErrors, posterior: Posterior | None) -> PriceBand:
-    """Regress the error of ln vol on those of ln F and ln D. With no posterior they are taken as independent."""
-    if posterior is None:
-        return PriceBand(errors, band, *np.zeros((2, *band.table.shape)))
-    k, times = band_points(band.total_vols), band_times(band.expiries)
-    loadings, of_carry = posterior.carry_loadings(k), np.stack(errors.at(times), axis=2)
-    shared = posterior.field.shape.band.inflation * loadings @ of_carry[:, : loadings.shape[2]]
+def price_band(band: Band, errors: CarryErrors, loadings: Floats) -> PriceBand:
+    """Regress the error of ln vol on those of ln F and ln D, given its loadings at the band's points."""
+    of_carry = np.stack(errors.at(band_times(band.expiries)), axis=2)
+    shared = loadings @ of_carry[:, : loadings.shape[2]]
     slopes = shared @ np.linalg.pinv(of_carry.mT @ of_carry, rcond=1e-8, hermitian=True)
-    rest = np.sqrt(np.maximum(band.table**2 - np.vecdot(slopes, shared), NARROWEST_BAND**2))
+    rest = np.sqrt(np.maximum(band.table**2 - np.vecdot(slopes, shared), NARROWEST**2))
     return PriceBand(errors, replace(band, table=rest), *np.ascontiguousarray(np.moveaxis(slopes, 2, 0)))
 
 

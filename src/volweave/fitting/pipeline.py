@@ -45,12 +45,13 @@ def _estimate(problem: Problem, method: str, *, calendar_order: bool) -> tuple[M
 
 def _repair(market: Market, estimate: Estimate, *, calendar_order: bool) -> tuple[Market, VarianceSpline, Band, bool]:
     """With whether the projection converged."""
-    raw, band = Predictor(estimate.vol), model_band(estimate, market.observations.coverage.expiries)
+    coverage = estimate.coverage or market.observations.coverage
+    raw, band = Predictor(estimate.vol), model_band(estimate, coverage.expiries)
     market = without_stale_bounds(market, raw, band)
     quotes, metric = _with_tolerances(market.observations), band
     if estimate.std_given_carry:  # the carry stays put while the surface is projected
         metric = model_band(replace(estimate, log_vol_std=estimate.std_given_carry), band.expiries)
-    spline, converged = project(raw, metric, estimate.clock, quotes, calendar_order=calendar_order)
+    spline, converged = project(raw, metric, estimate.clock, quotes, coverage, calendar_order=calendar_order)
     return market, spline, with_projection(band, raw, spline), converged
 
 
@@ -66,7 +67,7 @@ def fit_surface(problem: Problem, method: str, *, arbitrage_free: bool, calendar
         band=band,
         curves=market.curves,
         timeline=market.chain.timeline,
-        coverage=market.observations.coverage,
+        coverage=estimate.coverage or market.observations.coverage,
         calendar_order=calendar_order,
         carry_errors=inference.carry_errors(market.carry, problem.shape.carry),
         dividends=inference.dividends(market.carry),
@@ -76,14 +77,17 @@ def fit_surface(problem: Problem, method: str, *, arbitrage_free: bool, calendar
     notes = [*market.notes, *inference.carry_notes(market), *estimate.notes, *lost_expiries(market)]
     notes += [f"The search for {what} stopped short." for what in unconverged]
     diagnostics = diagnose(method, estimate, market, surface, notes)
-    return Fit(surface, diagnostics, estimate.posterior, market, estimate.sabr_vol, estimate.left_out)
+    return Fit(
+        surface, diagnostics, estimate.posterior, market=market, sabr_vol=estimate.sabr_vol, left_out=estimate.left_out
+    )
 
 
-def as_spline(fit: Fit) -> VarianceSpline:
-    """A fit's total variance, projected now if it was left unrepaired."""
+def projected(fit: Fit) -> Fit:
+    """The same fit, projected now if it was left unrepaired."""
     surface = fit.surface
     if isinstance(surface.variance, VarianceSpline):
-        return surface.variance
+        return fit
     assert fit.market is not None  # only projected surfaces are saved
     estimate = Estimate(surface.vol, surface.band, {})
-    return _repair(fit.market, estimate, calendar_order=surface.calendar_order)[1]
+    _, spline, band, _ = _repair(fit.market, estimate, calendar_order=surface.calendar_order)
+    return replace(fit, surface=replace(surface, variance=spline, band=band))

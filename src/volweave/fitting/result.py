@@ -4,16 +4,27 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from volweave.arbitrage.verdict import ArbitrageCheck, by_proof, by_scan
-from volweave.fitting.covariance import model_band, price_band
+from volweave.fitting.covariance import log_vol_covariance, model_band, price_band
 from volweave.fitting.diagnostics import Diagnostics
 from volweave.market.market import Market
 from volweave.models.estimate import Estimate, LeftOut
 from volweave.models.mtgp.posterior import Posterior
-from volweave.surface.band import Band
+from volweave.numerics.arrays import Floats
+from volweave.surface.band import Band, band_points, band_times
 from volweave.surface.data import SurfaceData
+from volweave.surface.joint_error import JointError
 from volweave.surface.price_band import PriceBand
 from volweave.surface.spline import VarianceSpline
 from volweave.surface.total_variance import Pointwise
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A point that a surface was made to pass through."""
+
+    k: float
+    years: float
+    vol: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,19 +32,40 @@ class Fit:
     surface: SurfaceData
     diagnostics: Diagnostics
     posterior: Posterior | None = None  # of the default method
-    market: Market | None = None  # these three are not saved
+    error: JointError | None = None  # in its place, for a surface that was moved without quotes
+    marks: tuple[Mark, ...] = ()
+    market: Market | None = None  # the rest are not saved
     sabr_vol: Pointwise | None = None
     left_out: LeftOut | None = None
+    earlier: SurfaceData | None = None  # that it was made from
+
+    def covariance(self, k: Floats, years: Floats) -> Floats:
+        """Of the error in ln vol."""
+        if self.posterior is None:
+            return self.joint_error.covariance(k, years)
+        return log_vol_covariance(self.surface, self.posterior, k, years)
+
+    @cached_property
+    def band(self) -> Band:
+        """As a table, whatever the method."""
+        surface = self.surface
+        if isinstance(surface.band, Band):
+            return surface.band
+        return model_band(Estimate(surface.vol, surface.band, {}), surface.coverage.expiries)
+
+    @cached_property
+    def joint_error(self) -> JointError:
+        if self.posterior is None:
+            return self.error or JointError.local(self.band)
+        return JointError.of(self.band, self.covariance, self.posterior.on_carry)
 
     @cached_property
     def price_band(self) -> PriceBand | None:
-        surface = self.surface
-        if surface.carry_errors is None:
+        if (errors := self.surface.carry_errors) is None:
             return None
-        band = surface.band
-        if not isinstance(band, Band):
-            band = model_band(Estimate(surface.vol, band, {}), surface.coverage.expiries)
-        return price_band(band, surface.carry_errors, self.posterior)
+        k, times = band_points(self.band.total_vols), band_times(self.band.expiries)
+        loadings = (self.posterior or self.joint_error).on_carry(k.ravel(), times.repeat(k.shape[1]))
+        return price_band(self.band, errors, loadings.reshape(*k.shape, loadings.shape[1]))
 
     @cached_property
     def check(self) -> ArbitrageCheck:

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from volweave.api.surface import Surface, fit_of
+from volweave.api.queries import fit_of
+from volweave.api.surface import Surface
 from volweave.numerics.arrays import Floats
 
 BUTTERFLY_TOLERANCE = 2e-5  # for a spot of 100

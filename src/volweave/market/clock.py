@@ -123,8 +123,13 @@ def _trading_time(
     return knots, trading - trading[0], closed - closed[0]
 
 
+def declared_event(time: float, expiries: Floats) -> ClockEvent:
+    """Its variance arrives over the day that ends at its time, or since the expiry before if that is later."""
+    start = max(time - EVENT_WIDTH, expiries[expiries < time - 1e-9].max(initial=0))
+    return ClockEvent(np.array([start, time]), np.array([0.0, 1.0]), 1.0, is_declared=True)
+
+
 def clock_parts(timeline: Timeline, expiries: Floats, events: Floats, prior: ClockPrior) -> ClockParts:
-    """A declared event's variance arrives over the day that ends at its time, or since the expiry before if later."""
     knots, trading, weighed, typical = np.array([0.0, HORIZON]), np.array([0.0, HORIZON]), np.empty((0, 2)), []
     if timeline.as_of is not None:
         knots, trading, closed = _trading_time(timeline, timeline.as_of, expiries, prior.overnight_share)
@@ -134,7 +139,5 @@ def clock_parts(timeline: Timeline, expiries: Floats, events: Floats, prior: Clo
         typical.append(prior.weekend_weight if timeline.venue.never_closes else prior.closed_day_weight)
     parts = ClockParts(knots, trading, weighed, np.array(typical), np.empty(0), [])
     for time in events:
-        start = max(time - EVENT_WIDTH, expiries[expiries < time - 1e-9].max(initial=0))
-        event = ClockEvent(np.array([start, time]), np.array([0.0, 1.0]), 1.0, is_declared=True)
-        parts = parts.with_events([event], prior.declared_event, prior.declared_event_std)
+        parts = parts.with_events([declared_event(time, expiries)], prior.declared_event, prior.declared_event_std)
     return parts

@@ -120,8 +120,22 @@ def rolled(curves: Curves, elapsed: float, spot: float) -> Curves:
     values = curves.dividend_values[is_due] / np.exp(log_discount[0])
     log_forward = np.log(spot) + growth - growth[0] + _drops(times, ex_dates[is_due], values / spot)
     return Curves(
-        times, log_forward, log_discount - log_discount[0], ex_dates[is_due], curves.dividends[is_due], curves.on_futures
+        times,
+        log_forward,
+        log_discount - log_discount[0],
+        ex_dates[is_due],
+        curves.dividends[is_due],
+        curves.on_futures,
     )
+
+
+def with_dividends(curves: Curves, ex_dates: Floats, dividends: Floats) -> Curves:
+    """The same rates and borrow, with other cash dividends, which come in order."""
+    times = np.unique(np.concatenate([curves.times, ex_dates, np.maximum(ex_dates - EX_DATE_WIDTH, 0)]))
+    smooth = curves.log_forward - _drops(curves.times, curves.dividend_times, curves.dividend_values / curves.spot)
+    drops = _drops(times, ex_dates, dividends * curves.discount(ex_dates) / curves.spot)
+    log_forward = np.interp(times, curves.times, smooth) + drops
+    return Curves(times, log_forward, curves.log_discount_at(times), ex_dates, dividends, curves.on_futures)
 
 
 def from_stated_spot(curves: Curves, spot: float, first_expiry: float) -> Curves:

@@ -1,10 +1,12 @@
 """A chain's forwards: what the user stated, with the rest of the carry estimated from the quotes."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from volweave.errors import InputError
+from volweave.market.carry.carried import Carried, carried_start
 from volweave.market.carry.dividends import first_undeclared, with_dividends
 from volweave.market.carry.estimate import Carry
 from volweave.market.carry.pairs import Pairs, first_forwards, first_rate
@@ -130,8 +132,14 @@ def _start(chain: Chain, pairs: Pairs, expiries: Floats, prior: CarryPrior) -> t
     return problem, state.through(stated)
 
 
-def _estimate(chain: Chain, pairs: Pairs, expiries: Floats, prior: CarryPrior) -> Solution:
-    problem, state = _start(chain, pairs, expiries, prior)
+def _estimate(chain: Chain, pairs: Pairs, expiries: Floats, prior: CarryPrior, carried: Carried | None) -> Solution:
+    if carried is None:
+        problem, state = _start(chain, pairs, expiries, prior)
+    else:
+        stated = np.log(_stated(chain, chain.table.forward, expiries))
+        problem, state = carried_start(chain, carried, expiries, stated, prior)
+        if chain.spot and not len(pairs):
+            check_spot(chain, chain.spot)
     is_settled = np.isfinite(problem.stated_log_forwards).all() and not problem.rate_regimes[0].std
     in_use = chain.ledger.in_use & (not is_settled or not chain.exercise_is_known)
     probed = pairs.take(in_use[pairs.call])
@@ -143,7 +151,7 @@ def _estimate(chain: Chain, pairs: Pairs, expiries: Floats, prior: CarryPrior) -
             problem = replace(problem, lone_discount=discount)
             probes = Probes.of(chain.table, in_use, probed, solution.state, prior)
             solution = solve(problem, probes, solution.state, slack=0)
-        return with_dividends(problem, solution) if _may_pay_dividends(chain) else solution
+        return with_dividends(problem, solution) if carried is None and _may_pay_dividends(chain) else solution
 
     if not problem.has_unplaced_dividends or len(problem.rate_regimes) == 1:
         return solved(problem)
@@ -164,9 +172,9 @@ def _explains_better(one: Solution, other: Solution) -> bool:
     )
 
 
-def _with_exercise(chain: Chain, pairs: Pairs, expiries: Floats, prior: CarryPrior) -> tuple[Chain, Solution, str]:
+def _with_exercise(chain: Chain, estimate: Callable[[Chain], Solution]) -> tuple[Chain, Solution, str]:
     """Parity tests the exercise style: it overturns a presumption, and refuses a statement. With a note, if any."""
-    solution, is_american = _estimate(chain, pairs, expiries, prior), bool(chain.table.american.any())
+    solution, is_american = estimate(chain), bool(chain.table.american.any())
     file, agreement = chain.table.file[0], solution.within_spreads
     if not (chain.exercise_is_known or is_american):
         if agreement < EUROPEAN_AGREEMENT:
@@ -182,7 +190,7 @@ def _with_exercise(chain: Chain, pairs: Pairs, expiries: Floats, prior: CarryPri
         and (agreement < DOUBTFUL_AGREEMENT or not chain.exercise_is_known)
     ):
         flipped = _in_style(chain, american=not is_american)
-        rival = _estimate(flipped, pairs, expiries, prior)
+        rival = estimate(flipped)
         # A statement is refused only for a style that leaves nothing to explain.
         is_clean = not chain.exercise_is_known or rival.within_spreads >= EUROPEAN_AGREEMENT
         if is_clean and _explains_better(rival, solution):
@@ -212,16 +220,14 @@ def _notes(chain: Chain, solution: Solution, has_forwards: bool, has_rates: bool
         notes.append(f"Forwards are the spot carried at the rates, with {dividends} dividends.")
     if not has_rates and not (state.rates.rates.any() or solution.hypothesis.rate.std):
         notes.append("No rate is given or can be implied, so it is zero.")
-    if not solution.converged:
-        notes.append("The search for the forwards stopped short.")
     return notes
 
 
-def imply_carry(chain: Chain, prior: CarryPrior) -> tuple[Chain, Carry, list[str]]:
+def imply_carry(chain: Chain, prior: CarryPrior, carried: Carried | None = None) -> tuple[Chain, Carry, list[str]]:
     """The chain with its exercise style settled, its carry, and notes on what was assumed."""
-    expiries = np.unique(chain.table.expiry[chain.ledger.in_use])
+    expiries = np.union1d(chain.table.expiry[chain.ledger.in_use], carried.expiries if carried else [])
     pairs = Pairs.of(chain.table, chain.ledger.in_use, expiries)
-    chain, solution, exercise_note = _with_exercise(chain, pairs, expiries, prior)
+    chain, solution, exercise_note = _with_exercise(chain, lambda one: _estimate(one, pairs, expiries, prior, carried))
     state, factor = solution.state, solution.posterior.factor_about(solution.state.vector)
     if np.linalg.norm(state.channels[0, 0] @ factor) > UNKNOWN_FORWARD and not len(pairs):
         raise _no_forward(chain)
@@ -229,7 +235,7 @@ def imply_carry(chain: Chain, prior: CarryPrior) -> tuple[Chain, Carry, list[str
         np.isfinite(_stated(chain, chain.table.forward, expiries)).all(),
         _stated_rates(chain, expiries),
     )
-    notes = [exercise_note] * bool(exercise_note) + _notes(
-        chain, solution, bool(has_forwards), bool(rates and rates.is_firm)
-    )
+    notes = [exercise_note] * bool(exercise_note)
+    notes += [] if carried else _notes(chain, solution, bool(has_forwards), bool(rates and rates.is_firm))
+    notes += ["The search for the forwards stopped short."] * (not solution.converged)
     return chain, Carry(state, solution.posterior, factor, np.zeros(factor.shape[1]), chain.spot), notes

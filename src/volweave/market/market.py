@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from volweave.errors import InputError
+from volweave.market.carry.carried import Carried
 from volweave.market.carry.estimate import Carry
 from volweave.market.carry.prior import CarryPrior
 from volweave.market.contradictions import check_date, check_stated
@@ -71,11 +72,11 @@ def under_carry(chain: Chain, carry: Carry, notes: tuple[str, ...]) -> Market:
     return Market(chain, carry, vols, ledger, order, notes)
 
 
-def imply_market(chain: Chain, prior: CarryPrior | None = None) -> Market:
+def imply_market(chain: Chain, prior: CarryPrior | None = None, carried: Carried | None = None) -> Market:
     if not chain.ledger.in_use.any():
         raise _nothing_usable(chain.table, chain.ledger)
     check_stated(chain)
-    chain, carry, notes = imply_carry(chain, prior or CarryPrior())
+    chain, carry, notes = imply_carry(chain, prior or CarryPrior(), carried)
     if chain.table.are_prices and chain.table.american.any():
         notes.append("Early-exercise premiums are removed on a lattice, with any cash dividends escrowed.")
     market = under_carry(chain, carry, (*chain.notes, *notes))

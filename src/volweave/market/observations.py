@@ -26,6 +26,14 @@ class Coverage:
     def at(self, years: Floats) -> tuple[Floats, Floats]:
         return np.interp(years, self.expiries, self.lowest), np.interp(years, self.expiries, self.highest)
 
+    def union(self, other: "Coverage") -> "Coverage":
+        """With the other's further expiries, and each side as far out as either reaches."""
+        expiries = np.union1d(self.expiries, other.expiries)
+        sides = np.full((2, 2, len(expiries)), np.nan)
+        for one, side in zip((self, other), sides, strict=True):
+            side[:, np.searchsorted(expiries, one.expiries)] = one.lowest, one.highest
+        return Coverage(expiries, np.fmin(*sides[:, 0]), np.fmax(*sides[:, 1]))
+
     def excludes(self, k: Floats, years: Floats) -> Bools:
         (lowest, highest), rounding = self.at(years), 1e-9
         is_early, is_late = years < self.expiries[0] - rounding, years > self.expiries[-1] + rounding
@@ -43,6 +51,10 @@ class Observations:
     low: Floats  # NaN where there is no such side
     high: Floats
     half_spread: Floats  # or what stands in for it; zero if nothing does
+
+    @classmethod
+    def none(cls) -> "Observations":
+        return cls(np.empty(0, np.intp), *np.empty((6, 0)))
 
     def __len__(self) -> int:
         return len(self.rows)

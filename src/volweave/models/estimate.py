@@ -9,7 +9,8 @@ from volweave.market.carry.estimate import Carry
 from volweave.market.clock import Clock
 from volweave.market.curves import HORIZON
 from volweave.market.market import Market
-from volweave.models.mtgp.earlier_source import EarlierSurface
+from volweave.market.observations import Coverage
+from volweave.models.mtgp.earlier_source import RelatedName, SameName
 from volweave.models.mtgp.posterior import Posterior
 from volweave.models.mtgp.shape_prior import ShapePrior
 from volweave.models.paper.settings import PaperSettings
@@ -25,7 +26,7 @@ CALENDAR_CLOCK = Clock(np.array([0.0, HORIZON]), np.array([0.0, HORIZON]))
 class Problem:
     market: Market
     events: Floats | None  # those declared; None if nothing is said of them
-    prior: EarlierSurface | None
+    prior: SameName | RelatedName | None
     settings: PaperSettings
     shape: ShapePrior = field(default_factory=ShapePrior)
 
@@ -60,6 +61,7 @@ class Estimate:
     events: list[Event] = field(default_factory=list)
     left_out: LeftOut | None = None
     expiries: Floats | None = None  # where it knows the smile, if at more than the quoted expiries
+    coverage: Coverage | None = None  # likewise, where it has seen quotes
     clock: Clock = CALENDAR_CLOCK
     outliers: Ints = field(default_factory=lambda: np.empty(0, np.intp))  # rows of the chain
     thinned: Ints = field(default_factory=lambda: np.empty(0, np.intp))

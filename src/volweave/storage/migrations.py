@@ -35,6 +35,8 @@ def _from_version_1(saved: dict[str, Any]) -> dict[str, Any]:
         "curves": curves | carry | {"spot_gap": float(gaps[0]), "gap_closes": closes},
         "band": {name: encode(np.array(values, float)) for name, values in table.items()},
         "posterior": None,
+        "error": None,
+        "marks": [],
         "carry_errors": None,
         "quoting": encode(Quoting()),
         "dividends": encode([Dividend(when, when, amount, 0.0, declared=True) for when, amount in dividends]),

@@ -3,7 +3,7 @@
 import json
 import os
 import zlib
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from volweave.errors import InputError
 from volweave.fitting.diagnostics import Diagnostics
-from volweave.fitting.result import Fit
+from volweave.fitting.result import Fit, Mark
 from volweave.market.curves import HORIZON, Curves
 from volweave.market.observations import Coverage
 from volweave.models.mtgp.posterior import Posterior
@@ -26,6 +26,7 @@ from volweave.storage.migrations import upgrade
 from volweave.surface.band import COLUMNS, Band
 from volweave.surface.data import SurfaceData
 from volweave.surface.inferred import CarryErrors, Dividend, Event
+from volweave.surface.joint_error import JointError
 from volweave.surface.spline import VarianceSpline
 
 FORMAT, VERSION = "volweave.surface", 2
@@ -50,6 +51,7 @@ def _body(fit: Fit) -> dict[str, Any]:
     surface = fit.surface
     body = {name: _plain(getattr(surface, name)) for name in ("curves", "timeline", "coverage", "calendar_order")}
     packed: dict[str, object] = {"band": surface.band, "account": fit.diagnostics, "posterior": fit.posterior}
+    packed |= {"error": fit.error, "marks": fit.marks}
     packed |= {"carry_errors": surface.carry_errors, "dividends": surface.dividends, "events": surface.events}
     return body | {"model": _plain(surface.variance), "quoting": encode(surface.quoting)} | encode(packed)
 
@@ -126,7 +128,7 @@ def _rebuild(saved: dict[str, Any]) -> Fit:
     quoted = _array(saved["coverage"]["expiries"], rising=True)
     surface = SurfaceData(
         _spline(saved["model"]),
-        _band(saved["band"]),
+        band := _band(saved["band"]),
         _curves(saved["curves"]),
         _timeline(saved["timeline"]),
         Coverage(quoted, *(_array(saved["coverage"][side], quoted.shape) for side in ("lowest", "highest"))),
@@ -136,7 +138,12 @@ def _rebuild(saved: dict[str, Any]) -> Fit:
         decode(list[Event], saved["events"]),
         decode(Quoting, saved["quoting"]),
     )
-    return Fit(surface, decode(Diagnostics, saved["account"]), decode(Posterior | None, saved["posterior"]))
+    posterior, error = decode(Posterior | None, saved["posterior"]), decode(JointError | None, saved["error"])
+    # Its band is the surface's own, whose shape has been checked.
+    error = error and replace(error, band=band)
+    return Fit(
+        surface, decode(Diagnostics, saved["account"]), posterior, error, decode(tuple[Mark, ...], saved["marks"])
+    )
 
 
 def is_surface_file(path: Path) -> bool:

@@ -11,6 +11,7 @@ from volweave.numerics.compiled import compiled, inlined
 from volweave.numerics.piecewise import Piecewise
 
 COLUMNS = 97
+NARROWEST, WIDEST = 1e-6, 3.0  # of ln vol
 SCALE = 4.0  # at-the-money total vols that span half the columns
 # Outside the quoted expiries, the variance grows by WANDER d + DRIFT d² at a distance d in ln τ.
 WANDER, DRIFT = 0.05**2, 0.08**2

@@ -11,6 +11,7 @@ from volweave.numerics.arrays import Floats
 from volweave.quotes.quoting import Quoting
 from volweave.quotes.timeline import Timeline
 from volweave.surface.inferred import CarryErrors, Dividend, Event
+from volweave.surface.spline import VarianceSpline
 from volweave.surface.total_variance import Pointwise, TotalVariance
 
 
@@ -43,6 +44,12 @@ class SurfaceData:
         root = np.sqrt(years)
         total_vol = (self.vol(k, years) if vol is None else vol) * root
         return self.curves.forward(years) * normal_from_black(k, total_vol) / root
+
+    @property
+    def spline(self) -> VarianceSpline:
+        """The variance of a surface that is known to have been projected."""
+        assert isinstance(self.variance, VarianceSpline)
+        return self.variance
 
     def vol(self, k: Floats, years: Floats) -> Floats:
         return np.sqrt(self.variance(k, years) / years)

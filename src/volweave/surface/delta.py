@@ -118,6 +118,12 @@ def moneyness_as_quoted(surface: SurfaceData, delta: Floats, years: Floats) -> F
     return k
 
 
+def moneyness_at_vol(surface: SurfaceData, delta: Floats, years: Floats, vol: Floats) -> Floats:
+    """At a delta in the surface's own convention, but under a stated vol."""
+    said = _conventions_at(surface, years)
+    return log_moneyness_at_delta(delta, vol * np.sqrt(years), discount=said.discount, is_adjusted=said.is_adjusted)
+
+
 def at_the_money(surface: SurfaceData, years: Floats) -> Floats:
     """The k that the surface's convention calls ATM: the forward, or the strike of the straddle with no delta."""
     said, k = _conventions_at(surface, years), np.zeros(len(years))

@@ -18,9 +18,9 @@ from volweave.numerics.arrays import Floats
 from volweave.numerics.compiled import compiled
 from volweave.numerics.normal import cdf_from_pdf, pdf
 from volweave.surface.data import SurfaceData
+from volweave.surface.moved import FARTHEST, atm_variance
 
 ONE_DAY = 1 / 365
-FARTHEST = 50.0  # in k; a smile with no variance left would be read infinitely far out
 EXPIRED = 1e-24  # the share of its variance left to an option that has expired, as Black's formula needs some
 
 
@@ -55,21 +55,18 @@ def _by_spot_and_vol(
         out[5, i] = vega * d1 * d2 * root / s
 
 
-def _variance_spent(surface: SurfaceData, years: Floats) -> Floats:
-    """The share of each expiry's variance at the money that the next day takes.
+def share_spent(surface: SurfaceData, years: Floats, elapsed: float) -> Floats:
+    """Of each expiry's variance at the money, in the first `elapsed` years.
 
     Expiries on different futures share no variance, so each spends its own at the pace of the first.
     """
-
-    def at_the_money(*times: float) -> Floats:
-        return surface.variance(np.zeros(len(times)), np.array(times))
-
+    spent, later = atm_variance(surface.variance, np.array([elapsed])), np.maximum(years, elapsed)
     if surface.calendar_order:
-        share = at_the_money(ONE_DAY) / surface.variance(np.zeros(len(years)), years)
+        share = spent / atm_variance(surface.variance, later)
     else:
-        front = max(surface.coverage.expiries[0], ONE_DAY)
-        share = at_the_money(ONE_DAY) / at_the_money(front) * front / years
-    return np.where(years > ONE_DAY, share, 1)
+        front = max(surface.coverage.expiries[0], elapsed)
+        share = spent / atm_variance(surface.variance, np.array([front])) * front / later
+    return np.where(years > elapsed, share, 1)
 
 
 def greeks(surface: SurfaceData, k: Floats, years: Floats, sign: Floats, *, smile_moves: bool) -> Floats:
@@ -84,7 +81,7 @@ def greeks(surface: SurfaceData, k: Floats, years: Floats, sign: Floats, *, smil
     growth = np.interp(elapsed, curves.times, curves.log_growth) * (not curves.on_futures)
     price, later_k = black(k, total_vol, sign), k + growth
     later_unit = np.exp(-growth - curves.log_discount_at(elapsed))
-    root_left = np.sqrt(np.maximum(1 - _variance_spent(surface, years), EXPIRED))
+    root_left = np.sqrt(np.maximum(1 - share_spent(surface, years, ONE_DAY), EXPIRED))
     on_the_surface = root_left * np.sqrt(surface.variance((later_k / root_left).clip(-FARTHEST, FARTHEST), years))
     at_fixed_vol = total_vol * np.sqrt(np.maximum(1 - ONE_DAY / years, EXPIRED))
     for row, later_total_vol in ((3, on_the_surface), (6, at_fixed_vol)):

@@ -1,9 +1,11 @@
 """What a fit inferred besides the vols: how well the carry is known, the dividends and the events. Times are years."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
+from volweave.market.curves import from_now
 from volweave.numerics.arrays import Floats
 
 
@@ -25,6 +27,16 @@ class Event:
     declared: bool
 
 
+Dated = TypeVar("Dated", Dividend, Event)
+
+
+def still_to_come(items: list[Dated], elapsed: float) -> list[Dated]:
+    """Those whose window has not closed, with their times counted from `elapsed` years later."""
+    windows = from_now(np.reshape([(item.earliest, item.latest) for item in items], (-1, 2)), elapsed).tolist()
+    pairs = zip(items, windows, strict=True)
+    return [replace(item, earliest=first, latest=last) for item, (first, last) in pairs if last > 0]
+
+
 @dataclass(frozen=True, eq=False)
 class CarryErrors:
     """The errors of ln F and ln D, as loadings on independent standard normal factors.
@@ -36,6 +48,7 @@ class CarryErrors:
     of_forward: Floats  # [time, factor]
     of_discount: Floats
     borrow_drift: float  # the standard deviation of the borrow rate's change over a year beyond the last expiry
+    wander: tuple[float, ...] = (0.0, 0.0, 0.0)  # of the spot, the borrow rate and the rate, since quotes showed them
 
     def at(self, years: Floats) -> tuple[Floats, Floats]:
         """Linear between the expiries. After the last, errors in rates keep accruing."""
@@ -43,13 +56,27 @@ class CarryErrors:
         before = np.where(years > self.times[-1], 0, after - 1)
         share = ((years - self.times[before]) / (self.times[after] - self.times[before]))[:, None]
         forward, discount = (x[before] + share * (x[after] - x[before]) for x in (self.of_forward, self.of_discount))
-        return forward, discount
+        spot, borrow, rate = np.array(self.wander)[:, None] * [np.ones(len(years)), years, years]
+        return np.column_stack([forward, spot, borrow, rate]), np.column_stack([discount, 0 * spot, 0 * borrow, -rate])
+
+    def later(self, elapsed: float, *, from_new_spot: bool) -> "CarryErrors":
+        """Counted from `elapsed` years later. The error of the old spot is gone once a new one is given."""
+        times = np.unique(from_now(self.times, elapsed).clip(0))
+        forward, discount = (loadings[:, : -len(self.wander)] for loadings in self.at(times + elapsed))
+        wander = (0.0, *self.wander[1:]) if from_new_spot else self.wander
+        return CarryErrors(
+            times, forward - forward[0] * from_new_spot, discount - discount[0], self.borrow_drift, wander
+        )
+
+    def wandered(self, spot: float, borrow: float, rate: float) -> "CarryErrors":
+        return replace(self, wander=tuple(np.hypot(self.wander, (spot, borrow, rate)).tolist()))
 
     def unshared_variance(self, years: Floats, dividends: list[Dividend], forwards: Floats) -> Floats:
         """Of ln F, where no expiry tells: within the window of an ex-date, and after the last expiry."""
         variance = self.borrow_drift**2 * np.maximum(years - self.times[-1], 0) ** 2
         for dividend in dividends:
             if dividend.latest > dividend.earliest:
-                passed = np.interp(years, (dividend.earliest, dividend.latest), (0, 1))
+                window = dividend.earliest, dividend.latest  # which may have opened already
+                passed = np.interp(years, window, (0, 1)) - np.interp(0, window, (0, 1))
                 variance = variance + passed * (1 - passed) * (dividend.amount / forwards) ** 2
         return variance

@@ -37,6 +37,12 @@ SHORTEST_EXPIRY = 1 / (365 * 24 * 60)  # a minute
 
 def read(source: object, options: ReadOptions) -> Chain:
     """One underlying's quotes at one time."""
+    records, curve_tables = gather(source, options)
+    return assemble(records, options, curve_tables)
+
+
+def gather(source: object, options: ReadOptions) -> tuple[Records, list[Table]]:
+    """The records of one snapshot, and any zero curves that came with them."""
     parts: list[Records] = []
     curve_tables: list[Table] = []
     rows = 0
@@ -50,7 +56,7 @@ def read(source: object, options: ReadOptions) -> Chain:
     if len(records) < rows:
         note = f"The options pick {len(records):,} of the input's {rows:,} quotes."
         records = replace(records, notes=(*records.notes, note))
-    return assemble(records, options, curve_tables)
+    return records, curve_tables
 
 
 def stream_records(

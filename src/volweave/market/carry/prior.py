@@ -75,6 +75,20 @@ class CarryPrior:
         Rhythm(0.0, 0.005, 0.03, 1.0),
     )
     dividend_drift: float = 0.06  # of the amount, from one payment to the next
+    # For an update, the carry is as it was but for a slow wander, or else it has changed.
+    carried_borrow_regimes: tuple[BorrowRegime, ...] = (
+        BorrowRegime(0.97, 0.0, 0.0, 0.0, 0.0, 1e-6),
+        BorrowRegime(0.025, 0.0, 0.01, 0.005, 1.5e-3, 2e-4),
+        BorrowRegime(0.004, 0.0, 0.06, 0.03, 6e-3, 5e-4),
+        BorrowRegime(0.001, 0.0, 0.5, 0.3, 0.1, 0.01),
+    )
+    carried_rate_regimes: tuple[Regime, ...] = (Regime(0.99, 1e-6), Regime(0.01, 0.02))
+    borrow_wander: float = 0.015  # of its rate, over a year
+    rate_wander: float = 0.008
+    unseen_spot_regimes: tuple[Regime, ...] = (Regime(0.93, 1.0), Regime(0.06, 4.0), Regime(0.01, 100.0))  # relative
+    least_unseen_spot: float = 1e-4
+    futures_slip: float = 0.5  # of a move of the spot, by which later futures may differ from it
+    unsaved_errors: tuple[float, float] = (0.005, 0.005)  # of the borrow and the rate, in a file of format version 1
     mid_noise: float = 0.3  # of the half-spread, until there are enough pairs to measure it
     least_mid_noise: float = 0.12
     shared_mid_error: float = 0.15  # of the half-spread, among an expiry's calls or puts in the money

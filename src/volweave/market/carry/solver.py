@@ -47,6 +47,8 @@ class CarryProblem:
     stated_log_forwards: Floats  # NaN where there is none
     lone_discount: float = 1.0
     has_unplaced_dividends: bool = False  # so that a drop in the forwards may be a dividend, on any day of its gap
+    borrow: Floats | float = 0.0  # accrued, as an earlier surface had it; the regimes are then of its change
+    known_factor: Floats | None = None  # of that surface's errors in all the parameters
 
     def rate_factor(self, state: CarryState, regime: Regime) -> Floats:
         """A random walk along the knots, which wanders less about a curve that is known better."""
@@ -69,7 +71,7 @@ class CarryProblem:
         """With the prior on the parameters that they make."""
         years, spans = state.expiries, state.spans
         regimes = self.spot_regimes, self.borrow_regimes, self.rate_regimes
-        if len(years) > MANY_EXPIRIES:
+        if len(years) > MANY_EXPIRIES and self.known_factor is None:
             regimes = self.spot_regimes[-2:], self.borrow_regimes[-2:], self.rate_regimes[-1:]
         hypotheses = list(map(Hypothesis._make, product(*regimes)))
         borrows, size = {regime: regime.factor(years) for regime in regimes[1]}, len(state.vector)
@@ -82,11 +84,14 @@ class CarryProblem:
         )
         factors[:, spans["amounts"].start :, spans["amounts"].start :] = self._dividend_factor(state)
         for mean, factor, (spot, borrow, rate) in zip(means, factors, hypotheses, strict=True):
-            mean[spans["borrow"]], factor[0, 0] = borrow.accrued(years), spot.std
+            mean[spans["borrow"]], factor[0, 0] = self.borrow + borrow.accrued(years), spot.std
             factor[spans["borrow"], spans["borrow"]], factor[spans["rates"], spans["rates"]] = (
                 borrows[borrow],
                 rates[rate],
             )
+        if self.known_factor is not None:
+            known = np.broadcast_to(self.known_factor, (len(factors), *self.known_factor.shape))
+            factors = qr_triangle(np.concatenate([factors, known], axis=2).mT).mT
         log_weights = np.log([[regime.weight for regime in hypothesis] for hypothesis in hypotheses]).sum(axis=1)
         return hypotheses, Mixture(log_weights, means, factors, list(range(len(hypotheses))))
 

@@ -1,59 +1,63 @@
 """An earlier surface, or a related name's, as a source for today."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from volweave.market.observations import Observations
-from volweave.models.mtgp.shape_prior import MovePrior
+from volweave.market.observations import Coverage
+from volweave.models.mtgp.forecast import Earlier, Forecast
+from volweave.models.mtgp.movement import Movement
+from volweave.models.mtgp.sabr_source import SabrSource
+from volweave.models.mtgp.shape_prior import MovePrior, Relatedness
 from volweave.numerics.arrays import Floats
+from volweave.surface.joint_error import JointError
+from volweave.surface.moved import Moved
 from volweave.surface.spline import VarianceSpline
-
-SAME_EXPIRY = 0.6 / 365
-LEAST_LEFT = 0.2  # of an expiry's variance, against the share of its life that is left
-OLDEST = 60  # trading days, after which a surface drifts no further
 
 
 @dataclass(frozen=True, eq=False)
-class EarlierSurface:
+class SameName:
+    """A surface that today's continues."""
+
+    earlier: Earlier
+    expected_spot: float
+    coverage: Coverage  # of the expiries that it brings, from now
+    is_superseded: bool  # today's quotes span them all, and show the events afresh
+    noise: dict[str, float]  # the variances that it learned, over their typical values
+
+
+@dataclass(frozen=True, eq=False)
+class RelatedName:
+    """A surface that lends only the shape of its smiles."""
+
     variance: VarianceSpline
-    expiries: Floats
-    age: float  # years
+    error: JointError
+    elapsed: float  # years; zero if its expiries have all passed
 
 
 @dataclass(frozen=True, eq=False)
 class EarlierSource:
-    """Each expiry keeps its date and loses the variance spent since. Its smile keeps its shape in total vols from the
-    forward, and the whole is moved to today's level."""
-
-    name: str
-    prior: MovePrior
-    variance: VarianceSpline
-    age: float  # years
-    shift: float = 0.0  # of ln vol
+    moved: Moved
+    error: JointError
+    relatedness: Relatedness
+    is_same_name: bool
+    noise: dict[str, float]
 
     @classmethod
-    def levelled(cls, name: str, prior: MovePrior, earlier: EarlierSurface, quotes: Observations) -> "EarlierSource":
-        source = cls(name, prior, earlier.variance, earlier.age)
-        for _ in range(4):
-            miss = np.log(quotes.vol) - source.log_vol(quotes.k, quotes.expiry)
-            source = replace(source, shift=source.shift + float(np.median(miss)))
-        return source
+    def continuing(cls, prior: SameName, forecast: Forecast, move: MovePrior) -> "EarlierSource":
+        """Its error holds the move, so it is typically very near the market, the more so the newer it is."""
+        distance = move.distance * np.sqrt(np.clip(forecast.days, move.least_days, 1))
+        relatedness = Relatedness(float(distance), move.tail_shape, move.most_cost)
+        return cls(forecast.moved, forecast.error, relatedness, True, prior.noise)
 
-    @property
-    def staleness(self) -> float:
-        """The variance of its move since, over one night's."""
-        return float(np.clip(252 * self.age, 1, OLDEST)) ** self.prior.ageing
+    @classmethod
+    def lent(cls, prior: RelatedName, sabr: SabrSource, expiries: Floats, move: MovePrior) -> "EarlierSource":
+        """Its smiles, in total vols, at the level that SABR gives today's quotes. So its events stay behind."""
+        times = sabr.parts.times
+        theta = np.append(0.0, sabr.vol(0 * times[1:], times[1:]) ** 2 * times[1:])
+        moved = Moved(prior.variance, prior.elapsed, times, theta, 0 * times)
+        error = Movement(moved, prior.error, move, move.related_days, []).joint_error(expiries)
+        return cls(moved, error, Relatedness(move.related_distance, move.tail_shape, move.related_cost), False, {})
 
     def log_vol(self, k: Floats, years: Floats) -> Floats:
-        spent = self.variance(np.zeros(1), np.full(1, self.age))[0] if self.age > 0 else 0.0
-        then = years + self.age
-        left = np.maximum(1 - spent / self.variance(np.zeros(len(k)), then), LEAST_LEFT * years / then)
-        width = self.shift + self.prior.flattening * np.tanh(self.shift / self.prior.flattening_width)
-        return 0.5 * np.log(self.variance(k / np.sqrt(left) / np.exp(width), then) * left / years) + self.shift
-
-
-def with_earlier_expiries(earlier: EarlierSurface, quoted: Floats) -> Floats:
-    """Today's quoted expiries, and those of the earlier surface that are still to come."""
-    carried = earlier.expiries[earlier.expiries > earlier.age + SAME_EXPIRY] - earlier.age
-    return np.union1d(quoted, carried[np.abs(np.subtract.outer(carried, quoted)).min(axis=1) > SAME_EXPIRY])
+        return np.log(self.moved(k, years) / years) / 2

@@ -12,8 +12,9 @@ import numpy as np
 from volweave.gp.evidence import whitener
 from volweave.gp.kernels import Matern
 from volweave.gp.recurring import DAY, FARTHEST, Background, Rhythm, Steps, StepSearch
-from volweave.market.clock import ClockEvent, ClockParts
+from volweave.market.clock import ClockEvent, ClockParts, declared_event
 from volweave.market.observations import Observations
+from volweave.models.mtgp.forecast import Forecast
 from volweave.models.mtgp.sabr_source import SabrSource
 from volweave.models.mtgp.shape_prior import EventPrior
 from volweave.numerics.arrays import Floats, group_median, runs
@@ -25,6 +26,7 @@ LEAST_CHANCE = 0.4  # for an event to enter the clock
 AFTER_DECLARED = 45 * DAY  # inferred earnings come at least this long after the last declared event
 TIMING_LEVELS = (0.003, 0.1, 0.5, 0.9, 0.997)  # quantiles of an event's time at which the clock has knots
 LEAST_PACE = 0.2
+LEAST_WEIGHT = 0.01 * DAY
 FRONT_PACE = 1.2  # the most by which a smooth pace falls from the first period to the second
 SHORTEST_PERIOD = 0.15 * DAY  # of the clock; shorter ones are no more erratic
 
@@ -96,6 +98,19 @@ def _timed(steps: Steps, expiries: Floats, chance: float) -> list[ClockEvent]:
         passed = steps.passed(times)[number]
         events.append(ClockEvent(times, (passed - passed[0]) / (passed[-1] - passed[0]), chance, is_declared=False))
     return events
+
+
+def with_carried_events(parts: ClockParts, forecast: Forecast, expiries: Floats, prior: EventPrior) -> ClockParts:
+    """A few quotes cannot find events, so the clock takes those of the earlier surface, at their sizes there."""
+    ordinary, added = parts.without_events(), 0.0
+    for event in forecast.events:
+        after = expiries[np.searchsorted(expiries[:-1], [event.latest - 1e-9])]
+        theta, added = forecast.moved(np.zeros(1), after)[0], added + event.move**2
+        rate = max(theta - added, LEAST_PACE * theta) / ordinary(after)[0]
+        window = ClockEvent(np.array([event.earliest, event.latest]), np.array([0.0, 1.0]), 1.0, is_declared=False)
+        timed = declared_event(event.latest, expiries) if event.declared else window
+        parts = parts.with_events([timed], max(event.move**2 / rate, LEAST_WEIGHT), prior.size_std)
+    return parts
 
 
 def with_inferred_events(

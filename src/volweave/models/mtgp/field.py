@@ -19,6 +19,7 @@ from volweave.models.mtgp.sabr_source import SabrSource
 from volweave.models.mtgp.shape_prior import Relatedness, ShapePrior, SmileTerm
 from volweave.numerics.arrays import Floats, Ints
 from volweave.numerics.bsplines import Basis
+from volweave.surface.joint_error import CENTRES, LOCAL_IN_TIME, log_years
 
 SPACING, FINE_SPACING = 0.11, 0.075  # of the knots in u; the finer is for quotes with no spread
 LEAN_KNOTS = np.array([0.0, 0.15, 0.3, 0.5])  # in |u|
@@ -57,7 +58,7 @@ class Field:
 
     shape: ShapePrior
     sabr: SabrSource
-    others: list[EarlierSource]
+    earlier: EarlierSource | None
     basis: Basis
     carry_factors: int  # directions of the carry's error that move the quotes' vols, though not the true ones
     has_lean: bool  # whether some quotes are in the money, where mids lean together
@@ -65,15 +66,19 @@ class Field:
     @property
     def relatedness(self) -> dict[str, Relatedness]:
         """Of each source, by name."""
-        return {"sabr": self.shape.sabr_relatedness} | {other.name: other.prior.relatedness for other in self.others}
+        return {"sabr": self.shape.sabr_relatedness} | ({"prior": self.earlier.relatedness} if self.earlier else {})
+
+    @property
+    def continues(self) -> bool:
+        """Whether it has an earlier surface of the same name."""
+        return self.earlier is not None and self.earlier.is_same_name
 
     @cached_property
     def columns(self) -> dict[str, slice]:
         widths = {"smile": self.basis.size, "added_variance": 1, "wings": 3, "clock": len(self.sabr.clock_weights)}
-        widths |= {other.name: 4 for other in self.others} | {
-            "carry": self.carry_factors,
-            "lean": len(LEAN_KNOTS) * self.has_lean,
-        }
+        if self.earlier:
+            widths |= {"modes": self.earlier.error.modes.shape[2], "local": len(CENTRES)}
+        widths |= {"carry": self.carry_factors, "lean": len(LEAN_KNOTS) * self.has_lean}
         ends = accumulate(widths.values())
         return {name: slice(end - width, end) for (name, width), end in zip(widths.items(), ends, strict=True)}
 
@@ -84,6 +89,7 @@ class Field:
         return {
             "years": years,
             "log_time": log_time,
+            "log_years": log_years(years),
             "clock": self.sabr.clock(years),
             "fading": fading,
             "timing": timing,
@@ -99,12 +105,12 @@ class Field:
         design[:, columns["added_variance"]] = by_variance[:, None]
         design[:, columns["wings"]] = np.column_stack([wing * (at.u < 0), wing * (at.u > 0), at.typical_wings])
         design[:, columns["clock"]], design[:, columns["carry"].start :] = at.by_clock, exposures
-        sources = [at.log_vol, *(other.log_vol(k, times[slot]) for other in self.others)]
-        for other, log_vol in zip(self.others, sources[1:], strict=True):
-            lowness = self.sabr.parameters[0] - log_vol
-            shortness = (np.log(self.shape.reference_time) - self.sabr.log_time(times))[slot]
-            factor = np.exp(other.prior.factor_by_level * lowness + other.prior.factor_by_shortness * shortness)
-            design[:, columns[other.name]] = np.column_stack([factor, at.by_parameters])
+        sources = [at.log_vol]
+        if self.earlier:
+            sources.append(self.earlier.log_vol(k, times[slot]))
+            # Its error was inflated once already, and the posterior's will be.
+            for name, loadings in self.earlier.error.loadings(k, times[slot])._asdict().items():
+                design[:, columns[name]] = loadings / self.shape.band.inflation
         return Points(at.log_level, np.array(sources) - at.log_level, design)
 
     def _across(self, term: SmileTerm) -> Floats:
@@ -118,6 +124,7 @@ class Field:
         """At their typical sizes, which each chain's quotes then revise."""
         shape, columns, parts = self.shape, self.columns, self.sabr.parts
         smile, wing_stds = columns["smile"], (shape.wing_std, shape.wing_std, shape.typical_wings_std)
+        known = int(self.continues)  # the same name has shown what SABR cannot, down to each expiry's quirks
         terms = {
             "misfit": (
                 Term(smile, self._across(shape.misfit), Matern(2.5, shape.misfit.time_length), "log_time"),
@@ -127,18 +134,24 @@ class Field:
                 Term(smile, self._across(shape.detail), Matern(1.5, shape.detail.time_length), "log_time", "fading"),
                 Scaling(shape.detail.scale_std, unexplained=1),
             ),
-            "expiry": (Term(smile, self._across(shape.expiry), White(), "years"), Scaling(shape.expiry.scale_std)),
+            "expiry": (
+                Term(smile, self._across(shape.expiry), White(), "years"),
+                Scaling(shape.expiry.scale_std, unexplained=known),
+            ),
             "events": (
                 Term(columns["added_variance"], _independent(shape.roughness), Brownian(), "clock"),
                 Scaling(shape.roughness_scale_std, unexplained=1),
             ),
             "wings": (
                 Term(columns["wings"], _independent(*wing_stds), Constant(), "years"),
-                Scaling(common=0, unexplained=0.5),
+                Scaling(common=0, unexplained=max(known, 0.5)),
             ),
         }
         if clock_stds := [shape.closed_day_std] * parts.has_closed_days + parts.event_stds.tolist():
-            terms["clock"] = Term(columns["clock"], _independent(*clock_stds), Constant(), "years"), Scaling(common=0)
+            terms["clock"] = (
+                Term(columns["clock"], _independent(*clock_stds), Constant(), "years"),
+                Scaling(common=0, unexplained=known),
+            )
         if not all(event.is_declared for event in parts.events):
             kernel = Matern(1.5, shape.events.timing_length)
             terms["timing"] = (
@@ -156,11 +169,9 @@ class Field:
                 Term(columns["lean"], shape.noise.own_lean**2 * across, White(), "years"),
                 Scaling(0.4, common=0),
             )
-        for index, other in enumerate(self.others, start=1):
-            prior, suffix = other.prior, f"_{index}" * (index > 1)
-            across = _independent(prior.factor_std, *prior.parameter_stds)
-            move = Term(columns[other.name], across, Matern(1.5, prior.time_length), "log_time")
-            drift = Term(smile, self._across(prior.drift), Matern(1.5, prior.drift.time_length), "log_time")
-            terms["move" + suffix] = move.scaled(other.staleness), Scaling(prior.scale_std, source=index)
-            terms["drift" + suffix] = drift.scaled(other.staleness), Scaling(prior.drift.scale_std, source=index)
+        if self.earlier:
+            modes = Term(columns["modes"], np.eye(self.earlier.error.modes.shape[2]), Constant(), "years")
+            local = Term(columns["local"], np.eye(len(CENTRES)), LOCAL_IN_TIME, "log_years")
+            terms["move"] = modes, Scaling(shape.move.scale_std, source=1)
+            terms["drift"] = local, Scaling(shape.move.scale_std, source=1)
         return terms

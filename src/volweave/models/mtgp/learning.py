@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from volweave.gp.outliers import Block, contradicted
-from volweave.models.mtgp.field import Scaling
+from volweave.models.mtgp.field import Field, Scaling
 from volweave.models.mtgp.objective import LEAST_NOISE, Decoded, Objective
 from volweave.models.mtgp.training import TrainingSet
 from volweave.numerics.arrays import Bools, Floats, Ints, runs
 
+NOISES = ("spread", "floor")
 SAMPLE_SIZE = 180
 DENSE_SHARE = 6  # how many more quotes a densely sampled expiry gives than the others
 
@@ -44,14 +45,25 @@ def sample_rows(data: TrainingSet) -> Ints:
     return (np.cumsum(counts) - counts)[slot] + ((place + phase) * counts[slot] / quota[slot]).astype(int)
 
 
+def _expected(field: Field, name: str) -> float:
+    """A variance over its typical value, before today's quotes revise it."""
+    return field.earlier.noise.get(name, 1.0) if field.earlier else 1.0
+
+
 def _objective(data: TrainingSet, rows: Ints) -> Objective:
     field, noise = data.field, data.field.shape.noise
     times, slot = np.unique(data.quotes.expiry[rows], return_inverse=True)
     at, design = field.coordinates(times), data.points.design[rows]
     grams = [term.gram(design, at, slot) for term, _ in field.terms.values()]
-    grams += [np.diag((noise.spread * data.spread[rows]) ** 2), noise.floor**2 * np.eye(len(rows))]
+    by_spread, by_floor = (_expected(field, name) for name in NOISES)
+    grams += [
+        np.diag(by_spread * (noise.spread * data.spread[rows]) ** 2),
+        by_floor * noise.floor**2 * np.eye(len(rows)),
+    ]
     floor_std = noise.floor_scale_std if data.spread.any() else noise.bare_floor_scale_std
-    scalings = [*(scaling for _, scaling in field.terms.values()), Scaling(noise.spread_scale_std), Scaling(floor_std)]
+    scalings = [scaling for _, scaling in field.terms.values()]
+    # A large move since an earlier surface is no sign that its quotes have grown noisier.
+    scalings += [Scaling(std, common=int(not field.continues)) for std in (noise.spread_scale_std, floor_std)]
     return Objective(
         field.shape.common_scale_std,
         scalings,
@@ -63,7 +75,8 @@ def _objective(data: TrainingSet, rows: Ints) -> Objective:
 
 
 def _named(data: TrainingSet, at: Decoded, decrement: float = 0.0) -> Hyperparameters:
-    variances = dict(zip((*data.field.terms, "spread", "floor"), at.variances.tolist(), strict=True))
+    named = zip((*data.field.terms, *NOISES), at.variances.tolist(), strict=True)
+    variances = {name: variance * _expected(data.field, name) for name, variance in named}
     return Hyperparameters(variances, at.weights, at.tasks.correlation, decrement)
 
 

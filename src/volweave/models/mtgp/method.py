@@ -5,12 +5,13 @@ import numpy as np
 from volweave.market.carry.estimate import Carry, exposure, linearised
 from volweave.market.clock import ClockParts, clock_parts
 from volweave.market.market import Market
-from volweave.market.observations import Observations
+from volweave.market.observations import Coverage, Observations
 from volweave.models.estimate import Estimate, LeftOut, Problem
 from volweave.models.mtgp import findings
-from volweave.models.mtgp.earlier_source import SAME_EXPIRY, EarlierSource, with_earlier_expiries
-from volweave.models.mtgp.events import with_inferred_events
+from volweave.models.mtgp.earlier_source import EarlierSource, RelatedName, SameName
+from volweave.models.mtgp.events import with_carried_events, with_inferred_events
 from volweave.models.mtgp.field import Field, smile_basis
+from volweave.models.mtgp.forecast import Forecast, forecast
 from volweave.models.mtgp.learning import learn, sample_rows
 from volweave.models.mtgp.posterior import Conditioned, Posterior, condition
 from volweave.models.mtgp.sabr_source import SabrSource, fit_sabr_source
@@ -19,6 +20,7 @@ from volweave.models.mtgp.training import TrainingSet
 from volweave.numerics.arrays import Bools, Floats, Ints
 from volweave.quotes.chain import Chain
 
+SAME_TIME = 0.6 / 365
 ROUNDS = 8  # of finding outliers
 FARTHEST_WINDOW = 1.1  # years; the band resolves the window of an event that is nearer
 FAR_FROM_THE_MODEL = 0.05  # in ln vol, from a bid
@@ -30,9 +32,25 @@ def _earnings_chance(chain: Chain, prior: EventPrior) -> float:
     return chain.may_be_stock * (prior.earnings.weight if chain.table.american.any() else prior.european_chance)
 
 
-def _sabr_source(problem: Problem, quotes: Observations, times: Floats) -> SabrSource:
+def _forecast(problem: Problem, quotes: Observations) -> Forecast | None:
+    if not isinstance(prior := problem.prior, SameName):
+        return None
+    spot_move = float(np.log(problem.market.curves.implied_spot / prior.expected_spot))
+    return forecast(prior.earlier, spot_move, problem.shape, quotes, problem.events)
+
+
+def _carries_events(problem: Problem) -> bool:
+    return isinstance(problem.prior, SameName) and not problem.prior.is_superseded
+
+
+def _sabr_source(problem: Problem, quotes: Observations, times: Floats, expected: Forecast | None) -> SabrSource:
     """Declaring some events leaves room for later ones, but declaring none does not."""
     shape, chain, declared = problem.shape, problem.market.chain, problem.events
+    if expected and _carries_events(problem):
+        parts = clock_parts(chain.timeline, times, np.empty(0), shape.clock)
+        return fit_sabr_source(quotes, with_carried_events(parts, expected, times, shape.events), shape.sabr)
+    if expected and (carried := [event.latest for event in expected.events if event.declared]):
+        declared = np.union1d(np.round(carried, 12), [] if declared is None else declared.round(12))
     events = np.empty(0) if declared is None else declared[(declared > 0) & (declared <= times[-1] + 1e-9)]
     parts = clock_parts(chain.timeline, times, events, shape.clock)
     sabr = fit_sabr_source(quotes, parts, shape.sabr)
@@ -49,21 +67,25 @@ def _with_event_windows(times: Floats, parts: ClockParts) -> Floats:
         after = int(np.searchsorted(times, first))
         gap = np.diff(times, prepend=0)[after] if after < len(times) and last < times[after] else 0.0
         if not event.is_declared and 2 * (last - first) < gap and last < FARTHEST_WINDOW:
-            ends = [end for end in (first, last) if np.abs(np.append(times, 0) - end).min() > SAME_EXPIRY]
+            ends = [end for end in (first, last) if np.abs(np.append(times, 0) - end).min() > SAME_TIME]
             times = np.union1d(times, ends)
     return times
 
 
-def _training_set(problem: Problem) -> tuple[TrainingSet, Carry]:
+def _earlier_source(
+    problem: Problem, expected: Forecast | None, sabr: SabrSource, times: Floats
+) -> EarlierSource | None:
+    prior, move = problem.prior, problem.shape.move
+    if isinstance(prior, RelatedName):
+        return EarlierSource.lent(prior, sabr, times, move)
+    return EarlierSource.continuing(prior, expected, move) if prior and expected else None
+
+
+def _training_set(problem: Problem, coverage: Coverage, expected: Forecast | None) -> tuple[TrainingSet, Carry]:
     """With the carry, in the factors that the training set uses."""
-    market, shape = problem.market, problem.shape
-    quotes = market.observations.with_vol
-    times, others = quotes.coverage.expiries, []
-    if problem.prior is not None:
-        times = with_earlier_expiries(problem.prior, times)
-        others.append(EarlierSource.levelled("prior", shape.move, problem.prior, quotes))
-    sabr = _sabr_source(problem, quotes, times)
-    times = _with_event_windows(times, sabr.parts)
+    market, shape, quotes = problem.market, problem.shape, problem.market.observations.with_vol
+    sabr = _sabr_source(problem, quotes, coverage.expiries, expected)
+    times = _with_event_windows(coverage.expiries, sabr.parts)
     known = market.observations.take(np.isin(market.observations.expiry, quotes.coverage.expiries))
     quotes = linearised(market.carry, market.chain.table, known, sabr.vol(known.k, known.expiry))
     at = sabr.at(quotes.k, times, np.searchsorted(times, quotes.expiry))
@@ -72,7 +94,7 @@ def _training_set(problem: Problem) -> tuple[TrainingSet, Carry]:
     field = Field(
         shape,
         sabr,
-        others,
+        _earlier_source(problem, expected, sabr, times),
         smile_basis(at.u, is_exact=not quotes.half_spread.any()),
         loadings.shape[1],
         bool((sign * quotes.k < 0).any()),
@@ -104,19 +126,25 @@ def _unheard_outliers(market: Market, data: TrainingSet, posterior: Posterior) -
 
 
 def fit_mtgp(problem: Problem) -> Estimate:
-    market, (data, carry) = problem.market, _training_set(problem)
+    market, coverage = problem.market, problem.market.observations.coverage
+    if (expected := _forecast(problem, market.observations.with_vol)) and isinstance(problem.prior, SameName):
+        coverage = coverage.union(expected.moved.placed(problem.prior.coverage))
+    data, carry = _training_set(problem, coverage, expected)
     conditioned, outliers = _without_outliers(data)
     posterior, quotes, sabr = conditioned.posterior, data.quotes, data.field.sabr
-    events = findings.events(conditioned, quotes.coverage.expiries)
-    details = findings.details(posterior, events, market.chain.timeline, quotes.coverage.expiries)
+    events = (
+        expected.events if expected and _carries_events(problem) else findings.events(conditioned, coverage.expiries)
+    )
+    details = findings.details(posterior, events, market.chain.timeline, coverage.expiries)
     is_on_bound = np.abs(details["sabr"]["rho"]).max() > RHO_NEAR_BOUND
+    notes = ["The SABR source's rho is at its bound, so it guides the wings poorly."] * bool(is_on_bound)
     decrements = {"SABR's parameters": sabr.decrement, "the hyperparameters": posterior.hyperparameters.decrement}
     predicted = quotes.vol * np.exp(-conditioned.left_out_miss)
     return Estimate(
         vol=posterior.vol,
         log_vol_std=conditioned.error_std,
         details=details,
-        notes=["The SABR source's rho is at its bound, so it guides the wings poorly."] if is_on_bound else [],
+        notes=notes + (expected.notes if expected else []),
         sabr_vol=sabr.vol,
         posterior=posterior,
         std_given_carry=conditioned.given_carry().error_std if data.field.carry_factors else None,
@@ -124,6 +152,7 @@ def fit_mtgp(problem: Problem) -> Estimate:
         events=events,
         left_out=LeftOut(quotes.rows, predicted, predicted * conditioned.left_out_std),
         expiries=data.times,
+        coverage=coverage,
         clock=posterior.clock,
         outliers=np.append(quotes.rows[outliers], _unheard_outliers(market, data, posterior)),
         unconverged=[name for name, decrement in decrements.items() if decrement > LARGEST_DECREMENT],

@@ -18,7 +18,7 @@ from volweave.numerics.arrays import Bools, Floats
 from volweave.numerics.newton import Minimum, Quadratic, minimise
 
 TAIL_FREEDOM = 4  # of the Student-t priors on the scales
-UNRELATED = 6.0  # the log distance at which a source says nothing of the market
+UNRELATED = 2.4  # the distance at which a source says nothing of the market
 EMBEDDING_SIZE = 3
 LEAST_NOISE = 2e-6  # of ln vol
 
@@ -62,7 +62,8 @@ class Objective:
     def starts(self) -> list[Floats]:
         """With sources beyond SABR there are two modes: distrusting them, and trusting them."""
         typical = np.zeros(len(self._prior_stds) + len(self.sources))
-        distrusting = np.where(np.arange(len(typical)) > len(self._prior_stds), UNRELATED, typical)
+        far = [np.log(UNRELATED / prior.distance) for prior in self.relatedness[1:]]
+        distrusting = np.append(typical[: len(typical) - len(far)], far)
         return [distrusting, typical] if distrusting.any() else [typical]
 
     def decode(self, parameters: Floats) -> Decoded:

@@ -21,6 +21,7 @@ from volweave.numerics.arrays import Bools, Floats, group_median
 from volweave.surface.band import band_times
 
 IGNORED_NOISE = 3.0  # of ln vol, for a quote that is set aside
+MANY_QUOTES = 10  # of one expiry
 LEAST_REVISION = 0.05  # of a weight of the clock
 
 
@@ -49,7 +50,7 @@ class Observed:
     years: Floats
     noise: Floats  # of ln vol
     exposures: Floats  # to the errors that they share
-    spreads: Floats  # the median half-spread in ln vol, at each quoted expiry
+    spreads: Floats  # the median half-spread in ln vol, at each of the posterior's times
     typical_vol: float
     carry_doubt_kept: float  # the share of its prior variance that the smiles cannot remove
 
@@ -98,11 +99,12 @@ class Posterior:
     def inflation(self, k: Floats, years: Floats) -> Floats:
         prior, (lowest, highest) = self.field.shape.band, self.observed.coverage.at(years)
         beyond = np.maximum(np.maximum(lowest - k, k - highest), 0) / (self.observed.typical_vol * np.sqrt(years))
-        return prior.inflation + prior.wing_inflation * np.tanh(beyond / prior.wing_width)
+        # An earlier surface's error has its wings' inflation already.
+        fresh = 1 - self.hyperparameters.weights[-1] * self.field.continues
+        return prior.inflation + fresh * prior.wing_inflation * np.tanh(beyond / prior.wing_width)
 
     def shared_mid_error(self, years: Floats) -> Floats:
-        observed = self.observed
-        return self.field.shape.band.shared_mid_error * np.interp(years, observed.coverage.expiries, observed.spreads)
+        return self.field.shape.band.shared_mid_error * np.interp(years, self.times, self.observed.spreads)
 
     def local_correlation(self, k: Floats, years: Floats) -> Floats:
         """Of errors that neighbours share, and that fade as the smile's detail does."""
@@ -117,18 +119,30 @@ class Posterior:
         counts = np.bincount(slot, minlength=len(times))
         return Smoother(self._terms, self.field.coordinates(times), counts, design, observed.noise)
 
-    def carry_loadings(self, k: Floats) -> Floats:
-        """[time, point, factor]: the loadings of ln vol's error on the carry's, for a row of `k` at each band time.
+    @cached_property
+    def _own_smoother(self) -> Smoother:
+        return self._smoother(self.times)
+
+    @cached_property
+    def _by_carry_factor(self) -> Floats:
+        """[band time, coefficient, factor]."""
+        carry, covariances = self.field.columns["carry"], self._smoother(band_times(self.times)).smooth().covariances
+        covariances = _tempered(covariances, carry, self.observed.carry_doubt_kept)
+        return covariances[:, :, carry] @ np.linalg.inv(_carry_factor(covariances, carry)).T
+
+    def on_carry(self, k: Floats, years: Floats) -> Floats:
+        """The loadings of the error on the carry's factors, at the nearest band time.
 
         The factors are the carry's own, made independent and standard by the Cholesky factor of their covariance.
         """
-        times, carry = band_times(self.times), self.field.columns["carry"]
         if not self.field.carry_factors:
-            return np.empty((*k.shape, 0))
-        covariances = _tempered(self._smoother(times).smooth().covariances, carry, self.observed.carry_doubt_kept)
-        design = self.field.points(k.ravel(), times, np.arange(len(times)).repeat(k.shape[1])).design
-        by_factor = covariances[:, :, carry] @ np.linalg.inv(_carry_factor(covariances, carry)).T
-        return design.reshape(*k.shape, -1) @ by_factor
+            return np.empty((len(k), 0))
+        times = band_times(self.times)
+        slot = np.interp(years, times, np.arange(len(times))).round().astype(int)
+        design, loadings = self.field.points(k, times, slot).design, np.empty((len(k), self.field.carry_factors))
+        for one in np.unique(slot):
+            loadings[slot == one] = design[slot == one] @ self._by_carry_factor[one]
+        return self.field.shape.band.inflation * loadings
 
     def _process_covariance(self, k: Floats, years: Floats) -> Floats:
         """Equation 24."""
@@ -136,7 +150,7 @@ class Posterior:
         design, count = self.field.points(k, times, slot).design, len(k)
         factors = np.eye(design.shape[1])[self.field.columns["carry"]]
         rows, slot = np.vstack([design, factors]), np.pad(slot, (0, len(factors)))
-        joint = self._smoother(self.times).covariance(rows, self.field.coordinates(times), slot)
+        joint = self._own_smoother.covariance(rows, self.field.coordinates(times), slot)
         return _tempered(joint[None], slice(count, None), self.observed.carry_doubt_kept)[0, :count, :count]
 
     def error_covariance(self, k: Floats, years: Floats) -> Floats:
@@ -178,6 +192,14 @@ class Conditioned:
         return np.hypot(posterior.inflation(k, years) * std, posterior.shared_mid_error(years))
 
 
+def _shared_spreads(data: TrainingSet) -> Floats:
+    """An earlier surface's error has its mids' share already, which only many new quotes would wear away."""
+    counts = np.bincount(data.slot, minlength=len(data.times))
+    spreads = group_median(data.spread, data.slot, len(data.times))[counts > 0]
+    share = -np.expm1(-counts / MANY_QUOTES) if data.field.continues else 1.0
+    return share * np.interp(data.times, data.times[counts > 0], spreads)
+
+
 def condition(data: TrainingSet, hyperparameters: Hyperparameters, outliers: Bools) -> Conditioned:
     """The posterior given every quote but the outliers.
 
@@ -204,8 +226,9 @@ def condition(data: TrainingSet, hyperparameters: Hyperparameters, outliers: Boo
         # Conditioning on factors of zero gives the same mean as the prior under which zero is expected.
         loads, _ = smoother.solve(departures + prior_variance * data.carry_loadings @ shift)
     kept = field.shape.band.kept_carry**2 * (data.is_one_sided or data.is_american) * bool(field.carry_factors)
-    spreads = group_median(data.spread, data.slot, len(data.times))[counts[::2] > 0]
-    observed = Observed(quotes.k, quotes.expiry, noise, data.exposures, spreads, float(np.median(quotes.vol)), kept)
+    observed = Observed(
+        quotes.k, quotes.expiry, noise, data.exposures, _shared_spreads(data), float(np.median(quotes.vol)), kept
+    )
     posterior = Posterior(field, hyperparameters, observed, data.times, loads[::2])
     return Conditioned(
         posterior, found, *left_out(diagonal, weights, noise, own_noise), evidence, _tempered(covariances, carry, kept)

@@ -70,20 +70,44 @@ class Relatedness:
 
 
 @dataclass(frozen=True)
-class MovePrior:
-    """How a surface moves overnight."""
+class MoveTerm:
+    """One way in which a surface moves: a Gaussian process over the smile and log time."""
 
-    relatedness: Relatedness = Relatedness(0.006, 0.3, 11.0)
-    factor_std: float = 0.45  # of the one factor that makes most of a move
-    factor_by_level: float = 1.5  # it lifts low vols the most
-    factor_by_shortness: float = 0.45  # and short expiries
-    parameter_stds: tuple[float, float, float] = (0.036, 0.013, 0.003)  # of SABR's three
-    time_length: float = 35.0
-    scale_std: float = 0.5
-    drift: SmileTerm = SmileTerm(0.016, 0.18, 0.2, 0.3, 0.3)
-    ageing: float = 0.7  # the power of the days by which the variance of a move grows
-    flattening: float = 0.06  # a smile widens by this much more than its level rises
-    flattening_width: float = 0.2  # once that rise is this large
+    std: float  # in a short while, by the root of the trading days
+    memory: float  # the days after which it grows little more
+    fading: float  # the power of the expiry with which it falls
+    length: float  # in asinh(k / (2 x total vol))
+    wing_growth: float  # with the square of that
+    time_length: float
+
+    def std_after(self, days: float) -> float:
+        return self.std * (days / (1 + days / self.memory)) ** 0.5
+
+
+@dataclass(frozen=True)
+class MovePrior:
+    """How a surface moves with time and the spot."""
+
+    stickiness: float = 1.0  # the skew-stickiness ratio
+    largest_response: float = 0.6  # of ln vol to the spot
+    level: MoveTerm = MoveTerm(0.0157, 80.0, 0.52, 100.0, 0.0, 5.3)
+    smile: MoveTerm = MoveTerm(0.015, 3.0, 0.19, 0.68, 0.41, 1.6)
+    local: MoveTerm = MoveTerm(0.007, 1.0, 0.46, 0.82, 0.0, 0.22)
+    reference_expiry: float = 0.25  # years, at which those sizes are stated
+    night_days: float = 0.14  # the days' worth of moves that a night adds to its share of the clock
+    spot_days: float = 0.46  # likewise a move of the spot by one day's standard deviation
+    event_days: float = 4.0  # and an event
+    ordinary_jump: float = 2.0  # the variance of the spot's move with no event, over the implied
+    event_doubt: float = 1.3  # widens the doubt whether an event has come, whose two cases are no Gaussian
+    suspect_doubt: float = 0.55  # of an unexplained excess of variance at the front, overnight
+    scale_std: float = 0.2
+    distance: float = 0.003  # of a surface of the same name from the market, once a day has passed
+    least_days: float = 0.02
+    tail_shape: float = 0.3  # these two as in `Relatedness`
+    most_cost: float = 11.0
+    related_days: float = 20.0  # a related name differs as much as so many days would make it
+    related_distance: float = 0.03
+    related_cost: float = 4.0
 
 
 @dataclass(frozen=True)

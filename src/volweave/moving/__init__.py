@@ -1,0 +1,1 @@
+"""From one fitted surface to the next: updates, marks and what-ifs."""

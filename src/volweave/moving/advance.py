@@ -1,0 +1,39 @@
+"""An update with no quotes: the forecast for a later time or a new spot, as a proved surface."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from volweave.arbitrage.resampling import resample
+from volweave.fitting.result import Fit
+from volweave.market.observations import Observations
+from volweave.models.mtgp.forecast import forecast
+from volweave.models.mtgp.shape_prior import ShapePrior
+from volweave.moving.carry import aged_errors, carried_on, expected_spot
+from volweave.moving.derived import derived, frame_for
+from volweave.moving.earlier import as_earlier
+from volweave.numerics.arrays import Floats
+
+TOLERANCE = 1e-3  # of vol, within which the spline follows the forecast
+
+
+def advance(fit: Fit, elapsed: float, spot: float | None, events: Floats | None, shape: ShapePrior) -> Fit:
+    """`events` are those declared now, in years from the later time."""
+    surface = fit.surface
+    keeps_gap = not elapsed or surface.curves.on_futures
+    expected = expected_spot(surface.curves, elapsed) * np.exp(surface.curves.spot_gap * keeps_gap)
+    spot_move = None if spot is None else float(np.log(spot / expected))
+    ahead = forecast(as_earlier(fit, elapsed), spot_move, shape, Observations.none(), events)
+    later = carried_on(surface, elapsed, spot or expected, keeps_gap=keeps_gap)
+    frame = frame_for(ahead.moved, later.coverage.expiries, calendar_order=surface.calendar_order)
+    later = replace(
+        later,
+        variance=resample(ahead.moved, frame, TOLERANCE).spline,
+        coverage=ahead.moved.placed(later.coverage),
+        carry_errors=surface.carry_errors and aged_errors(surface, elapsed, spot_move, shape.carry),
+        events=ahead.events,
+    )
+    notes = ["This is an earlier surface, carried forward with no new quotes.", *ahead.notes]
+    if spot is None and elapsed:
+        notes.append("No spot is given, so it is the earlier forward to this time, and the forwards are unsure.")
+    return derived(fit, later, ahead.error, ahead.moved, notes)

@@ -1,0 +1,65 @@
+"""A surface's forwards, rates and dividends, carried to a later time and another spot."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from volweave.market.carry.prior import CarryPrior
+from volweave.market.curves import MILLISECONDS, Curves, from_now, from_stated_spot, rolled
+from volweave.market.observations import Coverage
+from volweave.quotes.timeline import Timeline
+from volweave.surface.data import SurfaceData
+from volweave.surface.inferred import CarryErrors, still_to_come
+from volweave.surface.moved import atm_variance
+
+
+def expected_spot(curves: Curves, elapsed: float) -> float:
+    """The forward to that time, from the spot that the quotes implied."""
+    return curves.implied_spot * float(np.exp(np.interp(elapsed, curves.times, curves.log_growth)))
+
+
+def live_coverage(coverage: Coverage, elapsed: float) -> Coverage:
+    """Of the expiries that are still to come, counted from the later time."""
+    expiries = from_now(coverage.expiries, elapsed)
+    return Coverage(*(values[expiries > 0] for values in (expiries, coverage.lowest, coverage.highest)))
+
+
+def later_timeline(timeline: Timeline, elapsed: float) -> Timeline:
+    if timeline.as_of is None:
+        return timeline
+    as_of = timeline.as_of + np.timedelta64(round(elapsed * MILLISECONDS), "ms")
+    return replace(timeline, as_of=as_of, settlements=timeline.settlements[timeline.settlements > as_of])
+
+
+def carried_on(surface: SurfaceData, elapsed: float, spot: float, *, keeps_gap: bool) -> SurfaceData:
+    """All but the vols and the carry's errors, at a later time and from this spot.
+
+    With `keeps_gap`, the quotes are taken to imply another spot, as far from the stated one as they did.
+    """
+    gap, coverage = surface.curves.spot_gap * keeps_gap, live_coverage(surface.coverage, elapsed)
+    curves = rolled(surface.curves, elapsed, spot * np.exp(-gap))
+    return replace(
+        surface,
+        curves=from_stated_spot(curves, spot, coverage.expiries[0]) if gap else curves,
+        timeline=later_timeline(surface.timeline, elapsed),
+        coverage=coverage,
+        dividends=still_to_come(surface.dividends, elapsed),
+        events=still_to_come(surface.events, elapsed),
+    )
+
+
+def has_firm_rates(surface: SurfaceData) -> bool:
+    errors = surface.carry_errors
+    return errors is not None and not errors.of_discount.any() and not errors.wander[-1]
+
+
+def aged_errors(surface: SurfaceData, elapsed: float, spot_move: float | None, prior: CarryPrior) -> CarryErrors:
+    """With what the borrow and the rate may have done since, and the spot too if its move is not known."""
+    errors, none = surface.carry_errors, np.zeros((2, 1))
+    if errors is None:
+        errors = CarryErrors(np.array([0.0, 1.0]), none, none, prior.uneven.level_std, (0.0, *prior.unsaved_errors))
+    spot_std = float(np.sqrt(atm_variance(surface.variance, np.array([elapsed]))[0]))
+    if spot_move is not None:  # later futures follow the first only roughly
+        spot_std = np.hypot(prior.spot_regimes[0].std, prior.futures_slip * spot_move * surface.curves.on_futures)
+    borrow, rate = np.sqrt(elapsed) * np.array([prior.borrow_wander, prior.rate_wander * (not has_firm_rates(surface))])
+    return errors.later(elapsed, from_new_spot=spot_move is not None).wandered(spot_std, borrow, rate)

@@ -1,0 +1,158 @@
+"""A surface made to pass through stated vols, with its other points moved as its posterior says."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NoReturn
+
+import numpy as np
+
+from volweave.arbitrage.quoted import find_violations
+from volweave.arbitrage.resampling import Frame, repaired, sampled
+from volweave.errors import InputError
+from volweave.fitting.result import Fit, Mark
+from volweave.market.clock import Clock
+from volweave.market.observations import Observations
+from volweave.moving.derived import derived
+from volweave.numerics.arrays import Floats
+from volweave.surface.band import NARROWEST, Band, band_points, band_times
+from volweave.surface.data import SurfaceData
+from volweave.surface.joint_error import JointError, local_correlation
+from volweave.surface.moved import atm_variance
+from volweave.surface.total_variance import on_grid
+
+MOST_MARKS = 200
+SAME_PLACE = 1e-9  # in k and in years
+TOLERANCE, MISSED = 1e-6, 2e-5  # of vol: what the spline is held to, and what counts as a miss
+PLAUSIBLE = 3.0  # standard deviations; for marks beyond that, the band near them was too narrow
+WIDENINGS = np.append(0.0, np.geomspace(1e-4, 3, 60))  # of ln vol
+BLOCK = 300  # points whose covariance is formed at once
+SPLITS = 4
+METRIC = 0.1  # of the band, in which the spline keeps to the conditional mean
+
+
+@dataclass(frozen=True, eq=False)
+class _Conditioning:
+    """On the marks, as observations with no noise."""
+
+    fit: Fit
+    k: Floats
+    years: Floats
+    misses: Floats  # of ln vol
+    widening: float = 0.0  # the standard deviation of a local error that is added first
+
+    def prior(self, k: Floats, years: Floats) -> Floats:
+        return self.fit.covariance(k, years) + self.widening**2 * local_correlation(self.fit.band, k, years)
+
+    def cross(self, k: Floats, years: Floats) -> Floats:
+        blocks, count = [], len(self.k)
+        for start in range(0, len(k), BLOCK):
+            part = slice(start, start + BLOCK)
+            blocks.append(self.prior(np.append(self.k, k[part]), np.append(self.years, years[part]))[count:, :count])
+        return np.vstack(blocks)
+
+    @cached_property
+    def precision(self) -> Floats:
+        covariance = self.prior(self.k, self.years)
+        return np.linalg.inv(covariance + np.diag(1e-8 * covariance.diagonal())).astype(float)
+
+    def widened(self) -> "_Conditioning":
+        """By the least that makes the marks plausible. Otherwise a far mark would swing each point that is unsure."""
+        own, local = self.prior(self.k, self.years), local_correlation(self.fit.band, self.k, self.years)
+        for widening in WIDENINGS:
+            covariance = own + widening**2 * local
+            whitened = np.linalg.solve(covariance + np.diag(1e-8 * covariance.diagonal()), self.misses)
+            if self.misses @ whitened <= PLAUSIBLE**2 * np.count_nonzero(np.abs(self.misses) > MISSED):
+                break
+        return replace(self, widening=float(widening))
+
+    def variance(self, k: Floats, years: Floats) -> Floats:
+        return self.fit.surface.variance(k, years) * np.exp(2 * self.cross(k, years) @ self.precision @ self.misses)
+
+    def std(self, k: Floats, years: Floats) -> Floats:
+        cross = self.cross(k, years)
+        left = self.fit.band(k, years) ** 2 + self.widening**2 - np.vecdot(cross @ self.precision, cross)
+        return np.sqrt(np.maximum(left, NARROWEST**2))
+
+    def covariance(self, k: Floats, years: Floats) -> Floats:
+        cross = self.cross(k, years)
+        return self.prior(k, years) - cross @ self.precision @ cross.T
+
+    def on_carry(self, k: Floats, years: Floats) -> Floats:
+        loadings = self.fit.joint_error.on_carry
+        return loadings(k, years) - self.cross(k, years) @ self.precision @ loadings(self.k, self.years)
+
+
+def _name(surface: SurfaceData, mark: Mark) -> str:
+    strike = surface.strike(np.array([mark.k]), np.array([mark.years]))[0]
+    return f"{mark.vol:.2%} at strike {strike:.6g} for {surface.timeline.label(mark.years)}"
+
+
+def _refuse(surface: SurfaceData, marks: list[Mark], fault: str) -> NoReturn:
+    names = "; ".join(_name(surface, mark) for mark in marks[:6]) + f"; and {len(marks) - 6} more" * (len(marks) > 6)
+    raise InputError(f"These marks cannot hold, as {fault}: {names}. Change or drop one of them.")
+
+
+def _same_place(one: Mark, other: Mark) -> bool:
+    return abs(one.k - other.k) < SAME_PLACE and abs(one.years - other.years) < SAME_PLACE
+
+
+def _merged(fit: Fit, marks: list[Mark]) -> list[Mark]:
+    """With the earlier marks that are not made again, in order of expiry and strike, and each on a node if at one."""
+    nodes, merged = np.append(fit.surface.spline.times, [mark.years for mark in marks]), list[Mark]()
+    for mark in marks:
+        mark = replace(mark, years=float(nodes[np.argmax(np.abs(nodes - mark.years) < SAME_PLACE)]))
+        if twins := [other for other in merged if _same_place(mark, other) and other.vol != mark.vol]:
+            _refuse(fit.surface, [*twins, mark], "they give one point two vols")
+        merged += [mark] * (not any(_same_place(mark, other) for other in merged))
+    merged += [old for old in fit.marks if not any(_same_place(old, mark) for mark in merged)]
+    if len(merged) > MOST_MARKS:
+        raise InputError(f"{len(merged):,} marks are given. Give at most {MOST_MARKS}, or fit them as quotes.")
+    return sorted(merged, key=lambda mark: (mark.years, mark.k))
+
+
+def _as_quotes(marks: list[Mark]) -> Observations:
+    k, years, vol = np.array([(mark.k, mark.years, mark.vol) for mark in marks]).T.copy()
+    return Observations(np.arange(len(k)), k, years, vol, vol - TOLERANCE, vol + TOLERANCE, 0 * vol)
+
+
+def _check_trades(surface: SurfaceData, marks: list[Mark], quotes: Observations) -> None:
+    trades = find_violations(quotes, tradable=True, calendar_order=surface.calendar_order)
+    if len(trades.sold):
+        worst = trades.profit.argmax()
+        legs = sorted({trades.sold[worst], trades.bought_below[worst], trades.bought_above[worst]} - {-1})
+        kind = "a calendar" if trades.is_calendar[worst] else "a vertical or butterfly"
+        _refuse(surface, [marks[leg] for leg in legs], f"they allow {kind} arbitrage")
+
+
+def _frame(surface: SurfaceData, quotes: Observations) -> Frame:
+    """With a node at each mark's expiry, and with cells split until no smile has two marks in one."""
+    spline = surface.spline
+    knots = np.union1d(spline.basis.knots, [quotes.k.min(initial=0) * 1.2, quotes.k.max(initial=0) * 1.2])
+    knots = knots[
+        np.isin(knots, spline.basis.knots) | (knots < spline.basis.knots[0]) | (knots > spline.basis.knots[-1])
+    ]
+    for _ in range(SPLITS):
+        cell = np.searchsorted(knots, quotes.k).clip(1, len(knots) - 1)
+        crowded = cell[1:][(np.diff(cell) == 0) & (np.diff(quotes.expiry) == 0)]
+        knots = np.union1d(knots, (knots[crowded - 1] + knots[crowded]) / 2)
+    clock = Clock(spline.clock_times, spline.clock_readings)
+    return Frame(knots, np.union1d(spline.times, quotes.expiry), clock, surface.calendar_order)
+
+
+def marked(fit: Fit, new_marks: list[Mark]) -> Fit:
+    surface, marks = fit.surface, _merged(fit, new_marks)
+    _check_trades(surface, marks, quotes := _as_quotes(marks))
+    misses = np.log(quotes.vol / surface.vol(quotes.k, quotes.expiry))
+    given = _Conditioning(fit, quotes.k, quotes.expiry, misses).widened()
+    frame = _frame(surface, quotes)
+    mean = sampled(given.variance, frame)
+    spline = repaired(mean, frame, lambda *at: METRIC * np.hypot(fit.band(*at), given.widening), quotes)
+    surface = replace(surface, variance=spline)
+    if (is_missed := np.abs(surface.vol(quotes.k, quotes.expiry) - quotes.vol) > MISSED).any():
+        missed = [mark for mark, one in zip(marks, is_missed, strict=True) if one]
+        _refuse(surface, missed, "no smooth surface that is free of arbitrage passes through them and any others")
+    expiries = np.union1d(fit.band.expiries, quotes.expiry)
+    total_vols = np.sqrt(atm_variance(spline, expiries))
+    band = Band(expiries, total_vols, on_grid(given.std, band_points(total_vols), band_times(expiries)))
+    notes = [f"This surface passes through {len(marks)} mark{'s' * (len(marks) > 1)}, which its band takes as true."]
+    return derived(fit, surface, JointError.of(band, given.covariance, given.on_carry), mean, notes, tuple(marks))

@@ -1,0 +1,106 @@
+"""The covariance of a surface's error in ln vol, in a form whose size does not grow with the quotes behind it.
+
+A few modes hold the errors that reach far across the surface. What they leave of the band is local, and has a typical
+correlation. So the diagonal is the band's, and the form can be carried from one update to the next.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from volweave.gp.kernels import Matern
+from volweave.numerics.arrays import Floats
+from volweave.numerics.bsplines import Basis
+from volweave.surface.band import Band
+
+Covariance = Callable[[Floats, Floats], Floats]  # between the points at these k and years
+MODES, MOST_TIMES = 14, 20
+WING_SCALE = 2.0  # total vols at which the position on the smile turns from linear to logarithmic
+BASIS = Basis(np.linspace(-1.8, 1.8, 7))  # of each mode, in that position
+CENTRES = np.linspace(-2.4, 2.4, 13)  # of the bumps that make the local error
+BUMP_WIDTH = 0.45
+LOCAL_IN_TIME = Matern(1.5, 0.6)
+TIME_FLOOR = 0.003  # years, added before a logarithm is taken
+LEAST_LOCAL = 0.01  # of the variance
+
+
+class Loadings(NamedTuple):
+    """Of some points' errors on standard normal factors."""
+
+    modes: Floats
+    local: Floats  # on factors that change with time, by LOCAL_IN_TIME in `log_years`
+
+
+def log_years(years: Floats) -> Floats:
+    return np.log(years + TIME_FLOOR)
+
+
+def _total_vols(band: Band, years: Floats) -> Floats:
+    return np.interp(years, band.expiries, band.total_vols / np.sqrt(band.expiries)) * np.sqrt(years)
+
+
+def position(band: Band, k: Floats, years: Floats) -> Floats:
+    return np.arcsinh(k / (WING_SCALE * _total_vols(band, years)))
+
+
+def bumps(u: Floats) -> Floats:
+    """Rows of unit length, which overlap for nearby positions."""
+    rows = np.exp(-np.square((u.clip(CENTRES[0], CENTRES[-1])[:, None] - CENTRES) / BUMP_WIDTH))
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+
+def local_correlation(band: Band, k: Floats, years: Floats) -> Floats:
+    rows = bumps(position(band, k, years))
+    return rows @ rows.T * LOCAL_IN_TIME(log_years(years), log_years(years))
+
+
+def mode_grid(band: Band) -> tuple[Floats, Floats]:
+    """The times at which modes are kept, and a row of k for each. Short expiries, which differ most, get most."""
+    places = np.linspace(0, 1, MOST_TIMES) ** 1.3 * (len(band.expiries) - 1)
+    times = band.expiries if len(band.expiries) <= MOST_TIMES else band.expiries[np.unique(places.round().astype(int))]
+    return times, np.outer(WING_SCALE * _total_vols(band, times), np.sinh(BASIS.abscissae))
+
+
+@dataclass(frozen=True, eq=False)
+class JointError:
+    band: Band
+    times: Floats
+    modes: Floats  # [time, coefficient of BASIS, mode]
+    shared: int  # so many of the first modes are also the first factors of the carry's error
+
+    @classmethod
+    def local(cls, band: Band) -> "JointError":
+        """Where nothing but the band is known."""
+        return cls(band, band.expiries[:1], np.empty((1, BASIS.size, 0)), 0)
+
+    @classmethod
+    def of(cls, band: Band, covariance: Covariance, on_carry: Covariance) -> "JointError":
+        """The leading modes of a covariance. `on_carry` gives points' loadings on the carry's factors."""
+        times, k = mode_grid(band)
+        at = k.ravel(), times.repeat(BASIS.size)
+        shared, std = on_carry(*at), band(*at)
+        values, vectors = np.linalg.eigh((covariance(*at) - shared @ shared.T) / np.outer(std, std))
+        # An eigenvector's sign is arbitrary, and a saved file should not be.
+        vectors = (vectors * np.where(vectors.sum(axis=0) < 0, -1, 1) * np.sqrt(values.clip(0)))[:, ::-1][:, :MODES]
+        table = np.hstack([shared, std[:, None] * vectors]).reshape(len(times), BASIS.size, -1)
+        return cls(band, times, np.linalg.solve(BASIS.design(BASIS.abscissae), table).astype(float), shared.shape[1])
+
+    def loadings(self, k: Floats, years: Floats) -> Loadings:
+        u, std = position(self.band, k, years), self.band(k, years)
+        place = np.interp(log_years(years), log_years(self.times), np.arange(len(self.times)))
+        before, after = place.astype(int), np.ceil(place).astype(int)
+        first, weights = BASIS.local(u.clip(*BASIS.knots[[0, -1]]))
+        near, share = first[:, None] + np.arange(4), (place - before)[:, None]
+        early, late = (np.einsum("pc,pcm->pm", weights, self.modes[row[:, None], near]) for row in (before, after))
+        modes = early + share * (late - early)
+        modes /= np.maximum(np.linalg.norm(modes, axis=1) / (std * np.sqrt(1 - LEAST_LOCAL)), 1)[:, None]
+        return Loadings(modes, np.sqrt(std**2 - np.vecdot(modes, modes))[:, None] * bumps(u))
+
+    def on_carry(self, k: Floats, years: Floats) -> Floats:
+        return self.loadings(k, years).modes[:, : self.shared]
+
+    def covariance(self, k: Floats, years: Floats) -> Floats:
+        modes, local = self.loadings(k, years)
+        return modes @ modes.T + local @ local.T * LOCAL_IN_TIME(log_years(years), log_years(years))
