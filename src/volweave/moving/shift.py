@@ -34,7 +34,7 @@ def shifted(fit: Fit, spot: float, added_vol: float, elapsed: float, stickiness:
     events = [replace(event, earliest=max(event.earliest, 0.0)) for event in later.events]
     later = replace(later, variance=spline, coverage=moved.placed(later.coverage), carry_errors=errors, events=events)
     known = from_now(fit.joint_error.band.expiries, elapsed)
-    error = Movement(moved, fit.joint_error, MovePrior(), 0.0, []).joint_error(known[known > 0])
+    error = Movement(moved, fit.joint_error, MovePrior(), 0.0, 0.0, []).joint_error(known[known > 0])
     notes = ["This is a what-if. Its band is the first surface's, with nothing added for the move."]
     notes += ["The shifted vols had an arbitrage, so these are the nearest that have none."] * is_repaired
     return derived(fit, later, error, moved, notes)

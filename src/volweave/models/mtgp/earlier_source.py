@@ -56,7 +56,7 @@ class EarlierSource:
         times = sabr.parts.times
         theta = np.append(0.0, sabr.vol(0 * times[1:], times[1:]) ** 2 * times[1:])
         moved = Moved(prior.variance, prior.elapsed, times, theta, 0 * times)
-        error = Movement(moved, prior.error, move, move.related_days, []).joint_error(expiries)
+        error = Movement(moved, prior.error, move, move.related_days, 0.0, []).joint_error(expiries)
         return cls(moved, error, Relatedness(move.related_distance, move.tail_shape, move.related_cost), False, {})
 
     def log_vol(self, k: Floats, years: Floats) -> Floats:

@@ -95,6 +95,8 @@ class _Outlook:
         for one, chance in zip(self.passage.events, chances, strict=True):
             share = min(prior.event_doubt * np.sqrt(chance * (1 - chance)), prior.suspect_doubt)
             alternatives.append(Alternative(passed + one.to_come, passed, share))
+        if chances.any():
+            alternatives.append(Alternative(np.exp(2 * prior.relief_std) * theta, theta, np.sqrt(chances.sum())))
         if self.passage.has_night:
             alternatives.append(Alternative(theta, theta - self.passage.suspect, prior.suspect_doubt))
         if self.spot_move is None:
@@ -106,11 +108,13 @@ class _Outlook:
         squared_move = self.passage.spent if self.spot_move is None else self.spot_move**2
         surprise = squared_move / (self._daily_variance + chances @ [one.variance for one in self.passage.events])
         days = self.passage.days + prior.night_days * self.passage.has_night + (not earlier.is_dated)
-        days += prior.spot_days * surprise + prior.event_days * chances.sum()
+        days += prior.spot_days * surprise
         moved = Moved(
             earlier.surface.spline, earlier.elapsed, times, self._following(theta, self.spot_move or 0), 0 * times
         )
-        return Movement(moved, earlier.error, prior, float(days), self._alternatives(chances, theta))
+        return Movement(
+            moved, earlier.error, prior, float(days), float(chances.sum()), self._alternatives(chances, theta)
+        )
 
     def _quotes_likelihood(self, chances: Floats, quotes: Observations) -> float:
         movement = self.movement(chances)

@@ -65,7 +65,7 @@ def _objective(data: TrainingSet, rows: Ints) -> Objective:
     # A large move since an earlier surface is no sign that its quotes have grown noisier.
     scalings += [Scaling(std, common=int(not field.continues)) for std in (noise.spread_scale_std, floor_std)]
     return Objective(
-        field.shape.common_scale_std,
+        (field.shape.move if field.continues else field.shape).common_scale_std,
         scalings,
         list(field.relatedness.values()),
         np.array(grams),

@@ -38,6 +38,7 @@ class Movement:
     earlier: JointError
     prior: MovePrior
     days: float  # the variance of the move, in trading days
+    events: float  # how many are expected to have passed
     alternatives: list[Alternative]  # at `moved.times`
 
     @property
@@ -57,7 +58,7 @@ class Movement:
         u = np.arcsinh(k / (WING_SCALE * np.sqrt(moved(0 * k, years))))
         shortness = np.log(self.prior.reference_expiry) - log_years(years)
         sizes = [
-            term.std_after(self.days) * np.exp(term.fading * shortness) * (1 + term.wing_growth * u * u)
+            term.std_after(self.days, self.events) * np.exp(term.fading * shortness) * (1 + term.wing_growth * u * u)
             for term in self._terms
         ]
         return _Parts(np.hstack(columns), gain * local, [response * sizes[0], *sizes[1:]], u)

@@ -79,27 +79,29 @@ class MoveTerm:
     length: float  # in asinh(k / (2 x total vol))
     wing_growth: float  # with the square of that
     time_length: float
+    event_std: float  # what an event adds to it
 
-    def std_after(self, days: float) -> float:
-        return self.std * (days / (1 + days / self.memory)) ** 0.5
+    def std_after(self, days: float, events: float) -> float:
+        return (self.std**2 * days / (1 + days / self.memory) + self.event_std**2 * events) ** 0.5
 
 
 @dataclass(frozen=True)
 class MovePrior:
     """How a surface moves with time and the spot."""
 
-    stickiness: float = 1.0  # the skew-stickiness ratio
+    stickiness: float = 1.3  # the skew-stickiness ratio
     largest_response: float = 0.6  # of ln vol to the spot
-    level: MoveTerm = MoveTerm(0.0157, 80.0, 0.52, 100.0, 0.0, 5.3)
-    smile: MoveTerm = MoveTerm(0.015, 3.0, 0.19, 0.68, 0.41, 1.6)
-    local: MoveTerm = MoveTerm(0.007, 1.0, 0.46, 0.82, 0.0, 0.22)
+    level: MoveTerm = MoveTerm(0.0165, 80.0, 0.45, 100.0, 0.0, 5.3, 0.01)
+    smile: MoveTerm = MoveTerm(0.015, 3.0, 0.19, 0.68, 0.41, 2.2, 0.03)
+    local: MoveTerm = MoveTerm(0.007, 1.0, 0.46, 0.82, 0.0, 0.22, 0.015)
     reference_expiry: float = 0.25  # years, at which those sizes are stated
     night_days: float = 0.14  # the days' worth of moves that a night adds to its share of the clock
     spot_days: float = 0.46  # likewise a move of the spot by one day's standard deviation
-    event_days: float = 4.0  # and an event
+    relief_std: float = 0.03  # of ln vol, by which every expiry moves alike once an event has passed
     ordinary_jump: float = 2.0  # the variance of the spot's move with no event, over the implied
     event_doubt: float = 1.3  # widens the doubt whether an event has come, whose two cases are no Gaussian
     suspect_doubt: float = 0.55  # of an unexplained excess of variance at the front, overnight
+    common_scale_std: float = 0.3  # of all the sizes together, for the same name
     scale_std: float = 0.2
     distance: float = 0.003  # of a surface of the same name from the market, once a day has passed
     least_days: float = 0.02
