@@ -86,7 +86,7 @@ def describe_trades(market: Market, trades: Violations, most: int | None = None)
     return described
 
 
-def _judged(market: Market) -> Bools:
+def judged(market: Market) -> Bools:
     """The live, two-sided quotes that the surface answers for: those fitted, and those that it set aside.
 
     A price with no vol counts unless the other option at its strike is fitted.
@@ -100,7 +100,7 @@ def _judged(market: Market) -> Bools:
 
 
 def _share_inside(market: Market, surface: SurfaceData) -> float | None:
-    (rows,) = np.nonzero(_judged(market))
+    (rows,) = np.nonzero(judged(market))
     vols, is_priced = market.vols.take(rows), ~market.ledger.has(*UNPRICED)[rows]
     is_inside = vols.admit(surface.vol(vols.k, market.chain.table.expiry[rows])) & is_priced
     return float(is_inside.mean()) if is_priced.any() else None
