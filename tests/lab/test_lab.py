@@ -8,6 +8,7 @@ from volweave.lab import experiments, heston
 from volweave.lab.measures import butterflies, total_variances
 from volweave.lab.reproduction import write_reproduction
 from volweave.lab.simulated import listed_chain
+from volweave.report.scores import accuracy_verdict
 
 
 @needs_real_files
@@ -55,3 +56,11 @@ def test_a_comparison_scores_on_quotes_that_were_held_out(tmp_path):
     assert table.arbitrage["mtgp"] == "none, proved"
     result.report(tmp_path / "page.html")
     assert all(f"<h2>Figure {n}:" in (tmp_path / "page.html").read_text() for n in (9, 10, 11))
+
+
+def test_a_lead_within_noise_is_no_verdict():
+    noise = np.random.default_rng(0).standard_normal((200, 2))
+    level = pd.DataFrame({"gp": noise[:, 0], "spline": 1.01 * noise[::-1, 0], "sabr": 3 * noise[:, 1]})
+    verdict = accuracy_verdict(level)
+    assert (verdict.level, "(spline)" in verdict.caption, "(sabr)" in verdict.caption) == ("doubtful", True, False)
+    assert accuracy_verdict(level[["sabr", "gp"]]).headline == "Most accurate: Gaussian process (gp)"

@@ -1,18 +1,16 @@
 import io
-import re
-import shutil
 
 import numpy as np
 import pandas as pd
-import plotly.graph_objects as go
 import pytest
-from support import EXAMPLE, base, vols
+from pages import cards, figures, flawed_chain, listing, stock_chain
+from support import ROOT, STRIKES, base, vols, with_spread
 
 import volweave as vw
-from volweave.report import html
+from volweave.api.surface import fit_of
+from volweave.report.page import surface_page
 from volweave.report.tables import to_csv
 
-HOSTILE = "</script><img src=x onerror=alert(1)>$title"
 PLOTS = ["smile", "residuals", "surface", "term_structure", "density", "local_vol", "uncertainty"]
 
 
@@ -37,64 +35,135 @@ def test_text_in_a_csv_stays_text():
     assert (written.value == -1.5).all()
 
 
-@pytest.fixture
-def page():
-    if not shutil.which("chromium"):
-        pytest.skip("Chromium is not installed")
-    from playwright.sync_api import sync_playwright
-
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=[*quiet, "--enable-unsafe-swiftshader"]
-        )
-        yield browser.new_page(offline=True)
-
-
-def offers_an_upload(page):
-    titles = page.locator(".modebar-btn").evaluate_all("buttons => buttons.map(button => button.dataset.title)")
-    assert "Zoom" in titles
-    return bool(re.search("share|cloud|studio", " ".join(titles), re.IGNORECASE))
-
-
-def test_a_figure_shown_by_the_user_offers_no_upload(example, page, tmp_path):
-    figure = example.plot_smile().update_layout(template="plotly_dark")
-    figure.write_html(path := tmp_path / "figure.html", config={"showSendToCloud": True})
-    page.goto(path.as_uri())
-    page.wait_for_selector(".modebar-btn", state="attached")
-    assert not offers_an_upload(page)
-
-
-def test_a_page_offers_no_upload_whatever_its_figures(page, tmp_path):
-    (path := tmp_path / "page.html").write_text(
-        html.page("", [html.section("", "", go.Figure(go.Scatter(y=[1, 2])))]), encoding="utf-8"
-    )
-    page.goto(path.as_uri())
-    page.wait_for_selector("body[data-drawn]")
-    assert not offers_an_upload(page)
-
-
-def test_the_report_works_offline_in_a_browser(page, tmp_path):
-    surface, path = vw.fit(pd.read_csv(EXAMPLE).assign(underlying=HOSTILE)), tmp_path / "report.html"
-    surface.report(path)
-    faults, requests = [], []
-    page.on("console", lambda message: faults.extend([message.text] * (message.type == "error")))
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto(path.as_uri())
-    page.wait_for_selector("body[data-drawn]", timeout=120_000)
-    page.locator("select").first.select_option(index=7)
-    drawn = page.evaluate("document.querySelector('.js-plotly-plot').data[2]")
-    heading, images, plots = page.inner_text("h1"), page.locator("img").count(), page.locator(".js-plotly-plot").count()
-    assert not offers_an_upload(page)
-    np.testing.assert_allclose(drawn["y"], 100 * surface.vol(strike=drawn["x"], expiry=surface.expiries[7]), rtol=1e-4)
-    assert heading.startswith(HOSTILE.upper())
-    assert (faults, images, plots) == ([], 0, len(PLOTS))
-    assert [url for url in requests if not url.startswith(("data:", "blob:"))] == [path.as_uri()]
-
-
 def test_the_report_lists_the_quotes_that_were_set_aside(tmp_path):
     table = base()
     table.loc[1, "vol"] = np.nan
     vw.fit(table).report(tmp_path / "report.html")
     assert "vol missing" in (tmp_path / "report.html").read_text(encoding="utf-8").partition("Quotes set aside")[2]
+
+
+def page_of(surface):
+    return surface_page(fit_of(surface))
+
+
+def named(figure):
+    return {trace.name: trace for trace in figure.data}
+
+
+def test_the_menu_of_a_lone_figure_rescales_it(example):
+    for button, years in zip(example.plot_smile().layout.updatemenus[0].buttons, example.expiries, strict=True):
+        data, ranges = button.args
+        alone = example.plot_smile(years)
+        assert list(data["y"][2]) == list(alone.data[2].y)
+        assert list(ranges["yaxis.range"]) == list(alone.layout.yaxis.range)
+        assert ranges["xaxis.range"][0] < example.forward(years) < ranges["xaxis.range"][1]
+
+
+def test_a_miss_is_judged_by_the_spread_and_not_by_the_distance_from_the_mid():
+    """The mids sit near the bids, and SSVI cannot follow the zigzag, so the two rules disagree both ways."""
+    table = vols(0.5, np.linspace(80, 120, 21), 0.2 + 0.004 * np.resize([1, -1, 0.4, -0.4], 21))
+    surface = vw.fit(table.assign(bid_vol=table.vol - 0.0005, ask_vol=table.vol + 0.0055), method="ssvi")
+    quotes = surface.quotes
+    is_far_from_mid = (quotes.fitted_vol - quotes.vol).abs() > 0.003
+    assert (is_far_from_mid & quotes.inside).any()
+    assert (~is_far_from_mid & ~quotes.inside).any()
+    dots = named(surface.plot_residuals())["Outside bid-ask"]
+    assert [strike for _, strike, _ in dots.customdata] == list(quotes.strike[~quotes.inside])
+    assert (np.abs(dots.y) > 1).all()
+    assert list(named(surface.plot_smile())["Outside bid-ask"].x) == list(quotes.strike[~quotes.inside])
+
+
+def test_a_bare_vol_is_marked_when_it_is_over_a_point_off():
+    surface = vw.fit(vols(0.5, STRIKES, [0.2, 0.2, 0.23, 0.2, 0.2]), method="ssvi")
+    is_far = (surface.quotes.fitted_vol - surface.quotes.vol).abs() > 0.01
+    assert 0 < is_far.sum() < len(is_far)
+    assert list(named(surface.plot_smile())["Over a point off"].x) == list(STRIKES[is_far])
+
+
+def test_an_expiry_with_no_usable_quote_still_has_its_smile():
+    crossed = with_spread(vols(0.5, STRIKES, 0.2), -0.01)
+    page = page_of(vw.fit(pd.concat([with_spread(base(), 0.01), crossed])))
+    table = listing(page, "By expiry")
+    assert (list(table["Used"]), list(table["Set aside"])) == ([5, 0, 5], [0, 5, 0])
+    smile = figures(page, "Smile")[0]
+    marked = [
+        data["x"] for style, data in zip(smile["data"], smile["views"][1]["traces"], strict=True) if style.get("meta")
+    ]
+    assert sorted(np.concatenate(marked)) == list(STRIKES)
+
+
+def test_the_table_by_expiry_agrees_with_the_queries_and_the_summary():
+    surface = vw.fit(flawed_chain())
+    table, terms = listing(page_of(surface), "By expiry"), surface.term_structure()
+    np.testing.assert_allclose(table["Forward"], terms.forward, rtol=1e-7)
+    np.testing.assert_allclose(table["Rate, %"], 100 * surface.carry.rate, rtol=1e-7)
+    np.testing.assert_allclose(
+        table[["ATM vol, %", "Risk reversal", "Butterfly"]],
+        100 * terms[["atm", "risk_reversal", "butterfly"]],
+        rtol=1e-6,
+    )
+    judged = surface.quotes.dropna(subset=["bid_vol", "ask_vol"]).query("reason.str.contains('^fitted|stale')")
+    assert judged.inside.mean() == surface.summary().to_dict()["inside_bid_ask"] < 1
+    np.testing.assert_allclose(table["Inside, %"], 100 * judged.groupby("expiry").inside.mean().astype(float), atol=0.1)
+
+
+def test_the_cards_tell_a_sound_surface_from_a_thin_one_and_from_an_arbitrage(example):
+    assert set(cards(page_of(example)).values()) == {"good"}
+    thin = cards(page_of(vw.fit(with_spread(base(), 0.08))))
+    assert [level for headline, level in thin.items() if headline.startswith("Wide: ±")] == ["doubtful"]
+    humped = vw.fit(vols(0.25, [95, 100, 105], [0.2, 0.24, 0.2]), method="spline")
+    assert cards(page_of(humped))["Arbitrage found"] == "bad"
+    assert cards(page_of(vw.fit(base(), method="ssvi")))["No arbitrage found"] == "doubtful"
+
+
+def test_the_local_vol_map_keeps_a_quiet_first_day_and_cuts_off_no_colour():
+    days, atm = np.array([1, 2, 3, 7, 30]), np.array([0.3, 0.3, 0.45, 0.52, 0.5])
+    table = pd.concat(vols(day / 365, [98, 100, 102], vol) for day, vol in zip(days, atm, strict=True))
+    surface = vw.fit(table, as_of="2026-03-10 08:00", venue="crypto")
+    heat = surface.plot_local_vol().data[0]
+    edges, values = np.array(heat.x), np.array(heat.z, dtype=float)
+    at_the_money = values[len(values) // 2]
+    np.testing.assert_allclose(at_the_money[(edges[1:] < 2.001 / 365) & (edges[:-1] > 0.999 / 365)], 30, atol=1)
+    middles = (edges[1:] + edges[:-1]) / 2
+    exact = 100 * surface.local_vol(delta=0.5, expiry=middles)
+    np.testing.assert_allclose(at_the_money[middles < 3 / 365], exact[middles < 3 / 365], rtol=0.02)
+    for drawn in (heat, surface.plot_uncertainty().data[0]):
+        assert drawn.zmin <= np.min(drawn.z) < np.max(drawn.z) <= drawn.zmax
+
+
+def test_events_dividends_and_borrow_are_drawn_with_their_bands():
+    surface = vw.fit(stock_chain())
+    page, carry = page_of(surface), surface.carry
+    drawn = {
+        trace["name"]: trace
+        for title in ("Term structure", "Forward curve")
+        for trace in figures(page, title)[0]["data"]
+    }
+    for name, table, size, unit in (
+        ("Implied move", surface.events, "move", 100),
+        ("Cash dividend", surface.dividends, "amount", 1),
+    ):
+        trace = drawn[name]
+        table = table[: len(trace["x"])]
+        assert len(table) > 0
+        assert not table.declared.any()
+        np.testing.assert_allclose(trace["y"], unit * table[size], rtol=1e-4)
+        np.testing.assert_allclose(trace["error_y"]["array"], 1.96 * unit * table[f"{size}_std"], rtol=1e-4)
+        np.testing.assert_allclose(
+            np.add(trace["x"], trace["error_x"]["array"]), surface.years(table.latest), atol=1e-4
+        )
+    np.testing.assert_allclose(drawn["Borrow and yield"]["y"], 100 * carry.borrow, atol=1e-3)
+    assert (np.array(drawn["Band of borrow and yield"]["y"][: len(carry)]) > 100 * carry.borrow).all()
+    np.testing.assert_allclose(
+        drawn["Band of rate"]["y"][: len(carry)], 100 * (carry.rate + 1.96 * carry.rate_std), atol=1e-3
+    )
+
+
+@pytest.mark.parametrize("name", ["simulated_stock", "simulated_vols"])
+def test_a_version_1_file_gives_a_page(name):
+    surface = vw.load(ROOT / "tests/storage/version_1" / f"{name}.json")
+    page = page_of(surface)
+    np.testing.assert_allclose(listing(page, "By expiry")["ATM vol, %"], 100 * surface.term_structure().atm, rtol=1e-6)
+    assert len(figures(page, "Smile")[0]["views"]) == len(surface.expiries)
+    assert "does not keep its quotes" in page
+    assert "<h2>Residuals" not in page

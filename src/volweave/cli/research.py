@@ -34,6 +34,8 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Fit every method to part of a chain, and score each on the rest (section 6 of the paper)."""
+    from volweave.report.scores import accuracy_verdict
+
     check_outputs(files_read(files, reading), report)
     chosen: Any = [name.strip() for name in methods.split(",")]
     chain = vw.read_chain([str(file) for file in files], **reading)
@@ -50,6 +52,8 @@ def compare(
         print(result.data.to_string(index=False, header=False), "", sep="\n")
         print(result.table.to_string(index=False, float_format="{:.3f}".format))
         print("\nErrors are in vol points. Rates are within the quoted strikes; the verdict covers the far wings too.")
+        verdict = accuracy_verdict(result.errors)
+        print(f"{verdict.headline}. {verdict.caption}")
     if report:
         result.report(report)
         say(f"Wrote {report}")

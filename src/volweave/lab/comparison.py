@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from volweave.api.reading import as_chain
-from volweave.api.surface import Surface
+from volweave.api.surface import Surface, fit_of
 from volweave.errors import InputError, needs_extra
 from volweave.fitting.pipeline import fit_surface
 from volweave.lab.measures import butterflies, total_variances
@@ -23,11 +23,11 @@ from volweave.models.paper.settings import PaperSettings
 from volweave.numerics.arrays import Floats
 from volweave.numerics.threads import one_thread
 from volweave.quotes.ledger import Reason
+from volweave.report.summary import headline
 from volweave.storage.atomic import write_text
 from volweave.vendors.options import ReadOptions, shows_options
 
 PAPER_EXPIRIES, PAPER_MONEYNESS = (0.04, 1.0), (0.72, 1.45)  # the ranges of its Table 6, in years and K/S
-PAPER_SLICES = (0.219, 0.89)
 FEWEST_QUOTES = 10
 
 
@@ -38,70 +38,39 @@ class Comparison:
     table: pd.DataFrame
     data: pd.DataFrame
     surfaces: dict[str, Surface]
-    shown: pd.DataFrame  # the expiry, strike and vol of each quote that the methods saw
+    shown: pd.DataFrame  # the expiry, strike and vols of each quote that the methods saw
+    held_out: pd.DataFrame  # and of each that they were judged on
 
-    def _slices(self, expiries: Floats) -> pd.DataFrame:
-        parts = []
-        for years, quotes in self.shown[self.shown.expiry.isin(expiries)].groupby("expiry"):
-            strikes, label = np.linspace(quotes.strike.min(), quotes.strike.max(), 150), f"{years:.3f} years"
-            for method, surface in self.surfaces.items():
-                miss = surface.vol(strike=quotes.strike, expiry=years) - quotes.vol
-                for name, x, y in (
-                    ("vol", strikes, surface.vol(strike=strikes, expiry=years)),
-                    ("residual", quotes.strike, miss),
-                ):
-                    parts.append(
-                        pd.DataFrame({"panel": f"{name} at {label}", "method": method, "strike": x, "value": y})
-                    )
-            parts.append(quotes.assign(panel=f"vol at {label}", method="quotes", value=quotes.vol))
-        return pd.concat(parts)
+    @property
+    def errors(self) -> pd.DataFrame:
+        """Each method's vol less each held-out quote's, in vol points."""
+        return self._errors(self.held_out)
+
+    def _errors(self, quotes: pd.DataFrame) -> pd.DataFrame:
+        place = {"log_moneyness": quotes.log_moneyness, "expiry": quotes.expiry}
+        return pd.DataFrame({name: 100 * (one.vol(**place) - quotes.vol) for name, one in self.surfaces.items()})
+
+    def _butterflies(self, method: str, strikes: Floats, years: float) -> Floats:
+        return butterflies(self.surfaces[method], strikes, np.array([years])).butterfly.to_numpy()
 
     def report(self, path: str | os.PathLike[str]) -> None:
-        """Write the tables, and the paper's Figures 9 to 11, as one page."""
+        """Write the verdict, the tables, and the paper's Figures 9 to 11, as one page."""
         with needs_extra("plot"):
-            from volweave.report import html, studies
-        listed, (low, high) = np.unique(self.shown.expiry), self.shown.strike.quantile([0.02, 0.98])
-        chosen = np.unique(listed[np.abs(np.subtract.outer(listed, (listed[0], *PAPER_SLICES))).argmin(axis=0)])
-        mesh = pd.MultiIndex.from_product(
-            [np.unique(np.linspace(listed[0], listed[-1], 30)), np.unique(np.linspace(low, high, 40))],
-            names=["expiry", "strike"],
-        ).to_frame(index=False)
-        sheets = pd.concat(
-            mesh.assign(method=name, vol=one.vol(strike=mesh.strike, expiry=mesh.expiry))
-            for name, one in self.surfaces.items()
+            from volweave.report.comparison import comparison_page
+        quotes = pd.concat(
+            [self.shown.assign(is_held_out=False), self.held_out.assign(is_held_out=True)], ignore_index=True
         )
-        spreads = pd.concat(
-            butterflies(one, np.linspace(low, high, 100), chosen).assign(method=name)
-            for name, one in self.surfaces.items()
-        )
-        parts = [
-            html.section(
-                "The methods",
-                "Errors are in vol points. Only mtgp is repaired; the rest show their own arbitrage.",
-                self.table.round(3),
-            ),
-            html.section(
-                "Table 6: the quotes", "Out-of-the-money options, counted as the calls they imply.", self.data
-            ),
-            html.section(
-                "Figure 9: smiles",
-                "Residuals are model less market.",
-                studies.lines(self._slices(chosen[-2:]), "strike", "value", "panel", columns=2, height=800),
-            ),
-            html.section(
-                "Figure 10: surfaces",
-                "Dots are the quotes.",
-                studies.surfaces(sheets, self.shown[self.shown.strike.between(low, high)]),
-            ),
-            html.section(
-                "Figure 11: butterflies",
-                "A negative one is an arbitrage.",
-                studies.lines(spreads.round({"expiry": 3}), "strike", "butterfly", "expiry"),
-            ),
-        ]
-        write_text(
-            path, html.page(f"Methods compared on {next(iter(self.surfaces.values())).underlying or 'a chain'}", parts)
-        )
+        fits = {name: fit_of(surface) for name, surface in self.surfaces.items()}
+        title = f"Methods compared: {headline(next(iter(fits.values())))}"
+        surfaces, quotes = {name: fit.surface for name, fit in fits.items()}, quotes.join(self._errors(quotes))
+        write_text(path, comparison_page(title, self.table, self.data, surfaces, quotes, self._butterflies))
+
+
+def _frame(market: Market, quotes: Observations) -> pd.DataFrame:
+    place = {"expiry": quotes.expiry, "strike": market.chain.table.strike[quotes.rows]}
+    return pd.DataFrame(
+        place | {"vol": quotes.vol, "bid_vol": quotes.low, "ask_vol": quotes.high, "log_moneyness": quotes.k}
+    )
 
 
 def _split(market: Market, most_quotes: int, most_expiries: int) -> tuple[Observations, Observations]:
@@ -133,10 +102,9 @@ def _describe(shown: pd.DataFrame, held_out: int, spot: float) -> pd.DataFrame:
         "Quotes held out": f"{held_out}",
         "Expiries": f"{shown.expiry.nunique()}",
         "Spot": f"{spot:.6g}",
-        **{
-            f"Range of {name}": f"{shown[name].min():.5g} to {shown[name].max():.5g}"
-            for name in ("expiry", "strike", "vol")
-        },
+        "Range of expiry": f"{shown.expiry.min():.3g} to {shown.expiry.max():.3g} years",
+        "Range of strike": f"{shown.strike.min():.6g} to {shown.strike.max():.6g}",
+        "Range of vol": f"{shown.vol.min():.1%} to {shown.vol.max():.1%}",
         **{name: f"{chosen.sum()} ({chosen.mean():.1%})" for name, chosen in classes.items()},
     }
     return pd.DataFrame(rows.items(), columns=["statistic", "value"])
@@ -207,5 +175,5 @@ def compare(
                 seconds = time.perf_counter() - start
             rows.append({"method": method, **_judge(surfaces[method], market, shown, held_out), "seconds": seconds})
         on_done()
-    seen = pd.DataFrame({"expiry": shown.expiry, "strike": market.chain.table.strike[shown.rows], "vol": shown.vol})
-    return Comparison(pd.DataFrame(rows), _describe(seen, len(held_out), market.curves.spot), surfaces, seen)
+    seen, unseen = _frame(market, shown), _frame(market, held_out)
+    return Comparison(pd.DataFrame(rows), _describe(seen, len(held_out), market.curves.spot), surfaces, seen, unseen)

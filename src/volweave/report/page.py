@@ -1,71 +1,82 @@
-"""The report on one surface: the verdict first, then the pictures, then what was set aside."""
+"""The report on one surface: the verdict, then the smile and the quotes against it, then what follows from it."""
 
-import math
+from collections.abc import Sequence
 
 import pandas as pd
 
 from volweave.fitting.result import Fit
-from volweave.quotes.ledger import Reason
-from volweave.report import figures, html
+from volweave.numerics.arrays import Floats
+from volweave.report import html, listings, maps, terms
+from volweave.report.marks import marked_quotes, page_expiries, targets
+from volweave.report.moves import moves_section
+from volweave.report.residuals import residuals
+from volweave.report.scales import expiry_labels
+from volweave.report.smiles import densities, smiles
 from volweave.report.summary import headline, sections
-from volweave.report.tables import quote_table
+from volweave.report.verdicts import surface_verdicts
+from volweave.report.views import first_shown
+from volweave.surface.data import SurfaceData
 
-LISTED_A_REASON = 100
-
-
-def _verdicts(fit: Fit) -> str:
-    diagnostics, check = fit.diagnostics, fit.check
-    if (inside := diagnostics.inside_bid_ask) is None:
-        quality = f"{100 * diagnostics.rmse:.3f} vol points", "root mean square miss of the quotes"
-    else:
-        quality = f"{math.floor(1000 * inside) / 1000:.1%} inside bid-ask", "of the live, two-sided quotes"
-    arbitrage = ("No arbitrage" if check else "Arbitrage"), "proved" if check.proved else "not proved; see below"
-    used = (
-        f"{diagnostics.used:,} of {diagnostics.quotes:,} quotes",
-        f"used, on {len(fit.surface.coverage.expiries)} expiries",
-    )
-    is_enough = diagnostics.used > 0.1 * diagnostics.quotes
-    return html.verdicts([(*quality, not diagnostics.is_poor), (*arbitrage, check.proved), (*used, is_enough)])
-
-
-def _set_aside(fit: Fit) -> pd.DataFrame:
-    """The rarest reasons first, as they are the ones worth a look."""
-    quotes = quote_table(fit).reset_index(drop=True)
-    quotes = quotes[~quotes.used & (quotes.reason != Reason.TWIN.text)]
-    quotes = quotes.iloc[quotes.groupby("reason").reason.transform("size").argsort(kind="stable")]
-    quotes = quotes.groupby("reason").head(LISTED_A_REASON)
-    vols = {f"{name} %": (100 * quotes[name]).round(2) for name in ("vol", "fitted_vol")}
-    expiry = [fit.surface.timeline.label(years) if abs(years) < 100 else "" for years in quotes.expiry]
-    shown = quotes[["reason", "source", "row", "expiry", "strike", "kind", "bid", "ask", "price"]].assign(
-        expiry=expiry, **vols
-    )
-    return shown.drop(columns=["source"] if quotes.source.nunique() == 1 else []).dropna(axis="columns", how="all")
+CAPTIONS = {
+    "Smile": "The lower panel subtracts the fit, so a quote is met where it touches the zero line. "
+    "Drag to zoom, and double-click to go back.",
+    "Quotes set aside or missed": "A row leads to its quote on the smile. The miss is how far the fit lies above the "
+    "ask or below the bid. A twin is the other option at a fitted strike, and is listed only if it is missed.",
+    "By expiry": "A row leads to its smile. ATM is at the forward. The band, and the 25-delta risk reversal "
+    "(call less put) and butterfly, are in vol points.",
+    "Residuals": "Where the fit lies against the quotes of each expiry. A marker leads to its quote on the smile.",
+    "Term structure": "Vol dips over weekends and holidays. Any events, such as earnings, are shaded, and the move of "
+    "each is drawn with its 95% band and the window of its date.",
+    "Forward curve": "The rate and the borrow are continuous, from now to each expiry. They and any cash dividends "
+    "have 95% bands, unless they were given.",
+    "Density": "The risk-neutral distribution of the underlying at the chosen expiry.",
+    "Surface": "Drag to turn it. P and C mark put and call deltas.",
+    "Local vol": "Dupire's, averaged over the width of each cell. Weekends and events show as stripes, and a gap is "
+    "where it does not exist.",
+    "Where the surface is least sure": "Darker is less sure. Any pale stripes are the quoted expiries.",
+}
+NO_QUOTES = "A saved surface does not keep its quotes, so none is drawn. To see them, write the report when you fit."
 
 
-def surface_page(fit: Fit) -> str:
+def _summary(fit: Fit, quotes: pd.DataFrame | None, times: Floats) -> str:
+    """The summary's lines, in which each named outlier leads to its smile."""
+    entries: dict[str, Sequence[str | html.Link]] = dict(sections(fit))
+    if quotes is not None:
+        named, places = fit.diagnostics.outliers, targets(quotes[quotes.is_stale], times)
+        links = [html.Link(name, place) if place else name for name, place in zip(named, places, strict=False)]
+        entries["Outliers"] = links + [f"and {len(places) - len(named)} more"] * (len(places) > len(named))
+    has_errors = any("±" in line for name in ("Carry", "Dividends") for line in entries[name])
+    entries["Errors"] = ["Above, ± is one standard deviation. In the cards and below, bands are 95%."] * has_errors
+    return html.definitions(entries)
+
+
+def _section(title: str, item: html.Drawable) -> str:
+    return html.section(title, CAPTIONS[title], item)
+
+
+def surface_page(fit: Fit, earlier: SurfaceData | None = None) -> str:
+    """With `earlier`, the page also shows what moved since that surface."""
+    surface, quotes = fit.surface, marked_quotes(fit)
+    times = page_expiries(fit, quotes)
     parts = [
-        _verdicts(fit),
-        html.definitions(sections(fit)),
-        html.section("Smiles", "Drag to zoom; double-click to reset.", figures.smiles(fit)),
+        html.verdicts(surface_verdicts(fit)),
+        _summary(fit, quotes, times),
+        html.chooser(expiry_labels(surface, times), first_shown(len(times))),
+        html.section("Smile", NO_QUOTES if quotes is None else CAPTIONS["Smile"], smiles(fit, quotes, times)),
     ]
-    if fit.market is not None:
-        parts.append(
-            html.section("Residuals", "By expiry. Any green band is the bid-ask spread.", figures.residuals(fit))
-        )
+    if quotes is not None and (quotes.mark != "").any():
+        parts.append(_section("Quotes set aside or missed", listings.doubtful_quotes(surface, quotes, times)))
+    parts.append(_section("By expiry", listings.by_expiry(surface, quotes, times)))
+    if quotes is not None:
+        parts.append(_section("Residuals", residuals(fit, quotes)))
+    if earlier is not None:
+        parts.append(moves_section(earlier, surface, times))
     parts += [
-        html.section("Surface", "Drag to turn it. P and C mark put and call deltas.", figures.surface(fit)),
-        html.section(
-            "Term structure", "The risk reversal is the call's vol less the put's.", figures.term_structure(fit)
-        ),
-        html.section("Density", "The risk-neutral distribution of the underlying.", figures.density(fit)),
-        html.section(
-            "Local vol",
-            "Dupire's, averaged over about a week. A gap is where it does not exist.",
-            figures.local_vol(fit),
-        ),
-        html.section("Where the surface is least sure", "Darker is less sure.", figures.uncertainty(fit)),
+        _section("Term structure", terms.term_structure(surface)),
+        _section("Forward curve", terms.forward_curve(surface)),
+        _section("Density", densities(surface, times)),
+        _section("Surface", maps.sheet(surface)),
+        _section("Local vol", maps.local_vol(surface)),
+        _section("Where the surface is least sure", maps.uncertainty(surface)),
     ]
-    if fit.market is not None and len(set_aside := _set_aside(fit)):
-        caption = f"At most {LISTED_A_REASON} a reason, and no twins. `volweave fit --quotes` writes them all."
-        parts.append(html.section("Quotes set aside", caption, set_aside))
     return html.page(headline(fit), parts)

@@ -1,18 +1,18 @@
-"""Figures that compare methods. They are drawn from tidy tables, whose column names become the labels."""
+"""The figures of the paper's experiments. They are drawn from tidy tables, whose column names become the labels."""
 
 from typing import Any
 
 import pandas as pd
 import plotly.express as px
 import plotly.graph_objects as go
-from plotly.subplots import make_subplots
 
 from volweave.report.style import BLUE, INK, METHOD_COLOURS, RED, TEMPLATE
 
 
 def _tidy(figure: go.Figure, *, free_y: bool) -> go.Figure:
     figure.for_each_annotation(lambda note: note.update(text=note.text.replace("=", ": ").removeprefix("panel: ")))
-    figure.update_layout(legend={"title": None, "y": 1.08, "itemsizing": "constant"}, margin={"t": 80})
+    # In a narrow window the page scrolls a row of panels sideways, rather than crush them.
+    figure.update_layout(legend={"title": None, "itemsizing": "constant"}, margin={"t": 60}, meta={"least_width": 720})
     return figure.update_yaxes(matches=None, showticklabels=True, exponentformat="e") if free_y else figure
 
 
@@ -46,40 +46,3 @@ def bars(table: pd.DataFrame, x: str, y: str, panel: str, colour: str) -> go.Fig
         color_discrete_sequence=[BLUE, RED], facet_col_spacing=0.07,
     )  # fmt: skip
     return _tidy(figure.update_xaxes(matches=None, title=None), free_y=True)
-
-
-def surfaces(grid: pd.DataFrame, quotes: pd.DataFrame) -> go.Figure:
-    """One panel a method. Both tables have strike, expiry and vol."""
-    methods = list(grid.method.unique())
-    rows = -(-len(methods) // 3)
-    figure = make_subplots(
-        rows,
-        3,
-        specs=[[{"type": "scene"}] * 3] * rows,
-        subplot_titles=methods,
-        horizontal_spacing=0,
-        vertical_spacing=0.04,
-    )
-    dots = go.Scatter3d(
-        x=quotes.strike,
-        y=quotes.expiry,
-        z=quotes.vol,
-        mode="markers",
-        marker={"size": 1.3, "color": INK},
-        showlegend=False,
-    )
-    for n, method in enumerate(methods):
-        sheet = grid[grid.method == method].pivot(index="expiry", columns="strike", values="vol")
-        traces = [
-            go.Surface(x=sheet.columns, y=sheet.index, z=sheet.to_numpy(), colorscale="Viridis", showscale=False),
-            dots,
-        ]
-        figure.add_traces(traces, rows=n // 3 + 1, cols=n % 3 + 1)
-    titles = {
-        f"{axis}axis": {"title": name, "nticks": 4}
-        for axis, name in zip("xyz", ("strike", "expiry", "vol"), strict=True)
-    }
-    figure.update_scenes(**titles, camera={"eye": {"x": 1.7, "y": -1.7, "z": 0.9}}, aspectmode="cube")
-    return figure.update_layout(
-        template=TEMPLATE, height=400 * rows, font={"size": 11}, margin={"l": 0, "r": 0, "t": 30, "b": 0}
-    )

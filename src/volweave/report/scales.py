@@ -1,0 +1,109 @@
+"""A surface's numbers as a reader sees them: strikes, forwards, expiries and bands."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from volweave.numerics.arrays import Floats
+from volweave.surface.data import SurfaceData
+from volweave.surface.delta import moneyness_at_delta
+from volweave.surface.total_variance import on_grid
+
+Z95 = 1.96
+PRICE_DIGITS, VOL_DIGITS = 8, 5
+WIDE_BAND = 0.05  # of the vol, on either side; a wider band is worth a warning
+
+
+def shown_strike(surface: SurfaceData, strike: Floats) -> Floats:
+    """Every strike that is drawn or listed passes through here, from the model's terms to the user's."""
+    return strike
+
+
+def shown_forward(surface: SurfaceData, years: Floats) -> Floats:
+    """Likewise every forward, and the spot."""
+    return shown_strike(surface, surface.curves.forward(years))
+
+
+def strike_at(surface: SurfaceData, k: Floats, years: Floats) -> Floats:
+    return shown_strike(surface, surface.curves.forward(years) * np.exp(k))
+
+
+def at_deltas(surface: SurfaceData, deltas: ArrayLike, times: Floats) -> Floats:
+    """The k of each call delta, with a row for each time."""
+    return on_grid(lambda delta, years: moneyness_at_delta(surface.variance, delta, years), np.array(deltas), times)
+
+
+def vol_and_band(surface: SurfaceData, k: Floats, years: Floats) -> tuple[Floats, Floats, Floats]:
+    """The vol and the ends of its 95% band, in percent."""
+    vol, width = 100 * surface.vol(k, years), np.exp(Z95 * surface.band(k, years))
+    return vol, vol / width, vol * width
+
+
+class TypicalBand(NamedTuple):
+    """Over the quoted expiries, between the 25-delta strikes. Widths are of either side of the 95% band, in percent."""
+
+    vol: float  # these two are medians
+    width: float
+    widest: float
+
+    @property
+    def is_wide(self) -> bool:
+        return self.width > WIDE_BAND * self.vol
+
+
+def typical_band(surface: SurfaceData) -> TypicalBand:
+    times = surface.coverage.expiries
+    k = at_deltas(surface, [0.75, 0.5, 0.25], times)
+    vols = 100 * on_grid(surface.vol, k, times)
+    widths = Z95 * vols * on_grid(surface.band, k, times)
+    return TypicalBand(float(np.median(vols)), float(np.median(widths)), float(widths.max()))
+
+
+def rounded(values: ArrayLike, digits: int = VOL_DIGITS) -> list[float | None]:
+    """To so many significant digits, which keeps the page small. JSON has no NaN."""
+    return [float(f"{x:.{digits}g}") if x - x == 0 else None for x in np.asarray(values, dtype=float).tolist()]
+
+
+def floored(share: ArrayLike, decimals: int) -> Floats:
+    """In percent, and never rounded up to a hundred."""
+    return np.floor(np.asarray(share, dtype=float) * 10 ** (decimals + 2) + 1e-9) / 10**decimals
+
+
+def price_decimals(price: float) -> int:
+    """Enough to show six digits of it, and cents."""
+    return int(np.clip(5 - np.floor(np.log10(abs(price) or 1)), 2, 12))
+
+
+def tenor(years: float) -> str:
+    for unit, per_year, limit in (("min", 525600, 60), ("h", 8760, 24), ("d", 365, 365)):
+        if years * per_year < limit - 0.5:
+            return f"{years * per_year:.0f}{unit}"
+    return f"{round(years, 1):g}y"
+
+
+def expiry_labels(surface: SurfaceData, times: Floats) -> list[str]:
+    is_dated = surface.timeline.as_of is not None
+    return [surface.timeline.label(years) + f" ({tenor(years)})" * bool(is_dated or years < 0.99) for years in times]
+
+
+def day_labels(surface: SurfaceData, times: Floats) -> list[str]:
+    """For times between the expiries, whose hour means nothing after the first days."""
+    labels = expiry_labels(surface, times)
+    if surface.timeline.as_of is None:
+        return labels
+    pairs = zip(labels, times, strict=True)
+    return [label if years < 3 / 365 else f"{label.split()[0]} ({tenor(years)})" for label, years in pairs]
+
+
+def time_span(surface: SurfaceData, count: int) -> Floats:
+    first, last = surface.coverage.expiries[[0, -1]]
+    return np.geomspace(first, last, count) if last > first else np.geomspace(first / 2, last * 1.5, count)
+
+
+def padded(*values: ArrayLike, share: float = 0.06, least: float = 0.0) -> list[float]:
+    """An axis range that holds all these values, with a margin of `share` of their span and at least `least`."""
+    finite = (joined := np.concatenate([np.ravel(part) for part in values]))[np.isfinite(joined)]
+    low, high = (finite.min(), finite.max()) if len(finite) else (0.0, 0.0)
+    margin = max(share * (high - low), least) or 1.0
+    return [float(low - margin), float(high + margin)]
