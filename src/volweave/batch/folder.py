@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
-SUMMARY, GRID = "summary.csv", "grid.parquet"
+SUMMARY, GRID, INDEX = "summary.csv", "grid.parquet", "index.html"
 # Not plain dividends.csv and events.csv, which are likely names for the user's own tables.
 INFERRED = {kind: f"fitted_{kind}.csv" for kind in ("carry", "dividends", "events")}
 LONGEST_NAME = 80
 _RESERVED = re.compile(
-    r"(CON|PRN|AUX|NUL|COM\d|LPT\d)(\..*)?|(SUMMARY|FITTED_(CARRY|DIVIDENDS|EVENTS))\.CSV|GRID\.PARQUET|\..*|.*\.|-.*",
+    r"(CON|PRN|AUX|NUL|COM\d|LPT\d)(\..*)?|(SUMMARY|FITTED_(CARRY|DIVIDENDS|EVENTS))\.CSV|GRID\.PARQUET|INDEX\.HTML"
+    r"|\..*|.*\.|-.*",
     re.DOTALL,
 )
 

@@ -1,4 +1,4 @@
-"""A batch's tables: vols on a standard grid, what was inferred, and a summary. All cover every chain in the folder."""
+"""A batch's tables: vols on a standard grid, what was inferred, a summary and an index. All cover the whole folder."""
 
 import base64
 import csv
@@ -15,9 +15,11 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
-from volweave.batch.folder import GRID, INFERRED, SUMMARY, Folder
+from volweave.batch.folder import GRID, INDEX, INFERRED, SUMMARY, Folder
+from volweave.batch.index import index_page, is_index, recorded_band
 from volweave.batch.inferred import COLUMNS, inferred_lines
 from volweave.fitting.result import Fit
+from volweave.report.scales import TypicalBand
 from volweave.report.tables import to_csv
 from volweave.storage.atomic import replacing, write_text
 from volweave.surface.delta import moneyness_at_delta
@@ -72,6 +74,8 @@ def is_batch_table(path: Path) -> bool:
     with suppress(OSError, ValueError, csv.Error, pa.ArrowException):
         if path.name == GRID:
             return parquet.read_schema(path).names == ["name", "date", "days", "delta", *_VALUES]
+        if path.name == INDEX:
+            return is_index(path)
         if path.name in _HEADERS:
             with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
                 return next(csv.reader(file), None) == _HEADERS[path.name]
@@ -91,6 +95,7 @@ def _results(folder: Folder) -> Iterator[dict[str, Any]]:
 
 def write_tables(folder: Folder, this_run: list[Row]) -> None:
     rows: dict[tuple[str, str], Row] = {}
+    bands: dict[tuple[str, str], TypicalBand] = {}
     results = _results(folder)
     with ExitStack() as stack:
         scratch = {name: stack.enter_context(replacing(folder.root / name)) for name in (GRID, *INFERRED.values())}
@@ -102,7 +107,10 @@ def write_tables(folder: Folder, this_run: list[Row]) -> None:
             rows |= {(result["row"]["name"], result["row"]["date"]): result["row"] for result in group}
             fitted = [result for result in group if "grid" in result]
             writer.write_table(_grid_table(fitted))
+            bands |= {(one["row"]["name"], one["row"]["date"]): recorded_band(folder, one) for one in fitted}
             for kind, lines in inferred_lines(folder, fitted).items():
                 files[kind].write(lines.encode(errors="backslashreplace"))
     rows |= {(row["name"], row["date"]): row for row in this_run}
-    write_text(folder.root / SUMMARY, to_csv(summary_table(list(rows.values()))))
+    summary = summary_table(list(rows.values()))
+    write_text(folder.root / SUMMARY, to_csv(summary))
+    write_text(folder.root / INDEX, index_page(summary, bands))

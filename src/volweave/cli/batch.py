@@ -44,8 +44,8 @@ def batch(
 ) -> None:
     """Fit every underlying and date in the inputs. A rerun skips what is finished and unchanged.
 
-    Writes NAME/DATE.json, grid.parquet, summary.csv, fitted_carry.csv, fitted_dividends.csv and fitted_events.csv.
-    Exits with 1 if any chain or file failed.
+    Writes NAME/DATE.json, grid.parquet, summary.csv, fitted_carry.csv, fitted_dividends.csv and fitted_events.csv,
+    and index.html, which lists the worst names first. Exits with 1 if any chain or file failed.
     """
     options = reading | {"events": declared_events(event, no_events)}
     for name, table in (("events", events), ("dividends", dividends)):
@@ -66,7 +66,7 @@ def batch(
         counts = ", ".join(
             f"{(summary.status == status).sum():,} {status}" for status in ("fitted", "unchanged", "failed")
         )
-        print(f"{counts}; {summary.is_poor.sum():,} flagged as poor fits. See {output / 'summary.csv'}")
+        print(f"{counts}; {summary.is_poor.sum():,} flagged as poor fits. See {output / 'index.html'}")
         for row in failed.head(LISTED_FAILURES).itertuples():
             print(printable(f"  {row.name} {row.date}: {as_flags(row.error)}"))
     raise typer.Exit(FOUND_FAULT if len(failed) else 0)
