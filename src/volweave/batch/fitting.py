@@ -24,6 +24,7 @@ from volweave.batch.rates import Evidence, NameAndDay, may_share, own_evidence, 
 from volweave.batch.splitting import Piece, explain, options_for, snapshots
 from volweave.errors import InputError
 from volweave.quotes.chain import Chain, RateCurve
+from volweave.report.scales import typical_band
 from volweave.storage.atomic import WriteError, make_folder, write_text
 from volweave.storage.surface_file import dumps
 from volweave.vendors.conventions import valuation_time
@@ -117,7 +118,8 @@ def _fit(
     text, expiries = dumps(fitted), len(fitted.surface.coverage.expiries)
     row = row | quality | {"status": "fitted", "expiries": expiries, "seconds": time.perf_counter() - start}
     row["path"] = path.relative_to(job.folder.root).as_posix()
-    tables = {"grid": standard_grid(fitted), "inferred": inferred_rows(fitted.surface)}
+    tables: dict[str, Any] = {"grid": standard_grid(fitted), "inferred": inferred_rows(fitted.surface)}
+    tables["band"] = typical_band(fitted.surface)
     return text, {"row": row, "crc32": zlib.crc32(text.encode()), **tables}
 
 

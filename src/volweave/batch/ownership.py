@@ -12,7 +12,7 @@ from pathlib import Path
 
 import locket
 
-from volweave.batch.folder import GRID, INFERRED, SUMMARY, Folder, folder_name
+from volweave.batch.folder import GRID, INDEX, INFERRED, SUMMARY, Folder, folder_name
 from volweave.batch.outputs import is_batch_table
 from volweave.errors import InputError
 from volweave.storage.atomic import PARTIAL_FILES, make_folder, write_text, writing
@@ -47,7 +47,7 @@ def is_own_surface(path: Path, folder: Folder) -> bool:
 
 
 def check_tables(folder: Folder, inputs: list[Path]) -> None:
-    tables = [make_folder(folder.root) / name for name in (SUMMARY, GRID, *INFERRED.values())]
+    tables = [make_folder(folder.root) / name for name in (SUMMARY, GRID, INDEX, *INFERRED.values())]
     check_outputs(inputs, *tables)
     refuse_to_replace([path for path in tables if path.exists() and not is_batch_table(path)], "a batch")
 
