@@ -37,7 +37,16 @@ def assert_refused(run, message):
 
 
 @pytest.mark.parametrize(
-    "name", ["summary.csv", "grid.parquet", "fitted_events.csv", "A", "B/2026-03-06.json", "B/2026-03-06T103000.json"]
+    "name",
+    [
+        "summary.csv",
+        "grid.parquet",
+        "index.html",
+        "fitted_events.csv",
+        "A",
+        "B/2026-03-06.json",
+        "B/2026-03-06T103000.json",
+    ],
 )
 def test_a_users_file_in_the_way_is_refused(batch, name):
     Path(name).parent.mkdir(exist_ok=True)
