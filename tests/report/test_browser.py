@@ -187,6 +187,10 @@ def test_one_hover_gives_a_quote_with_the_fit_at_its_strike(page, surface):
     assert f"Strike {quote.strike:,g} Fit {quote.fitted_vol:.2%}, 95% band {100 * low:.2f} to {high:.2%}" in text
     assert f"{quote.kind.capitalize()}, row {quote.row} " in text
     assert f"bid {quote.bid_vol:.2%}, mid {quote.vol:.2%}, ask {quote.ask_vol:.2%}" in text
+    across, down = plot(page, SMILE).evaluate(PIXEL, [quote.strike, ranges(plot(page, SMILE))[1][0]])
+    page.mouse.move(0, 0)
+    page.mouse.move(across, down + 80)  # in the lower panel
+    expect(plot(page, SMILE).locator(".hovertext")).to_contain_text(f"row {quote.row}")
 
 
 def test_a_spread_near_the_money_is_tall_enough_to_see(page):
@@ -233,9 +237,12 @@ def test_a_marker_among_the_residuals_leads_to_the_smile(page):
     expect(plot(page, SMILE).locator(".annotation")).to_have_text(f"{marks['customdata'][0][1]:g}")
 
 
-def test_the_wheel_scrolls_the_page_over_the_3d_plot(page):
+def test_the_3d_plot_names_its_points_and_lets_the_wheel_scroll_the_page(page, surface):
     box, top = centre(plot(page, SHEET)).bounding_box(), page.evaluate("scrollY")
-    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, steps=5)
+    expect(label := plot(page, SHEET).locator(".hovertext")).to_be_visible(timeout=30_000)
+    date, strike, vol = re.match(r"(\S+) .*Strike ([\d,.]+), .*vol ([\d.]+)%", label.text_content()).groups()
+    assert float(vol) == pytest.approx(100 * surface.vol(strike=float(strike.replace(",", "")), expiry=date), abs=0.5)
     page.mouse.wheel(0, -200)
     page.wait_for_function("top => scrollY < top - 100", arg=top)
 

@@ -167,3 +167,12 @@ def test_a_version_1_file_gives_a_page(name):
     assert len(figures(page, "Smile")[0]["views"]) == len(surface.expiries)
     assert "does not keep its quotes" in page
     assert "<h2>Residuals" not in page
+
+
+def test_a_smile_whose_wing_reaches_no_delta_is_still_drawn_near_the_money():
+    surface = vw.fit(vols(0.25, [90, 95, 100, 105, 106], [0.22, 0.21, 0.2, 0.2, 0.9]), method="spline")
+    assert surface.greeks(strike=1e6, expiry=0.25).delta > 0.5
+    page = page_of(surface)
+    for title in ("Smile", "Density"):
+        low, high = figures(page, title)[0]["views"][0]["near"]["xaxis"]
+        assert 10 < low < 100 < high < 1000

@@ -8,12 +8,12 @@ import plotly.graph_objects as go
 
 from volweave.numerics.arrays import Floats
 from volweave.report import html, style
-from volweave.report.scales import at_deltas, expiry_labels, padded, rounded, shown_strike, strike_at
+from volweave.report.scales import expiry_labels, padded, rounded, shown_strike, spans, strike_at
 from volweave.report.scores import comparison_verdicts, method_name, score_listing
 from volweave.report.smiles import (
     BELOW,
     FORWARD_STYLE,
-    NEAR_DELTAS,
+    NEAR_DELTA,
     curve_moneyness,
     forward_line,
     near_the_money,
@@ -47,7 +47,7 @@ def _hover(quote: pd.Series, methods: list[str]) -> str:
 
 def _smile_view(surfaces: Surfaces, years: float, quotes: pd.DataFrame) -> View:
     first, at, quoted = next(iter(surfaces.values())), np.array([years]), quotes.log_moneyness.to_numpy()
-    near = near_the_money(quoted, at_deltas(first, NEAR_DELTAS, at)[0].clip(*padded(quoted, least=1e-3)))
+    near = near_the_money(quoted, spans(first, NEAR_DELTA, at)[0].clip(*padded(quoted, [0], least=1e-3)))
     k = curve_moneyness(first, years, near, np.r_[near, quoted], quoted)
     strikes = strike_at(first, k, at)
     curves = np.array([100 * surface.vol(k, np.full(len(k), years)) for surface in surfaces.values()])

@@ -99,7 +99,12 @@ def sheet(surface: SurfaceData) -> go.Figure:
         [f"{place}<br>Implied vol {vol:.2f}%" for place, vol in zip(*rows, strict=True)]
         for rows in zip(places, vols, strict=True)
     ]
+    # Plotly would turn each row of a nested list into one string.
     trace = go.Surface(
-        x=_PLACES.tolist(), y=rounded(times), z=[rounded(row) for row in vols], text=texts, hoverinfo="text"
+        x=_PLACES.tolist(),
+        y=rounded(times),
+        z=[rounded(row) for row in vols],
+        text=np.array(texts, dtype=object),
+        hoverinfo="text",
     )
     return style.solid([trace], DELTA_AXIS, style.time_axis(times), 560)

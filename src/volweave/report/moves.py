@@ -9,8 +9,8 @@ import plotly.graph_objects as go
 from volweave.numerics.arrays import Floats
 from volweave.quotes.venues import YEAR
 from volweave.report import html, style
-from volweave.report.scales import Z95, at_deltas, expiry_labels, padded, shown_forward, strike_at
-from volweave.report.smiles import FAR_DELTAS, FORWARD_STYLE, NEAR_DELTAS, curve_moneyness, forward_line, strike_layout
+from volweave.report.scales import Z95, at_deltas, expiry_labels, padded, shown_forward, spans, strike_at
+from volweave.report.smiles import FAR_DELTA, FORWARD_STYLE, NEAR_DELTA, curve_moneyness, forward_line, strike_layout
 from volweave.report.style import BLUE, GREY, GREY_BAND, INK, ORANGE, between, line, points
 from volweave.report.terms import stacked
 from volweave.report.views import ByExpiry, View
@@ -112,8 +112,8 @@ def _smile_view(move: Move, years: float, near: Floats, far: Floats) -> View:
 
 
 def smile_moves(move: Move, times: Floats) -> ByExpiry:
-    ends = at_deltas(move.later, [*NEAR_DELTAS, *FAR_DELTAS], times)
-    views = [_smile_view(move, years, row[:2], row[2:]) for years, row in zip(times, ends, strict=True)]
+    nears, fars = (spans(move.later, delta, times) for delta in (NEAR_DELTA, FAR_DELTA))
+    views = [_smile_view(move, *row) for row in zip(times, nears, fars, strict=True)]
     styles = [
         line("Prior", GREY, 1.5, "dash"),
         line("Now", BLUE) | style.hovering("<b>Strike %{x:,.8~g}</b><br>%{text}"),

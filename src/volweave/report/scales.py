@@ -1,17 +1,21 @@
 """A surface's numbers as a reader sees them: strikes, forwards, expiries and bands."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from volweave.numerics.arrays import Floats
+from volweave.report.tables import term_structure
 from volweave.surface.data import SurfaceData
 from volweave.surface.delta import moneyness_at_delta
 from volweave.surface.total_variance import on_grid
 
 Z95 = 1.96
 PRICE_DIGITS, VOL_DIGITS = 8, 5
+FARTHEST_TOTAL_VOLS, FARTHEST_MONEYNESS = 20.0, 50.0
 WIDE_BAND = 0.05  # of the vol, on either side; a wider band is worth a warning
 
 
@@ -29,9 +33,34 @@ def strike_at(surface: SurfaceData, k: Floats, years: Floats) -> Floats:
     return shown_strike(surface, surface.curves.forward(years) * np.exp(k))
 
 
+def _reach(surface: SurfaceData, times: Floats) -> Floats:
+    """The farthest k at which a delta is drawn. On a smile with arbitrage, the search for one can run away."""
+    total_vol = np.sqrt(surface.variance(np.zeros(len(times)), times))[:, None]
+    return np.minimum(total_vol * (total_vol / 2 + FARTHEST_TOTAL_VOLS), FARTHEST_MONEYNESS)
+
+
 def at_deltas(surface: SurfaceData, deltas: ArrayLike, times: Floats) -> Floats:
     """The k of each call delta, with a row for each time."""
-    return on_grid(lambda delta, years: moneyness_at_delta(surface.variance, delta, years), np.array(deltas), times)
+    with np.errstate(all="ignore"):
+        k = on_grid(partial(moneyness_at_delta, surface.variance), np.array(deltas), times)
+    reach = _reach(surface, times)
+    return np.where(np.abs(k) < reach, k, np.where(np.array(deltas) > 0.5, -reach, reach))
+
+
+def smile_terms(surface: SurfaceData, times: Floats) -> pd.DataFrame:
+    """The ATM vol, and the 25-delta risk reversal and butterfly where those deltas exist, in percent."""
+    with np.errstate(all="ignore"):
+        table = 100 * term_structure(surface, times, 0.25)[["atm", "risk_reversal", "butterfly"]]
+    is_lost = (np.abs(at_deltas(surface, [0.75, 0.25], times)) >= _reach(surface, times)).any(axis=1)
+    table.loc[is_lost, ["risk_reversal", "butterfly"]] = np.nan
+    return table
+
+
+def spans(surface: SurfaceData, tail: float, times: Floats) -> Floats:
+    """For each time, the k of the put and of the call with this delta, kept on their own sides of the forward."""
+    put, call = at_deltas(surface, [1 - tail, tail], times).T
+    least = np.sqrt(surface.variance(np.zeros(len(times)), times)) / 4
+    return np.c_[np.minimum(put, -least), np.maximum(call, least)]
 
 
 def vol_and_band(surface: SurfaceData, k: Floats, years: Floats) -> tuple[Floats, Floats, Floats]:

@@ -65,7 +65,9 @@ def _arbitrage(table: pd.DataFrame) -> Verdict:
     groups = {title: table.method[table.arbitrage == key] for key, title in titles.items()}
     caption = " ".join(f"{title}: {_listed(methods)}." for title, methods in groups.items() if len(methods))
     found = len(groups["Found"])
-    return Verdict(f"Arbitrage in {found} of {len(table)}", caption, "doubtful" if found else "good")
+    if not found:
+        return Verdict("No arbitrage found", caption, "good")
+    return Verdict(f"Arbitrage in {found} of {len(table)}", caption, "doubtful")
 
 
 def comparison_verdicts(table: pd.DataFrame, misses: pd.DataFrame) -> list[Verdict]:

@@ -12,13 +12,13 @@ from volweave.quotes.ledger import Reason
 from volweave.report import style
 from volweave.report.marks import FAR, MISSED, SET_ASIDE, TWIN_MISSED
 from volweave.report.scales import (
-    at_deltas,
     expiry_labels,
     padded,
     price_decimals,
     rounded,
     shown_forward,
     shown_strike,
+    spans,
     strike_at,
     vol_and_band,
 )
@@ -27,7 +27,7 @@ from volweave.report.views import ByExpiry, Ranges, View
 from volweave.surface.data import SurfaceData
 from volweave.surface.distribution import distribution, log_density
 
-NEAR_DELTAS, FAR_DELTAS = (0.9, 0.1), (0.98, 0.02)
+NEAR_DELTA, FAR_DELTA = 0.1, 0.02
 FEWEST_NEAR = 7  # fitted quotes in the opening view
 CURVE_POINTS = 140
 FOOT = 0.03  # of the smile's height, where the quotes that have no vol are marked
@@ -38,7 +38,7 @@ MARK_STYLES = {
     SET_ASIDE: markers(SET_ASIDE, RED, 9, "x"),
     TWIN_MISSED: markers(TWIN_MISSED, PURPLE, 8, "circle-open"),
 }
-FORWARD_STYLE = line("Forward", GREY, 1, "dot", yaxis="y3", showlegend=False, textposition="bottom right") | {
+FORWARD_STYLE = line("Forward", GREY, 1, "dot", yaxis="y3", showlegend=False, textposition="top center") | {
     "mode": "lines+text",
     "textfont": {"color": GREY},
 }
@@ -50,17 +50,16 @@ _FIT_HOVER = "<b>Strike %{x:,.8~g}</b><br>Fit %{y:.2f}%, 95% band %{customdata[0
 
 def forward_line(surface: SurfaceData, years: float) -> Trace:
     forward = shown_forward(surface, np.array([years]))[0]
-    return points([forward] * 2, [0, 1]) | {"text": ["", f" Forward {forward:,.{price_decimals(forward)}f}"]}
+    return points([forward] * 2, [0, 0.93]) | {"text": ["", f"Forward {forward:,.{price_decimals(forward)}f}"]}
 
 
 def strike_layout(lower_title: str | None) -> dict[str, Any]:
     """Vol by strike, over a panel of differences if that has a title. One hover serves both."""
-    spike = {"showspikes": True, "spikemode": "across", "spikethickness": 1, "spikecolor": GREY, "spikedash": "solid"}
     layout = {"hovermode": "x", "hoverdistance": -1, "hoversubplots": "axis", "yaxis3": HEIGHT_AXIS}
     if lower_title is None:
-        return layout | {"xaxis": style.STRIKE_AXIS | spike, "yaxis": style.VOL_AXIS}
+        return layout | {"xaxis": style.STRIKE_AXIS, "yaxis": style.VOL_AXIS}
     return layout | {
-        "xaxis": style.STRIKE_AXIS | spike | {"anchor": "y2"},
+        "xaxis": style.STRIKE_AXIS | {"anchor": "y2"},
         "yaxis": style.VOL_AXIS | {"domain": [0.35, 1]},
         "yaxis2": {"title": lower_title, "domain": [0, 0.31], "zerolinecolor": BLUE},
     }
@@ -87,7 +86,7 @@ def near_the_money(k: Floats, near: Floats) -> Floats:
 def _quote_text(quote: Any) -> str:
     """Only our own words and numbers, since Plotly reads a hover as markup."""
     kind = quote.kind.capitalize() if isinstance(quote.kind, str) else "Quote"
-    lines = [f"{kind}, row {quote.row}" + f": {quote.mark.lower()}" * bool(quote.mark)]
+    lines = [f"<b>{kind}</b>, row {quote.row}" + f": {quote.mark.lower()}" * bool(quote.mark)]
     lines += [quote.reason.capitalize()] * (quote.reason != Reason.FITTED.text)
     vols = {"bid": quote.bid_vol, "mid": quote.vol, "ask": quote.ask_vol}
     prices = {"bid": quote.bid, "at": quote.price, "ask": quote.ask}
@@ -134,13 +133,13 @@ _CURVE_STYLES = [
 ]
 _QUOTE_STYLES = [
     line("Bid-ask", INK, 1.3),
-    markers("Mid", INK, 4.5),
+    markers("Mid", INK, 3.5),
     markers("Ask only", GREY, 7, "triangle-down-open"),
     markers("Bid only", GREY, 7, "triangle-up-open"),
     *(mark | {"meta": "marked"} for mark in MARK_STYLES.values()),
     markers("Set aside, no vol", ORANGE, 8, "x", yaxis="y3", meta="marked"),
     line("Bid-ask less fit", INK, 1.3, **BELOW),
-    markers("Mid less fit", INK, 4.5, **BELOW),
+    markers("Mid less fit", INK, 3.5, **BELOW),
     markers("Missed, less fit", RED, 8, **BELOW),
     style.shading("Band less fit", **BELOW),
 ]
@@ -190,13 +189,16 @@ def _smile_view(fit: Fit, years: float, near: Floats, far: Floats, quotes: pd.Da
 def smiles(fit: Fit, quotes: pd.DataFrame | None, times: Floats) -> ByExpiry:
     """`quotes` are the marked ones, or None for a surface that has none."""
     views = []
-    for years, ends in zip(times, at_deltas(fit.surface, [*NEAR_DELTAS, *FAR_DELTAS], times), strict=True):
+    nears, fars = (spans(fit.surface, delta, times) for delta in (NEAR_DELTA, FAR_DELTA))
+    for years, near, far in zip(times, nears, fars, strict=True):
         its = None if quotes is None else quotes[quotes.is_placed & ((quotes.expiry - years).abs() < SAME_EXPIRY)]
-        views.append(_smile_view(fit, years, ends[:2], ends[2:], its))
+        views.append(_smile_view(fit, years, near, far, its))
     if quotes is None:
         frame = style.figure(_CURVE_STYLES, 460, **strike_layout(None))
     else:
         frame = style.figure(_CURVE_STYLES + _QUOTE_STYLES, 660, **strike_layout("Less fit, vol points"))
+        if fit.diagnostics.inside_bid_ask is None:  # no bar shows where the quotes are
+            frame.update_traces(marker={"size": 6}, selector=lambda trace: trace.name.startswith("Mid"))
     return ByExpiry(frame, expiry_labels(fit.surface, times), views)
 
 
@@ -207,14 +209,14 @@ def _density_view(surface: SurfaceData, years: float, near: Floats, far: Floats)
     lognormal = np.exp(-((k / s + s / 2) ** 2) / 2) / (s * np.sqrt(2 * np.pi)) / strikes
     density, x = log_density(surface.variance, k, at) / strikes, shown_strike(surface, strikes)
     below = {"customdata": rounded(100 * distribution(surface.variance, k, at), 4)}
-    heights = padded(density, lognormal, [0], share=0.04)
+    heights = padded(1.08 * density, 1.08 * lognormal, [0], share=0.02)  # with room for the label of the forward
     ranges = ({"xaxis": strike_at(surface, ends, at[:2]).tolist(), "yaxis": heights} for ends in (near, far))
     return View([points(x, lognormal), points(x, density) | below, forward_line(surface, years)], *ranges)
 
 
 def densities(surface: SurfaceData, times: Floats) -> ByExpiry:
-    ends = at_deltas(surface, [0.99, 0.01, 0.999, 0.0005], times)
-    views = [_density_view(surface, years, row[:2], row[2:]) for years, row in zip(times, ends, strict=True)]
+    nears, fars = (spans(surface, delta, times) for delta in (0.01, 0.001))
+    views = [_density_view(surface, *row) for row in zip(times, nears, fars, strict=True)]
     hover = "<b>At %{x:,.8~g}</b><br>Density %{y:.3g} per unit of price<br>Chance of ending below: %{customdata:.2f}%"
     styles = [
         line("Lognormal at the ATM vol", GREY, 1.3, "dash"),
@@ -222,6 +224,6 @@ def densities(surface: SurfaceData, times: Floats) -> ByExpiry:
         FORWARD_STYLE,
     ]
     layout = strike_layout(None)
-    layout["xaxis"] |= {"title": "Underlying at expiry"}
+    layout["xaxis"] = style.STRIKE_AXIS | {"title": "Underlying at expiry"}
     layout["yaxis"] = {"title": "Density, per unit of price", "exponentformat": "e"}
     return ByExpiry(style.figure(styles, **layout), expiry_labels(surface, times), views)

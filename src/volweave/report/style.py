@@ -36,7 +36,12 @@ _AXIS = {
     "title": {"standoff": 8},
 }
 # Plotly's toolbar offers to upload a chart's data. This goes in the layout itself, so that it outlasts a new template.
-TOOLBAR = {"remove": ["sendChartToCloud", "sendDataToCloud"], "bgcolor": "rgba(0,0,0,0)", "color": "#aab"}
+TOOLBAR = {
+    "remove": ["sendChartToCloud", "sendDataToCloud"],
+    "bgcolor": "rgba(0,0,0,0)",
+    "color": "#aab",
+    "activecolor": INK,
+}
 # The top margin is the toolbar's. The legend is at the foot, where it can wrap without covering anything.
 TEMPLATE = go.layout.Template(
     layout={
@@ -56,7 +61,12 @@ TEMPLATE = go.layout.Template(
             "tracegroupgap": 0,
         },
         "hovermode": "closest",
-        "hoverlabel": {"bgcolor": "white", "bordercolor": GREY, "font": {"color": INK}, "align": "left"},
+        "hoverlabel": {
+            "bgcolor": "rgba(255, 255, 255, 0.9)",
+            "bordercolor": GREY,
+            "font": {"color": INK},
+            "align": "left",
+        },
     }
 )
 _TENORS = {"1h": 1 / 8760, "6h": 1 / 1460, "1d": 1 / 365, "3d": 3 / 365, "1w": 7 / 365, "2w": 14 / 365, "1m": 1 / 12}

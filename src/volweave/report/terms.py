@@ -18,11 +18,11 @@ from volweave.report.scales import (
     price_decimals,
     rounded,
     shown_forward,
+    smile_terms,
     time_span,
     vol_and_band,
 )
 from volweave.report.style import BLUE, GREEN, INK, ORANGE, PURPLE, Trace, between, hovering, line, markers, points
-from volweave.report.tables import term_structure as term_table
 from volweave.surface.data import SurfaceData
 from volweave.surface.inferred import Dividend, Event
 
@@ -71,7 +71,7 @@ def _event_traces(surface: SurfaceData, events: list[Event], start: float, heigh
 def term_structure(surface: SurfaceData) -> go.Figure:
     quoted = surface.coverage.expiries
     times = np.union1d(time_span(surface, 240), quoted)
-    table, is_quoted = term_table(surface, times, 0.25) * 100, np.isin(times, quoted)
+    table, is_quoted = smile_terms(surface, times), np.isin(times, quoted)
     atm, low, high = vol_and_band(surface, np.zeros(len(times)), times)
     dates = np.where(is_quoted, expiry_labels(surface, times), day_labels(surface, times))
     texts = [
