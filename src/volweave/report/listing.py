@@ -40,6 +40,6 @@ class Listing:
     levels: Sequence[str] | None = None  # of each row: good, doubtful or bad
 
     def to_json(self) -> str:
-        first, *rest = self.columns
-        kept = [first, *(column for column in rest if any(value is not None for value in column.values))]
+        needed = (self.columns[0].title, self.filter)
+        kept = [one for one in self.columns if one.title in needed or any(value is not None for value in one.values)]
         return json.dumps(vars(self) | {"columns": list(map(vars, kept))}, separators=(",", ":"), allow_nan=False)

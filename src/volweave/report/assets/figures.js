@@ -22,6 +22,11 @@ function isWithin(value, range) {
   return value >= Math.min(...range) && value <= Math.max(...range);
 }
 
+// The quotes that were missed or set aside.
+function isMarked(trace) {
+  return trace.meta === "marked";
+}
+
 class Chart {
   constructor(holder) {
     this.holder = holder;
@@ -29,7 +34,7 @@ class Chart {
     this.figure = JSON.parse(holder.querySelector("script").textContent);
     this.plot.style.height = `${this.figure.layout.height ?? 450}px`;
     this.plot.style.minWidth = `${this.figure.layout.meta?.least_width ?? 0}px`;
-    if (this.figure.data.some((trace) => trace.meta === "marked")) this.note = holder.appendChild(element("figcaption"));
+    if (this.figure.data.some(isMarked)) this.note = holder.appendChild(element("figcaption"));
     // A 3-D scene swallows the wheel even when it does not zoom.
     holder.addEventListener("wheel", (event) => event.stopPropagation(), { capture: true, passive: true });
   }
@@ -78,9 +83,11 @@ class Chart {
 
   countHidden() {
     const { xaxis, yaxis } = this.plot.layout;
-    const hidden = this.plot.data
-      .filter((trace) => trace.meta === "marked")
-      .flatMap((trace) => trace.x.filter((x, at) => !isWithin(x, xaxis.range) || !(trace.yaxis || isWithin(trace.y[at], yaxis.range))));
+    const isSeen = (trace, at) => {
+      const isAtFoot = trace.yaxis !== undefined;
+      return isWithin(trace.x[at], xaxis.range) && (isAtFoot || isWithin(trace.y[at], yaxis.range));
+    };
+    const hidden = this.plot.data.filter(isMarked).flatMap((trace) => trace.x.filter((_, at) => !isSeen(trace, at)));
     this.note.replaceChildren();
     if (!hidden.length) return;
     const showAll = element("button", { className: "link", textContent: "Show all strikes" });

@@ -67,8 +67,9 @@ class Listing {
     const counts = new Map();
     this.kinds.forEach((kind) => counts.set(kind, (counts.get(kind) ?? 0) + 1));
     const options = [...counts].map(([kind, count]) => new Option(`${kind} (${count.toLocaleString("en-US")})`, kind));
-    this.menu = element("select", { ariaLabel: this.filter, onchange: () => this.show() }, new Option("All", ""), ...options);
-    this.search = element("input", { type: "search", placeholder: "Search", ariaLabel: "Search", oninput: () => this.show() });
+    this.menu = element("select", { ariaLabel: this.filter }, new Option("All", ""), ...options);
+    this.search = element("input", { type: "search", placeholder: "Search", ariaLabel: "Search" });
+    this.menu.onchange = this.search.oninput = () => this.show();
     this.count = element("output");
     return element("div", { className: "controls" }, this.menu, this.search, this.count);
   }
@@ -78,7 +79,8 @@ class Listing {
     const words = this.search.value.toLowerCase().split(/\s+/).filter(Boolean);
     const rows = this.rows.filter((row) => !this.menu.value || this.kinds[row] === this.menu.value);
     if (!words.length) return rows;
-    this.texts ??= this.kinds.map((_, row) => this.columns.map((column) => cellText(column, row)).join(" ").toLowerCase());
+    const textOf = (row) => this.columns.map((column) => cellText(column, row)).join(" ");
+    this.texts ??= this.kinds.map((_, row) => textOf(row).toLowerCase());
     return rows.filter((row) => words.every((word) => this.texts[row].includes(word)));
   }
 
@@ -112,9 +114,13 @@ class Listing {
 
   highlight(expiry) {
     this.chosen = expiry;
-    for (const line of this.body.rows) line.classList.toggle("chosen", line.target?.length === 1 && line.target[0] === expiry);
+    for (const line of this.body.rows) {
+      line.classList.toggle("chosen", line.target?.length === 1 && line.target[0] === expiry);
+    }
   }
 }
 
 document.querySelectorAll(".listing").forEach((holder) => new Listing(holder));
-document.querySelectorAll("[data-target]").forEach((link) => (link.onclick = () => leadTo(JSON.parse(link.dataset.target))));
+for (const link of document.querySelectorAll("[data-target]")) {
+  link.onclick = () => leadTo(JSON.parse(link.dataset.target));
+}
