@@ -137,7 +137,7 @@ class Surface(Queries):
         """Write one self-contained HTML page."""
         with needs_extra("plot"):
             from volweave.report.page import surface_page
-        write_text(path, surface_page(self._fit))
+        write_text(path, surface_page(self._fit, self._fit.earlier))
 
     def _plot(self, name: str, *years: float) -> "Figure":
         with needs_extra("plot"):

@@ -108,7 +108,7 @@ class _Outlook:
         squared_move = self.passage.spent if self.spot_move is None else self.spot_move**2
         surprise = squared_move / (self._daily_variance + chances @ [one.variance for one in self.passage.events])
         days = self.passage.days + prior.night_days * self.passage.has_night + (not earlier.is_dated)
-        days += prior.spot_days * surprise
+        days += prior.spot_days * float(surprise)
         moved = Moved(
             earlier.surface.spline, earlier.elapsed, times, self._following(theta, self.spot_move or 0), 0 * times
         )
