@@ -1,6 +1,7 @@
 """A batch finishes or stops with the cause, whatever becomes of its workers."""
 
 import os
+import re
 import resource
 import subprocess
 import sys
@@ -52,7 +53,9 @@ def test_a_local_run_ends_when_memory_is_tight(panel, tmp_path, megabytes):
         timeout=300,
     )
     has_stopped = result.returncode in (1, 2) and "memory" in result.stdout + result.stderr
-    assert has_stopped or result.stdout.startswith("16 fitted"), result.stderr
+    # A worker that is killed and retried finds some of its chains done.
+    done = sum(map(int, re.findall(r"(\d+) (?:fitted|unchanged)", result.stdout)))
+    assert has_stopped or done == 16, result.stderr
     assert "Traceback" not in result.stderr
 
 
