@@ -70,6 +70,10 @@ class Curves:
         """The unit in which Black's formula gives prices."""
         return np.exp(self.log_forward_at(years) + self.log_discount_at(years))
 
+    def elasticity(self, years: Floats) -> Floats:
+        """Of the forward to the spot. It is above one after an ex-date, as dividends keep their cash."""
+        return np.exp(-_drops(years, self.dividend_times, self.dividend_values / self.implied_spot))
+
 
 def _trend(times: Floats, values: Floats, otherwise: float) -> float:
     """The slope from the first point to one at least a quarter away, which forwards' noise cannot swamp."""
@@ -87,11 +91,11 @@ def _drops(times: Floats, ex_dates: Floats, shares: Floats) -> Floats:
 
 def curves_through(
     expiries: Floats, forwards: Floats, spot: float, rates: RateCurve, ex_dates: Floats, dividends: Floats,
-    later_yield: float, *, on_futures: bool,
+    later_yield: float, *, on_futures: bool, keeps_trend: bool,
 ) -> Curves:  # fmt: skip
     """Curves that pass through these forwards, and drop by each cash dividend on its ex-date.
 
-    After the last expiry the forward keeps its trend, less `later_yield` for the dividends that are not listed.
+    After the last expiry the forward stays flat, or keeps its trend less `later_yield` for the dividends not listed.
     """
     order = np.argsort(ex_dates, kind="stable")
     ex_dates, dividends = ex_dates[order], dividends[order]
@@ -99,8 +103,8 @@ def curves_through(
     times = np.unique(np.concatenate([[0.0, HORIZON], expiries, rates.times, ex_dates, before]))
     drops, anchors = _drops(times, ex_dates, dividends * rates.discount(ex_dates) / spot), np.append(0.0, expiries)
     smooth = np.log(np.append(spot, forwards)) - np.interp(anchors, times, drops)
-    growth = 0.0 if on_futures else _trend(anchors[::-1], smooth[::-1], (smooth[-1] - smooth[-2]) / 0.04) - later_yield
-    last = smooth[-1] + growth * (HORIZON - anchors[-1])
+    growth = _trend(anchors[::-1], smooth[::-1], (smooth[-1] - smooth[-2]) / 0.04) - later_yield
+    last = smooth[-1] + keeps_trend * growth * (HORIZON - anchors[-1])
     log_forward = np.interp(times, np.append(anchors, HORIZON), np.append(smooth, last)) + drops
     return Curves(times, log_forward, -rates.rate(times) * times, ex_dates, dividends, on_futures)
 

@@ -97,6 +97,7 @@ def _start(chain: Chain, pairs: Pairs, expiries: Floats, prior: CarryPrior) -> t
     state = CarryState(
         expiries, chain.carry, rates, chain.on_futures, NO_SCHEDULE, log_spot, 0 * expiries, shifts, *np.empty((2, 0))
     )
+    state = replace(state, is_rate_like=chain.quoting.is_rate_like)
     if len(pairs):
         if rate_regimes[-1].std and not chain.table.american.any():
             usual = float(rates.rate(expiries).mean())

@@ -53,6 +53,7 @@ def carried_start(
         expiries, dividends, rates, chain.on_futures, NO_SCHEDULE, curves.log_forward[0], 0 * expiries, 0 * knots,
         *np.empty((2, 0)),
     ).through(curves.log_forward_at(expiries))  # fmt: skip
+    state = replace(state, is_rate_like=chain.quoting.is_rate_like)
     before, state = state.log_forwards, _stated_again(chain, carried, state)
     is_firm = carried.has_firm_rates or state.base_rates is not rates
     of_forward, _ = carried.errors(np.append(0.0, expiries))

@@ -68,6 +68,7 @@ class CarryState:
     rate_shifts: Floats  # from the base rates, at the first of RATE_KNOTS
     amounts: Floats  # of the inferred dividends
     ex_dates: Floats
+    is_rate_like: bool = False  # so the forward has no carry to continue
 
     @property
     def vector(self) -> Floats:
@@ -131,8 +132,9 @@ class CarryState:
         spot = forwards[0] if self.on_futures else np.exp(self.log_spot)
         later_yield = self.amounts[-1] / self.schedule.period / forwards[-1] if self.schedule.period else 0.0
         return curves_through(
-            self.expiries, forwards, spot, self.rates, times, amounts, later_yield, on_futures=self.on_futures
-        )
+            self.expiries, forwards, spot, self.rates, times, amounts, later_yield, on_futures=self.on_futures,
+            keeps_trend=not (self.on_futures or self.is_rate_like),
+        )  # fmt: skip
 
     @cached_property
     def channels(self) -> Floats:
