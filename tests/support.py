@@ -67,3 +67,23 @@ def price_arbitrage(surface, calendar_order=True):
 
 def central_difference(function, x, step):
     return (function(x + step) - function(x - step)) / (2 * step)
+
+
+def random_book(surface, size, seed=0, expiries=None):
+    """Long and short calls and puts of 5 to 95 delta, by default at the fitted expiries."""
+    random = np.random.default_rng(seed)
+    expiry = random.choice(surface.expiries if expiries is None else expiries, size)
+    strike = surface.strike(delta=random.uniform(0.05, 0.95, size), expiry=expiry)
+    kind, quantity = random.choice(["call", "put"], size), random.choice([-5, -2, -1, 1, 2, 5], size)
+    return pd.DataFrame({"expiry": expiry, "strike": strike, "kind": kind, "quantity": quantity})
+
+
+def book_value(surface, book, exercise="european"):
+    return surface.price(strike=book.strike, expiry=book.expiry, kind=book.kind, exercise=exercise) @ book.quantity
+
+
+def smiles(expiries, vol=0.25, skew=0.0, level=100.0):
+    """Bare vols with no forward, in the same places on each smile."""
+    z = np.linspace(-2, 2, 9)
+    rows = [(t, level * np.exp(vol * x * t**0.5), vol * (1 - skew * x + skew**2 * x * x)) for t in expiries for x in z]
+    return pd.DataFrame(rows, columns=["expiry", "strike", "vol"])

@@ -20,6 +20,9 @@ LARGEST_SPAN = 200  # of total vols that the knots resolve; more would drown w''
 NODE_TOLERANCE = 0.3  # of the band, by which the model may bend away from the chord between two nodes
 CORRELATION_LENGTH = 0.4  # of posterior errors, in total vols
 TICK_DEPTH, TICK_STD = 2.7, 0.05  # past this many total vols, prices are mostly tick size and the mean is less sure
+# The search's barrier pushes the density up wherever conditions crowd, as they do near the money of a long expiry. So
+# a smile's curvature is held at least this tightly, times the knots' spacing in correlation lengths.
+CURVATURE_STD = 0.15
 MOST_SPLITS = 12
 TAIL = 2.0  # the last node's clock reading, over the last expiry's
 SPREAD_MARGIN, SPREAD_GIVE, SPREAD_REACH = 0.1, 0.02, 15.0  # the first two in half-spreads, the last in gives
@@ -102,7 +105,8 @@ def build_cost(target: Target, band: Pointwise, quotes: Observations) -> Cost:
     first, second = np.minimum(inner - 1, len(k) - 4), np.zeros((len(inner), 4))
     stencil = np.column_stack([1 / left, -1 / left - 1 / right, 1 / right]) * (2 / (left + right))[:, None]
     np.put_along_axis(second, (inner - 1 - first)[:, None] + np.arange(3), stencil, axis=1)
-    weights = (scale * length**2)[:, inner, None] * second / w[:, first[:, None] + np.arange(4)]
+    stiffening = np.maximum(std / (CURVATURE_STD * np.gradient(k) / length), 1)
+    weights = (scale * stiffening * length**2)[:, inner, None] * second / w[:, first[:, None] + np.arange(4)]
     mean_rows = stack(levels, rows_at(nodes, first, weights))
     aim = mean_rows(target.coefficients)
 
