@@ -208,3 +208,17 @@ def test_forward_vol_and_term_structure(base_surface):
 def test_a_chain_that_is_already_read_takes_no_more_options():
     with pytest.raises(vw.InputError, match="read_chain"):
         vw.fit(vw.read_chain(base()), spot=100)
+
+
+@pytest.mark.parametrize("place", [{"strike": [[88], [100], [109]]}, {"log_moneyness": [[-0.1], [0], [0.1]]}])
+@pytest.mark.parametrize(("start", "end"), [(0.0, 0.2), (3 / 365, 10 / 365), (0.05, 0.7), (1.5, 6.0)])
+def test_local_vol_over_a_step_is_its_root_mean_square(payer, place, start, end):
+    times = start + (np.arange(50_000) + 0.5) / 50_000 * (end - start)
+    expected = np.sqrt(np.mean(payer.local_vol(**place, expiry=times) ** 2, axis=1, keepdims=True))
+    np.testing.assert_allclose(payer.local_vol(**place, start=start, expiry=end), expected, rtol=1e-3)
+
+
+def test_a_step_must_end_after_it_starts(example):
+    with pytest.raises(vw.InputError, match="start before expiry"):
+        example.local_vol(strike=5000, start=[0.1, 0.5], expiry=0.5)
+    assert example.local_vol(strike=[], start=0, expiry=1).shape == (0,)

@@ -1,6 +1,7 @@
 """Checks at the public boundary. Below it, arguments are trusted."""
 
 from collections.abc import Callable
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,6 +10,8 @@ from volweave.errors import InputError
 from volweave.formulas.black import BLOCK
 from volweave.numerics.arrays import Floats, flatten
 
+Exercise = Literal["european", "american"]
+Sticky = Literal["strike", "moneyness"] | float
 LARGEST_STICKINESS = 10.0
 _SIGNS = {"call": 1.0, "c": 1.0, "put": -1.0, "p": -1.0}
 
@@ -48,6 +51,19 @@ def choice(name: str, given: str, *choices: str) -> str:
     if given not in choices:
         raise InputError(f"{name} is {given!r}. Choose from: {', '.join(map(repr, choices))}.")
     return given
+
+
+def whole_number(name: str, given: object, least: int, most: float = np.inf) -> int:
+    """A float such as 1e5 counts too."""
+    is_whole = isinstance(given, int | np.integer) or (isinstance(given, float) and given.is_integer())
+    if not (is_whole and least <= given <= most):  # type: ignore[operator]
+        limits = f"of {least} or more" if most == np.inf else f"from {least} to {most:,}"
+        raise InputError(f"{name} is {given!r:.60}. Give a whole number {limits}.")
+    return int(given)  # type: ignore[call-overload]
+
+
+def is_american(exercise: str) -> bool:
+    return choice("exercise", exercise, "european", "american") == "american"
 
 
 def stickiness(sticky: object) -> float:

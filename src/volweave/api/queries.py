@@ -4,24 +4,33 @@ import math
 from collections.abc import Callable
 from functools import cached_property, partial
 from statistics import NormalDist
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from volweave.api.arguments import between, choice, in_blocks, positive, signs
+from volweave.api.arguments import (
+    Exercise,
+    Sticky,
+    between,
+    check_shapes,
+    in_blocks,
+    is_american,
+    positive,
+    signs,
+    stickiness,
+)
 from volweave.errors import InputError
 from volweave.fitting.result import Fit
-from volweave.formulas.black import black
-from volweave.market.american import Lattices
-from volweave.numerics.arrays import Bools, Floats
+from volweave.numerics.arrays import Bools, Floats, flatten
 from volweave.quotes.dates import Moment
 from volweave.report.tables import term_structure
 from volweave.surface.delta import moneyness_as_quoted
 from volweave.surface.distribution import distribution, log_density, swap_vol
 from volweave.surface.greeks import Greeks, greeks
-from volweave.surface.local_vol import local_vol
+from volweave.surface.local_vol import local_vol, step_local_vol
+from volweave.surface.prices import prices
 from volweave.surface.spline import VarianceSpline
 
 Expiry = ArrayLike | Moment | list[Moment]
@@ -34,6 +43,14 @@ MOST_JOINT_POINTS = 10_000
 class Interval(NamedTuple):
     low: Floats
     high: Floats
+
+
+def check_posterior(fit: Fit) -> None:
+    if fit.posterior is None and fit.error is None:
+        raise InputError(
+            "This surface keeps no posterior, as it was saved by volweave 0.1 or fitted by a comparison method. "
+            "Fit the quotes again with the default method."
+        )
 
 
 class Queries:
@@ -136,11 +153,7 @@ class Queries:
         self, *, expiry: Expiry, strike: Place = None, log_moneyness: Place = None, delta: Place = None
     ) -> Floats:
         """The covariance of `vol` between n points, as an n x n matrix. Its diagonal is `vol_std` squared."""
-        if self._fit.posterior is None and self._fit.error is None:
-            raise InputError(
-                "This surface keeps no posterior, as it was saved by volweave 0.1 or fitted by a comparison method. "
-                "Fit the quotes again with the default method."
-            )
+        check_posterior(self._fit)
         k, years = self._at(lambda *point: np.array(point), expiry, strike, log_moneyness, delta).reshape(2, -1)
         if not 0 < len(k) <= MOST_JOINT_POINTS:
             raise InputError(f"{len(k):,} points are given. A covariance takes 1 to {MOST_JOINT_POINTS:,}.")
@@ -179,17 +192,10 @@ class Queries:
 
     def price(
         self, *, expiry: Expiry, strike: Place = None, log_moneyness: Place = None, delta: Place = None,
-        kind: ArrayLike = "call", exercise: Literal["european", "american"] = "european",
+        kind: ArrayLike = "call", exercise: Exercise = "european",
     ) -> Floats:  # fmt: skip
         """The discounted price. An American one adds the early-exercise premium at the option's own vol."""
-        is_american, data = choice("exercise", exercise, "european", "american") == "american", self._data
-
-        def price(k: Floats, years: Floats, sign: Floats) -> Floats:
-            total_vol, unit = np.sqrt(data.variance(k, years)), data.curves.discounted_forward(years)
-            if is_american:
-                return unit * Lattices(data.curves, years).price(np.exp(k), total_vol, sign)
-            return unit * black(k, total_vol, sign)
-
+        price = partial(prices, self._data, is_american=is_american(exercise))
         return self._at(price, expiry, strike, log_moneyness, delta, signs(kind))
 
     def price_std(
@@ -203,13 +209,14 @@ class Queries:
 
     def greeks(
         self, *, expiry: Expiry, strike: Place = None, log_moneyness: Place = None, delta: Place = None,
-        kind: ArrayLike = "call", sticky: Literal["strike", "moneyness"] = "strike",
+        kind: ArrayLike = "call", exercise: Exercise = "european", sticky: Sticky = "strike",
     ) -> Greeks:  # fmt: skip
-        """European Greeks. As the spot moves, the vol stays put at each strike, or at each moneyness.
+        """The price and its Greeks. As the spot moves, cash dividends stay fixed and vols follow `sticky`.
 
+        That is "strike", "moneyness" or a skew-stickiness ratio, for which those two are 1 and 0.
         `theta` and `decay` are 365 times the change in price by this time tomorrow, at today's spot.
         """
-        answer = partial(greeks, self._data, smile_moves=choice("sticky", sticky, "strike", "moneyness") == "moneyness")
+        answer = partial(greeks, self._data, stickiness=stickiness(sticky), is_american=is_american(exercise))
         return Greeks(*self._at(answer, expiry, strike, log_moneyness, delta, signs(kind)))
 
     def density(
@@ -226,11 +233,27 @@ class Queries:
         """The risk-neutral probability that the underlying ends at or below the strike."""
         return self._at(partial(distribution, self._data.variance), expiry, strike, log_moneyness, delta)
 
+    def _starts(self, start: Expiry, expiry: Expiry) -> Floats:
+        first, years = self._years(start, "start", may_be_now=True), self._years(expiry)
+        check_shapes(first, years)
+        _, (firsts, years) = flatten(first, years)
+        for at in np.flatnonzero(firsts >= years)[:1]:
+            raise InputError(f"start is {firsts[at]:g} years and expiry {years[at]:g}. Give a start before expiry.")
+        return first
+
     def local_vol(
-        self, *, expiry: Expiry, strike: Place = None, log_moneyness: Place = None, delta: Place = None
-    ) -> Floats:
-        """Dupire's local vol, in calendar time. NaN only where no calendar order is owed, or nothing was repaired."""
-        return self._at(partial(local_vol, self._data.variance), expiry, strike, log_moneyness, delta)
+        self, *, expiry: Expiry, strike: Place = None, log_moneyness: Place = None, delta: Place = None,
+        start: Expiry | None = None,
+    ) -> Floats:  # fmt: skip
+        """Dupire's local vol, in calendar time. NaN only where no calendar order is owed, or nothing was repaired.
+
+        With `start`, its root mean square from then to `expiry`, at a fixed `strike` or else a fixed log-moneyness.
+        That is the one to use for a time step, as the vol of an instant may be a weekend's or an event's.
+        """
+        if start is None:
+            return self._at(partial(local_vol, self._data.variance), expiry, strike, log_moneyness, delta)
+        answer = partial(step_local_vol, self._data, keeps_strike=strike is not None)
+        return self._at(answer, expiry, strike, log_moneyness, delta, self._starts(start, expiry))
 
     def forward_vol(
         self, *, start: Expiry, expiry: Expiry, strike: Place = None, log_moneyness: Place = None, delta: Place = None
@@ -238,16 +261,13 @@ class Queries:
         """The vol between `start` and `expiry` at one log-moneyness, by default zero."""
 
         def forward_vol(k: Floats, years: Floats, first: Floats) -> Floats:
-            if (first >= years).any():
-                at = np.argmax(first >= years)
-                raise InputError(f"start is {first[at]:g} years and expiry {years[at]:g}. Give a start before expiry.")
             variance = self._data.variance
             with np.errstate(invalid="ignore"):
                 return np.sqrt((variance(k, years) - variance(k, np.maximum(first, 1e-300))) / (years - first))
 
         if strike is None and log_moneyness is None and delta is None:
             log_moneyness = 0.0
-        return self._at(forward_vol, expiry, strike, log_moneyness, delta, self._years(start, "start", may_be_now=True))
+        return self._at(forward_vol, expiry, strike, log_moneyness, delta, self._starts(start, expiry))
 
     def variance_swap(self, expiry: Expiry) -> Floats:
         """The fair strike of a continuously sampled variance swap, as a vol."""

@@ -6,6 +6,7 @@ Black's on the forward. A trinomial lattice prices both styles at once, and only
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,9 +17,21 @@ from volweave.numerics.compiled import compiled, inlined
 
 STEPS = 32  # a lattice of so many steps and one of twice as many are extrapolated to continuous exercise
 DIVIDEND_REFINEMENT = 2  # an early ex-date falls among the first few nodes
+GREEKS_REFINEMENT = 4  # near exercise
+LARGE_PREMIUM = 0.025  # of the total vol
 MOVE_CHANCE = 0.85  # of leaving the middle branch in a full step
 WIDTH = 4.5  # standard deviations on each side
+AROUND = 3  # nodes on each side of today's, from which a premium's slopes are read
 VOL_TOLERANCE = 2e-5
+
+
+class Premiums(NamedTuple):
+    """In units of the forward and at expiry's value, with derivatives by ln forward at a fixed strike and vol."""
+
+    value: Floats
+    slope: Floats
+    curvature: Floats
+    depth: Floats  # in nodes, up to AROUND, from the first at which it is exercised; negative if it is held
 
 
 @compiled
@@ -75,9 +88,25 @@ def _may_pay(strike: float, side: float, lowest: float, highest: float, path: Fl
     return False
 
 
+@inlined
+def _read_off(grid: Floats, x: Floats, gain: float, cost: float, spacing: float, out: Floats) -> None:
+    """The fields of `Premiums`. Curvature jumps at the exercise boundary, so slopes come from nodes that are held."""
+    centre, outward, depth = len(x) // 2, -1 if gain > 0 else 1, -AROUND
+    for offset in range(1 - AROUND, AROUND + 1):
+        m = centre + outward * offset
+        if 0 < grid[0, m] <= gain * x[m] - cost + 1e-14:
+            depth = offset
+    away = outward * min(max(depth + 2, 0), AROUND - 1)
+    m = centre + away
+    below, middle, above = grid[0, m - 1] - grid[2, m - 1], grid[0, m] - grid[2, m], grid[0, m + 1] - grid[2, m + 1]
+    bend = above - 2 * middle + below
+    out[0], out[1] = grid[0, centre] - grid[2, centre], ((above - below) / 2 - away * bend) / spacing
+    out[2], out[3] = bend / spacing**2, depth
+
+
 @compiled
 def _premiums(ratio: Floats, total_vol: Floats, sign: Floats, path: Floats, steps: int, values: Floats) -> None:
-    """Each option's premium, in units of the forward and at expiry's value."""
+    """A row of `Premiums` for each option."""
     reach = int(WIDTH * math.sqrt(steps / MOVE_CHANCE)) + 1
     size = 2 * reach + 1
     x, grid = np.empty(size), np.empty((4, size))  # American and European values, at alternate steps
@@ -86,7 +115,7 @@ def _premiums(ratio: Floats, total_vol: Floats, sign: Floats, path: Floats, step
         spacing = total_vol[i] / math.sqrt(steps * MOVE_CHANCE)
         growth, level = math.exp(spacing), math.exp(-reach * spacing)
         if not _may_pay(strike, side, level, 1 / level, path):
-            values[i] = 0.0
+            values[i, :3], values[i, 3] = 0.0, -AROUND
             continue
         for m in range(size):
             x[m] = level
@@ -101,7 +130,7 @@ def _premiums(ratio: Floats, total_vol: Floats, sign: Floats, path: Floats, step
             down, stay = move - up, 1 - move
             gain = side * path[n, 1] * path[n, 2]
             cost = side * path[n, 1] * (strike - (path[n, 3] if side > 0 else path[n, 4]))
-            now, skipped = n % 2, max(reach - 1 - n, 0)  # early on, the outer nodes cannot be reached
+            now, skipped = n % 2, max(reach - 1 - n - AROUND, 0)  # early on, the outer nodes cannot be reached
             american, european, stock = grid[1 - now, skipped:], grid[3 - now, skipped:], x[skipped + 1 :]
             new_american, new_european = grid[now, skipped + 1 :], grid[2 + now, skipped + 1 :]
             count = size - 2 - 2 * skipped
@@ -121,7 +150,7 @@ def _premiums(ratio: Floats, total_vol: Floats, sign: Floats, path: Floats, step
                     before = gained
             grid[now, 0] = max(grid[now, 0], gain * x[0] - cost)
             grid[now, size - 1] = max(grid[now, size - 1], gain * x[size - 1] - cost)
-        values[i] = grid[0, reach] - grid[2, reach]
+        _read_off(grid, x, gain, cost, spacing, values[i])
 
 
 @compiled
@@ -130,16 +159,20 @@ def _extrapolated_premiums(
     log_discount: Floats, ex_dates: Floats, dividends: Floats, on_futures: bool, steps: int, values: Floats,
 ) -> None:  # fmt: skip
     """For options in order of expiry."""
-    start, coarse = 0, np.empty(len(ratio))
+    start, coarse = 0, np.empty(values.shape)
     for end in range(1, len(ratio) + 1):
         if end == len(ratio) or expiry[end] != expiry[start]:
-            few = steps * (DIVIDEND_REFINEMENT if len(ex_dates) and ex_dates[0] <= expiry[start] else 1)
+            is_refined = steps <= STEPS and len(ex_dates) > 0 and ex_dates[0] <= expiry[start]
+            few = steps * (DIVIDEND_REFINEMENT if is_refined else 1)
             for count, into in ((few, coarse), (2 * few, values)):
                 path = _path(times, log_growth, log_discount, ex_dates, dividends, on_futures, expiry[start], count)
-                _premiums(ratio[start:end], total_vol[start:end], sign[start:end], path, count, into[start:end])
+                some = slice(start, end)
+                _premiums(ratio[some], total_vol[some], sign[some], path, count, into[some])
             start = end
     for i in range(len(ratio)):
-        values[i] = max(2 * values[i] - coarse[i], 0.0)
+        values[i, 0] = max(2 * values[i, 0] - coarse[i, 0], 0.0)
+        if coarse[i, 3] < -1:  # beside the boundary, extrapolation would only add noise
+            values[i, 1], values[i, 2] = 2 * values[i, 1] - coarse[i, 1], 2 * values[i, 2] - coarse[i, 2]
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,17 +189,38 @@ class Lattices:
         spot = 1.0 if curves.on_futures else np.exp(-np.interp(self.expiry, curves.times, curves.log_growth))
         return np.maximum(sign * (spot - ratio), 0) * np.exp(-np.interp(self.expiry, curves.times, curves.log_discount))
 
-    def premium(self, ratio: Floats, total_vol: Floats, sign: Floats) -> Floats:
+    def premiums(self, ratio: Floats, total_vol: Floats, sign: Floats) -> Premiums:
         """Zero where the total vol is NaN."""
-        curves, premiums, (rows,) = self.curves, np.zeros(len(ratio)), np.nonzero(total_vol > 0)
-        rows, values = rows[np.argsort(self.expiry[rows], kind="stable")], np.empty(len(rows))
+        curves, premiums, (rows,) = self.curves, np.zeros((len(ratio), 4)), np.nonzero(total_vol > 0)
+        rows, values = rows[np.argsort(self.expiry[rows], kind="stable")], np.empty((len(rows), 4))
         dividends = curves.dividends * np.exp(curves.spot_gap - curves.log_forward[0])
         _extrapolated_premiums(
             ratio[rows], total_vol[rows], sign[rows], self.expiry[rows], curves.times, curves.log_growth,
             curves.log_discount, curves.dividend_times, dividends, curves.on_futures, self.steps, values,
         )  # fmt: skip
         premiums[rows] = values
-        return premiums
+        return Premiums(*premiums.T)
+
+    def with_vol_bumps(self, ratio: Floats, total_vol: Floats, sign: Floats, bump: float) -> list[Premiums]:
+        """At vols lower by this share, unchanged and higher. The values move so that the middle one is `premium`'s.
+
+        Differences magnify a lattice's noise, so those near exercise take more steps than their price does.
+        """
+        here = self.premiums(ratio, total_vol, sign)
+        found, is_held = np.array([here] * 3), here.depth < AROUND - 1
+        is_refined = self.expiry >= self.curves.dividend_times.min(initial=np.inf)
+        is_near = is_held & ((here.depth > 1 - AROUND) | ((here.value > LARGE_PREMIUM * total_vol) & ~is_refined))
+        for rows, refinement, moves in ((is_held & ~is_near, 1, (-1, 1)), (is_near, GREEKS_REFINEMENT, (-1, 0, 1))):
+            lattices = Lattices(self.curves, self.expiry[rows], refinement * self.steps)
+            for move in moves:
+                found[move + 1][:, rows] = lattices.premiums(
+                    ratio[rows], total_vol[rows] * (1 + move * bump), sign[rows]
+                )
+        found[:, 0] += here.value - found[1, 0]
+        return [Premiums(*one) for one in found]
+
+    def premium(self, ratio: Floats, total_vol: Floats, sign: Floats) -> Floats:
+        return self.premiums(ratio, total_vol, sign).value
 
     def price(self, ratio: Floats, total_vol: Floats, sign: Floats) -> Floats:
         european = black(np.log(ratio), total_vol, sign)

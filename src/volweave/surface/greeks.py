@@ -1,4 +1,6 @@
-"""European Greeks. Those by spot and vol are closed forms; those by time reprice the option a day later.
+"""Greeks. Those by spot and vol are Black's, plus the lattice's for a premium; those by time reprice a day later.
+
+Cash dividends stay fixed as the spot moves, so each forward is proportional to the spot less its dividends.
 
 A day later the spot is where it was, and the expiry, ex-dates and events keep their dates. Each expiry has spent the
 variance that the surface gives the coming day, and its smile keeps its shape in total vols:
@@ -9,19 +11,24 @@ A derivative by time would not do, as ex-dates, events and weekends make it jump
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from volweave.formulas.black import black
+from volweave.market.american import Lattices
+from volweave.market.curves import Curves, from_now, rolled
 from volweave.numerics.arrays import Floats
 from volweave.numerics.compiled import compiled
 from volweave.numerics.normal import cdf_from_pdf, pdf
 from volweave.surface.data import SurfaceData
 from volweave.surface.moved import FARTHEST, atm_variance
+from volweave.surface.spline import Jet
 
 ONE_DAY = 1 / 365
 EXPIRED = 1e-24  # the share of its variance left to an option that has expired, as Black's formula needs some
+VOL_BUMP = 0.08  # relative; it is of the premium alone, which bends little
 
 
 class Greeks(NamedTuple):
@@ -34,24 +41,25 @@ class Greeks(NamedTuple):
     vanna: Floats
     volga: Floats
     decay: Floats  # the same at a fixed implied vol, as in Black-Scholes
+    price: Floats
 
 
 @compiled
 def _by_spot_and_vol(
     k: Floats, years: Floats, sign: Floats, w: Floats, by_k: Floats, by_kk: Floats,
-    density: Floats, value: Floats, spot: float, moves: float, out: Floats,
+    density: Floats, value: Floats, spot: Floats, moves: float, out: Floats,
 ) -> None:  # fmt: skip
-    """`value` is the discounted forward; `moves` is 1 if the smile moves with the spot and 0 if it stays."""
+    """`value` is the discounted forward, `spot` is net of dividends, and `moves` is one less the stickiness ratio."""
     for i in range(len(k)):
         s, root = math.sqrt(w[i]), math.sqrt(years[i])
         d1, skew, side = s / 2 - k[i] / s, by_k[i] / (2 * s), sign[i]
         d2, vega = d1 - s, value[i] * density[i] * root
         shares = side * cdf_from_pdf(side * d1, density[i])
-        bend = moves * ((1 + d1 * skew) * (1 + d2 * skew) - skew * skew + by_kk[i] / 2 - 1) + 1
-        out[0, i] = value[i] / spot * (shares - moves * density[i] * skew)
-        out[1, i] = value[i] / (spot * spot) * density[i] * bend / s
+        bend = 1 + moves * ((d1 + d2) * skew + moves * ((d1 * d2 - 1) * skew * skew + by_kk[i] / 2))
+        out[0, i] = value[i] / spot[i] * (shares - moves * density[i] * skew)
+        out[1, i] = value[i] / spot[i] ** 2 * density[i] * bend / s
         out[2, i] = vega
-        out[4, i] = -vega / (spot * s) * d2 * (1 + moves * d1 * skew)
+        out[4, i] = -vega / (spot[i] * s) * d2 * (1 + moves * d1 * skew)
         out[5, i] = vega * d1 * d2 * root / s
 
 
@@ -69,21 +77,73 @@ def share_spent(surface: SurfaceData, years: Floats, elapsed: float) -> Floats:
     return np.where(years > elapsed, share, 1)
 
 
-def greeks(surface: SurfaceData, k: Floats, years: Floats, sign: Floats, *, smile_moves: bool) -> Floats:
+def years_left(years: Floats, elapsed: float) -> Floats:
+    """An option that has expired keeps an instant, in which it is worth its payoff."""
+    return np.maximum(from_now(years, elapsed), EXPIRED)
+
+
+def later_total_vol(surface: SurfaceData, k: Floats, years: Floats, spent: Floats) -> Floats:
+    """Of the expiries that are `years` away today, once they have spent these shares of their variance."""
+    root_left = np.sqrt(np.maximum(1 - spent, EXPIRED))
+    return root_left * np.sqrt(surface.variance((k / root_left).clip(-FARTHEST, FARTHEST), years))
+
+
+def _forgone_growth(curves: Curves, elapsed: Floats, elasticity: Floats) -> Floats:
+    """What ln F loses as the spot stays put for that long. A future does not grow."""
+    growth = np.interp(elapsed, curves.times, curves.log_growth) * (not curves.on_futures)
+    if not len(curves.dividends):
+        return growth
+    return -np.log1p(np.expm1(-growth) * elasticity / curves.elasticity(elapsed))
+
+
+def _add_premiums(
+    curves: Curves, k: Floats, years: Floats, sign: Floats, jet: Jet, spot: Floats, moves: float, out: Floats
+) -> None:
+    """Turn the European price and its Greeks by spot and vol into the American's. Below, x is ln F and s total vol."""
+    lattices, ratio, s, root = Lattices(curves, years), np.exp(k), np.sqrt(jet.w), np.sqrt(years)
+    down, here, up = lattices.with_vol_bumps(ratio, s, sign, VOL_BUMP)
+    step, unit = VOL_BUMP * s, curves.discounted_forward(years)
+    by_s, by_ss = (up.value - down.value) / (2 * step), (up.value - 2 * here.value + down.value) / step**2
+    by_xs, skew = (up.slope - down.slope) / (2 * step), jet.by_k / (2 * s)
+    s_by_x, s_by_xx = -moves * skew, moves**2 * (jet.by_kk / 2 - skew**2) / s
+    by_x = here.slope + by_s * s_by_x
+    by_xx = here.curvature + 2 * by_xs * s_by_x + by_ss * s_by_x**2 + by_s * s_by_xx
+    out[0] += unit * by_x / spot
+    out[1] += unit * (by_xx - by_x) / spot**2
+    out[2] += unit * by_s * root
+    out[4] += unit * (by_xs + by_ss * s_by_x) * root / spot
+    out[5] += unit * by_ss * years
+    out[7] = np.maximum(out[7] + unit * here.value, unit * lattices.floor(ratio, sign))
+
+    # The lattice exercises up to a node too early. The true boundary is where delta reaches that of the payoff.
+    payoff_delta = curves.forward(years) / spot if curves.on_futures else np.exp(-curves.spot_gap)
+    is_exercised = (here.depth > 0) | ((here.depth == 0) & (sign * out[0] >= payoff_delta))
+    out[0] = np.where(is_exercised, sign * payoff_delta, out[0])
+    out[np.ix_([1, 2, 4, 5], is_exercised)] = 0.0
+    out[2] = np.maximum(out[2], 0)
+
+
+def greeks(
+    surface: SurfaceData, k: Floats, years: Floats, sign: Floats, *, stickiness: float, is_american: bool
+) -> Floats:
     """A row for each field of `Greeks`."""
     curves, jet, out = surface.curves, surface.variance.jet(k, years), np.empty((len(Greeks._fields), len(k)))
     total_vol, unit = np.sqrt(jet.w), curves.discounted_forward(years)
-    density = pdf(total_vol / 2 - k / total_vol)
-    _by_spot_and_vol(k, years, sign, *jet[:3], density, unit, curves.spot, float(smile_moves), out)
+    elasticity = curves.elasticity(years) if len(curves.dividends) else np.ones(len(k))
+    density, spot = pdf(total_vol / 2 - k / total_vol), curves.spot / elasticity
+    _by_spot_and_vol(k, years, sign, *jet[:3], density, unit, spot, 1 - stickiness, out)
+    out[7] = unit * black(k, total_vol, sign)
 
     elapsed = np.minimum(years, ONE_DAY)
-    # The forward forgoes a day's growth, as the spot stays put. A future does not grow.
-    growth = np.interp(elapsed, curves.times, curves.log_growth) * (not curves.on_futures)
-    price, later_k = black(k, total_vol, sign), k + growth
-    later_unit = np.exp(-growth - curves.log_discount_at(elapsed))
-    root_left = np.sqrt(np.maximum(1 - share_spent(surface, years, ONE_DAY), EXPIRED))
-    on_the_surface = root_left * np.sqrt(surface.variance((later_k / root_left).clip(-FARTHEST, FARTHEST), years))
+    growth = _forgone_growth(curves, elapsed, elasticity)
+    later_k, later_unit = k + growth, unit * np.exp(-growth - curves.log_discount_at(elapsed))
+    on_the_surface = later_total_vol(surface, later_k, years, share_spent(surface, years, ONE_DAY))
     at_fixed_vol = total_vol * np.sqrt(np.maximum(1 - ONE_DAY / years, EXPIRED))
-    for row, later_total_vol in ((3, on_the_surface), (6, at_fixed_vol)):
-        out[row] = unit * (later_unit * black(later_k, later_total_vol, sign) - price) / ONE_DAY
+    later_value = partial(black, later_k)
+    if is_american:
+        _add_premiums(curves, k, years, sign, jet, spot, 1 - stickiness, out)
+        tomorrow = rolled(curves, ONE_DAY, curves.implied_spot)
+        later_value = partial(Lattices(tomorrow, years_left(years, ONE_DAY)).price, np.exp(later_k))
+    for row, later in ((3, on_the_surface), (6, at_fixed_vol)):
+        out[row] = (later_unit * later_value(later, sign) - out[7]) / ONE_DAY
     return out
