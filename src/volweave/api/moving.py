@@ -32,7 +32,7 @@ FARTHEST_SPOT = 3.0  # times the earlier one, or that fraction of it, for an upd
 LARGEST_SPOT_SHIFT, LARGEST_VOL_SHIFT = 3.0, 2.0
 
 
-def _check_live(surface: SurfaceData, elapsed: float, argument: str) -> None:
+def check_live(surface: SurfaceData, elapsed: float, argument: str) -> None:
     if from_now(last := surface.coverage.expiries[-1:], elapsed)[0] <= 0:
         raise InputError(
             f"{argument}, when every expiry has passed; the last is {surface.timeline.label(last[0])}. "
@@ -48,7 +48,7 @@ def _elapsed(surface: SurfaceData, options: ReadOptions) -> float:
     moment = given_stamp("as_of", as_of, options.get("date_order")).at(surface.timeline.venue)
     if moment < surface.timeline.as_of:
         raise InputError(f"as_of is {as_of}, before this surface's {surface.timeline.label(0)}. Give a later time.")
-    _check_live(surface, elapsed := elapsed_since(surface.timeline, moment), f"as_of is {as_of}")
+    check_live(surface, elapsed := elapsed_since(surface.timeline, moment), f"as_of is {as_of}")
     return elapsed
 
 
@@ -104,7 +104,7 @@ def what_if(fit: Fit, spot: float, vol: float, days: float, sticky: Literal["str
     between("days", days, -1e-300, np.inf, "Give the calendar days that pass, which cannot be negative.")
     ratio, fit = stickiness(sticky), projected(fit)
     surface, elapsed = fit.surface, days / 365
-    _check_live(surface, elapsed, f"days is {days:g}")
+    check_live(surface, elapsed, f"days is {days:g}")
     live = surface.coverage.expiries[surface.coverage.expiries > elapsed]
     if vol <= -(lowest := np.sqrt(atm_variance(surface.variance, live) / live).min()):
         raise InputError(f"vol is {vol:g}, which would leave none of the lowest at the money, {lowest:.4g}. Take less.")

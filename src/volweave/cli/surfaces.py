@@ -77,7 +77,7 @@ def fit(
         say(f"Wrote {path}")
 
 
-def _numbers(option: str, text: str) -> "Floats":
+def number_list(option: str, text: str) -> "Floats":
     """A list such as 90,100,110, in which 80:120:5 stands for a range with both its ends."""
     import numpy as np
 
@@ -95,7 +95,7 @@ def _numbers(option: str, text: str) -> "Floats":
         ) from error
 
 
-def _put(rows: "pd.DataFrame", output: Path | None, as_json: bool) -> None:
+def put_table(rows: "pd.DataFrame", output: Path | None, as_json: bool) -> None:
     from volweave.report.tables import to_csv
     from volweave.storage.atomic import write_text
 
@@ -136,13 +136,13 @@ def grid(
     ]
     if others:
         raise vw.InputError("Give only one of --strike, --moneyness, --log-moneyness and --delta.")
-    surface, places = vw.load(file), _numbers(f"--{axis.replace('_', '-')}", text)
+    surface, places = vw.load(file), number_list(f"--{axis.replace('_', '-')}", text)
     times = surface.expiries
     if expiry is not None:
         items = [item.strip() for item in expiry.split(",")]
         times = np.hstack(
             [
-                _numbers("--expiry", item)
+                number_list("--expiry", item)
                 if item.count(":") == 2 and "-" not in item
                 else surface.years([years_or_date(item)])
                 for item in items
@@ -163,7 +163,7 @@ def grid(
         table.insert(
             0, "settlement", (surface.as_of + pd.to_timedelta(table.expiry * 365, "D")).dt.round("min").astype("str")
         )
-    _put(table, output, as_json)
+    put_table(table, output, as_json)
 
 
 def table(
@@ -191,7 +191,7 @@ def table(
         raise vw.InputError(f"{files[0]} is a saved surface, which options cannot change. Drop them, or give quotes.")
     else:
         surface = vw.load(files[0])
-    _put(getattr(surface, name), output, as_json)
+    put_table(getattr(surface, name), output, as_json)
 
 
 def check(files: Files, reading: dict[str, Any], calendar_order: CalendarOrder = None, as_json: AsJson = False) -> None:

@@ -1,5 +1,6 @@
 """What a fit inferred besides the vols: how well the carry is known, the dividends and the events. Times are years."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -74,9 +75,24 @@ class CarryErrors:
     def unshared_variance(self, years: Floats, dividends: list[Dividend], forwards: Floats) -> Floats:
         """Of ln F, where no expiry tells: within the window of an ex-date, and after the last expiry."""
         variance = self.borrow_drift**2 * np.maximum(years - self.times[-1], 0) ** 2
-        for dividend in dividends:
-            if dividend.latest > dividend.earliest:
-                window = dividend.earliest, dividend.latest  # which may have opened already
-                passed = np.interp(years, window, (0, 1)) - np.interp(0, window, (0, 1))
-                variance = variance + passed * (1 - passed) * (dividend.amount / forwards) ** 2
+        for passed, amount in _unsure_dates(years, dividends):
+            variance = variance + passed * (1 - passed) * (amount / forwards) ** 2
         return variance
+
+    def unshared_variance_of_sum(
+        self, years: Floats, dividends: list[Dividend], forwards: Floats, weights: Floats
+    ) -> float:
+        """The same for a weighted sum of ln F at rising times. An ex-date that one has passed, the later ones have."""
+        variance = (self.borrow_drift * weights @ np.maximum(years - self.times[-1], 0)) ** 2
+        for passed, amount in _unsure_dates(years, dividends):
+            drops = weights * amount / forwards
+            variance += np.diff(passed, prepend=0) @ np.cumsum(drops[::-1])[::-1] ** 2 - (passed @ drops) ** 2
+        return max(float(variance), 0.0)
+
+
+def _unsure_dates(years: Floats, dividends: list[Dividend]) -> Iterator[tuple[Floats, float]]:
+    """Of each dividend with a window, the chance that it goes ex by each time, and its amount."""
+    for dividend in dividends:
+        if dividend.latest > dividend.earliest:
+            window = dividend.earliest, dividend.latest  # which may have opened already
+            yield np.interp(years, window, (0, 1)) - np.interp(0, window, (0, 1)), dividend.amount

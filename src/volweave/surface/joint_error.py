@@ -45,6 +45,11 @@ def position(band: Band, k: Floats, years: Floats) -> Floats:
     return np.arcsinh(k / (WING_SCALE * _total_vols(band, years)))
 
 
+def strikes_at(band: Band, u: Floats, times: Floats) -> Floats:
+    """The k at these positions, with a row for each time."""
+    return np.outer(WING_SCALE * _total_vols(band, times), np.sinh(u))
+
+
 def bumps(u: Floats) -> Floats:
     """Rows of unit length, which overlap for nearby positions."""
     rows = np.exp(-np.square((u.clip(CENTRES[0], CENTRES[-1])[:, None] - CENTRES) / BUMP_WIDTH))
@@ -60,7 +65,7 @@ def mode_grid(band: Band) -> tuple[Floats, Floats]:
     """The times at which modes are kept, and a row of k for each. Short expiries, which differ most, get most."""
     places = np.linspace(0, 1, MOST_TIMES) ** 1.3 * (len(band.expiries) - 1)
     times = band.expiries if len(band.expiries) <= MOST_TIMES else band.expiries[np.unique(places.round().astype(int))]
-    return times, np.outer(WING_SCALE * _total_vols(band, times), np.sinh(BASIS.abscissae))
+    return times, strikes_at(band, BASIS.abscissae, times)
 
 
 @dataclass(frozen=True, eq=False)
