@@ -43,3 +43,16 @@ def test_neighbours_err_together(surface):
 def test_a_loaded_surface_has_the_same_covariance(surface, tmp_path):
     surface.save(tmp_path / "surface.json")
     np.testing.assert_allclose(vw.load(tmp_path / "surface.json").vol_cov(**AT), surface.vol_cov(**AT), rtol=1e-9)
+
+
+def test_the_process_covariance_is_that_of_a_dense_solve(thin):
+    posterior = fit_of(thin).posterior
+    field, observed = posterior.field, posterior.observed
+    k, years = (axis.ravel() for axis in np.meshgrid(np.linspace(-0.3, 0.2, 6), [0.03, 0.3, 0.31, 1.2]))
+    times, slot = np.unique(np.append(years, observed.years), return_inverse=True)
+    asked = field.points(k, times, slot[: len(k)]).design
+    design = np.vstack([asked, field.points(observed.k, times, slot[len(k) :], observed.exposures).design])
+    prior = sum(term.gram(design, field.coordinates(times), slot) for term in posterior._terms)
+    cross, quoted = prior[: len(k), len(k) :], prior[len(k) :, len(k) :] + np.diag(observed.noise**2)
+    dense = prior[: len(k), : len(k)] - cross @ np.linalg.solve(quoted, cross.T)
+    np.testing.assert_allclose(posterior._process_covariance(k, years), dense, atol=1e-6 * dense.max())

@@ -23,16 +23,19 @@ class PriceBand:
     by_forward: Floats  # the slopes of ln vol's error, at the band's points
     by_discount: Floats
 
+    def slopes(self, k: Floats, years: Floats) -> Floats:
+        """A row for ln F and one for ln D. Before the first expiry and after the last, no quote ties vol to carry."""
+        first, last = band_times(self.rest.expiries)[[0, -1]]
+        tie = np.minimum(years / first, last / years).clip(max=1)
+        return tie * np.array([self.rest.interpolate(table, k, years) for table in (self.by_forward, self.by_discount)])
+
     def std(self, surface: SurfaceData, k: Floats, years: Floats, sign: Floats) -> Floats:
         """Of the European price."""
         total_vol = np.sqrt(surface.variance(k, years))
         d1 = total_vol / 2 - k / total_vol
         by_log_vol, (times, slot) = pdf(d1) * total_vol, np.unique(years, return_inverse=True)
-        # Before the first expiry and after the last, no quote ties the vol to the carry.
-        first, last = band_times(self.rest.expiries)[[0, -1]]
-        tie = by_log_vol * np.minimum(years / first, last / years).clip(max=1)
-        by_forward = sign * cdf(sign * d1) + tie * self.rest.interpolate(self.by_forward, k, years)
-        by_discount = black(k, total_vol, sign) + tie * self.rest.interpolate(self.by_discount, k, years)
+        with_forward, with_discount = by_log_vol * self.slopes(k, years)
+        by_forward, by_discount = sign * cdf(sign * d1) + with_forward, black(k, total_vol, sign) + with_discount
         of_forward, of_discount = self.errors.at(times)
         unshared = self.errors.unshared_variance(times, surface.dividends, surface.curves.forward(times))
         variance = (

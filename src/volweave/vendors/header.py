@@ -60,12 +60,14 @@ def _find_nested(header: Sequence[str]) -> dict[str, int]:
     return _find(inner, {field: SPELLINGS[field] for field in _NESTED_FIELDS}) if any(inner) else {}
 
 
-def positions_of(header: Sequence[str], renames: Mapping[str, str]) -> dict[str, int]:
-    """The first column of each field, by the common spellings."""
+def positions_of(
+    header: Sequence[str], renames: Mapping[str, str], spellings: Mapping[str, Sequence[str]] = SPELLINGS
+) -> dict[str, int]:
+    """The first column of each field."""
     names = _names(header)
     chosen = {field: names.index(name) for column, field in renames.items() if (name := normalise(column)) in names}
     free = ["" if at in chosen.values() else name for at, name in enumerate(names)]
-    return _find_nested(header) | _find(free, SPELLINGS) | chosen
+    return _find_nested(header) | _find(free, spellings) | chosen
 
 
 def has_values(header: Sequence[str], fields: Mapping[str, int]) -> bool:

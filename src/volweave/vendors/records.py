@@ -128,7 +128,7 @@ def join(parts: list[Records]) -> Records:
     )
 
 
-def _drop_non_quote_rows(table: Table, positions: set[int]) -> tuple[Table, tuple[str, ...]]:
+def drop_non_quote_rows(table: Table, positions: set[int]) -> tuple[Table, tuple[str, ...]]:
     """Leave out empty rows, repeats of the header, and one-cell rows such as a footer."""
     if table.is_typed:
         return table, ()
@@ -169,7 +169,7 @@ def _quotes_prices(table: Table, fields: set[str], known: set[str], options: Rea
     return in_prices
 
 
-def _read_styles(columns: dict[str, Column], side: Side, size: int) -> dict[str, Labels]:
+def read_styles(columns: dict[str, Column], side: Side, size: int) -> dict[str, Labels]:
     """The fields for each option's kind, its exercise and when it settles."""
 
     def chosen(name: str, meanings: dict[str, float], remedy: str) -> Labels:
@@ -187,7 +187,7 @@ def _read_styles(columns: dict[str, Column], side: Side, size: int) -> dict[str,
     }
 
 
-def _of_market(layout: Layout, terms: Terms) -> Layout:
+def of_market(layout: Layout, terms: Terms) -> Layout:
     """With what the form of the symbols tells of the market."""
     if terms.is_us_listed:
         return replace(layout, us_listed=True, premium_in_coin=False)
@@ -207,7 +207,7 @@ def _read_side(
         del columns["vol"]
     are_normal = choose_vols(columns, options)
     in_prices, is_placed = _quotes_prices(table, set(columns), known, options), "strike" not in known
-    if "underlying" in columns and "spot" not in columns and _holds_prices(columns["underlying"]):
+    if "underlying" in columns and "spot" not in columns and holds_prices(columns["underlying"]):
         columns["spot"] = columns.pop("underlying")
 
     unread = set(VOL_FIELDS) if in_prices else {"bid", "ask", "price"}
@@ -230,13 +230,13 @@ def _read_side(
         spot = read_number(stated["spot"], mark or ".") or read_number(stated["spot"], ".")
         fields["spot"] = np.full(size, spot or np.nan)
 
-    fields |= _read_styles(columns, side, size)
+    fields |= read_styles(columns, side, size)
     scale = float(options.get("strike_scale") or 1)
     if terms is None:
         fields["strike"] = fields["strike"] * scale
     else:
         fields |= with_symbols(fields, terms, scale, conflicts)
-        layout = _of_market(layout, terms)
+        layout = of_market(layout, terms)
     if kind := options.get("kind"):
         fields["sign"] = with_given_kind(fields["sign"], kind, table.name)
     fields |= read_names(columns, terms, stated.get("underlying", ""), fields["strike"])
@@ -259,7 +259,7 @@ def _read_side(
     )
 
 
-def _holds_prices(column: Column) -> bool:
+def holds_prices(column: Column) -> bool:
     """A column named "underlying" is a ticker in some files and a price in others."""
     is_named_so = normalise(column.name) == "underlying"
     return is_named_so and all(re.fullmatch(r"[1-9][\d.,]*", str(value)) for value in column.values)
@@ -305,7 +305,7 @@ def read_records(table: Table, options: ReadOptions) -> Records | None:
     positions = {at for side in found for name, at in side.positions.items() if name not in GRID_FIELDS}
     if not positions:
         raise InputError(f"{table.name} has no known column among {table.header}. Name them with columns=.")
-    table, notes = _drop_non_quote_rows(table, positions)
+    table, notes = drop_non_quote_rows(table, positions)
     if not len(table.rows):
         return None
     stated = _title_fields(table, layout)
