@@ -1,0 +1,1 @@
+"""Random draws: paths of the underlying, and surfaces from the posterior."""
