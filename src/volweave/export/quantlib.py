@@ -15,8 +15,7 @@ from volweave.market.clock import DAILY_DETAIL
 from volweave.numerics.arrays import Floats
 from volweave.surface.data import SurfaceData
 from volweave.surface.delta import moneyness_at_delta
-from volweave.surface.local_vol import mean_local_vol
-from volweave.surface.spline import VarianceSpline
+from volweave.surface.local_vol import mean_local_vol, slope_changes
 from volweave.surface.total_variance import on_grid
 
 DAY_COUNT = ql.Actual365Fixed()
@@ -24,6 +23,9 @@ SHORTEST_REACH, LONGEST_REACH = 3.0, 70.0  # years; otherwise the tables reach t
 BLACK_STRIKE_STEP, LOCAL_STRIKE_STEP = 0.008, 0.025  # in asinh(ln(K/S) / core)
 CAP_ZONE = (3.4, 4.0)  # in total vols of the 10-delta option on that side
 CAPS = ((0.15, 0.25, 0.35, 0.6), (3.4, 2.85, 2.4, 1.8))  # that option's vol, and the cap as a multiple of it
+CEILING_ZONE = (3.0, 3.3)  # of |d1|, so beyond a tenth of a delta
+CEILING, CEILING_YEARS = 2.5, 0.25  # of local vol there; at earlier times it is higher, as 1 / √τ
+OUTER_ZONE, OUTER_CEILING = (4.0, 4.5), 3.0  # beyond which no price feels it; in vols at the money
 RAMP = 0.45  # of a day, or of a shorter period, on either side of a jump in local vol
 
 
@@ -58,9 +60,7 @@ class _Dates:
 
 def _breaks(surface: SurfaceData, reach: float) -> Floats:
     """The times at which some slope changes."""
-    spline = surface.variance
-    times = np.r_[spline.times, spline.clock_times] if isinstance(spline, VarianceSpline) else surface.coverage.expiries
-    times = np.unique(np.r_[times, surface.curves.times, reach].round(9))
+    times = np.unique(np.append(slope_changes(surface), reach).round(9))
     return times[(times > 0) & (times <= reach)]
 
 
@@ -112,6 +112,18 @@ def _capped(surface: SurfaceData, vols: Floats, k: Floats, times: Floats, rescal
     return vols + share * (np.minimum(vols, np.interp(wing_vol, *CAPS) * wing_vol * rescaling[:, None]) - vols)
 
 
+def _under_ceiling(surface: SurfaceData, vols: Floats, k: Floats, times: Floats) -> Floats:
+    """The farthest wing's local vol makes those meshes unstable: at their edge after a crash, and at a near barrier."""
+    total_vols = np.sqrt(on_grid(surface.variance, k, times))
+    depth = np.abs(k / total_vols - total_vols / 2)
+    for zone, ceiling in (
+        (CEILING_ZONE, CEILING * np.sqrt(np.maximum(CEILING_YEARS / times, 1))),
+        (OUTER_ZONE, OUTER_CEILING * surface.vol(0 * times, times)),
+    ):
+        vols = vols + np.interp(depth, zone, (0, 1)) * (np.minimum(vols, ceiling[:, None]) - vols)
+    return vols
+
+
 def _periods(surface: SurfaceData, dates: _Dates, break_days: Floats) -> tuple[Floats, Floats]:
     """The edges of the periods over which forward variance is averaged, in QuantLib's time and in our years.
 
@@ -138,7 +150,7 @@ def _evenly_accrued(surface: SurfaceData, times: Floats, edges: Floats, edge_yea
 
 
 def _local_vols(
-    surface: SurfaceData, today: ql.Date, dates: _Dates, break_days: Floats, cap_wings: bool
+    surface: SurfaceData, today: ql.Date, dates: _Dates, break_days: Floats, cap_wings: bool | None
 ) -> ql.LocalVolTermStructureHandle:
     """Forward variance is averaged over whole days and its jumps are ramped, since an engine samples it once a step."""
     edges, edge_years = _periods(surface, dates, break_days)
@@ -162,13 +174,16 @@ def _local_vols(
             "This surface has no local vol, as it has arbitrage or its expiries are on different futures. "
             "Fit it with arbitrage_free=True and calendar_order=True."
         )
-    vols = _capped(surface, vols, k, years, np.sqrt(years / times)) if cap_wings else vols
+    if cap_wings:
+        vols = _capped(surface, vols, k, years, np.sqrt(years / times))
+    elif cap_wings is None:
+        vols = _under_ceiling(surface, vols, k, years)
     table = ql.FixedLocalVolSurface(today, times.tolist(), strikes.tolist(), ql.Matrix(vols.T.tolist()), DAY_COUNT)
     table.enableExtrapolation()
     return ql.LocalVolTermStructureHandle(table)
 
 
-def to_process(surface: SurfaceData, *, cap_wings: bool) -> ql.GeneralizedBlackScholesProcess:
+def to_process(surface: SurfaceData, *, cap_wings: bool | None) -> ql.GeneralizedBlackScholesProcess:
     if amount := surface.quoting.displacement:
         raise InputError(
             f"This surface has shift={amount:g}, and QuantLib's Black-Scholes process has no shift. "
