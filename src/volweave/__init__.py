@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from volweave.errors import InputError as InputError
 
 if TYPE_CHECKING:
+    from volweave.api.books import explain as explain
     from volweave.api.checks import check_quotes as check_quotes
     from volweave.api.checks import check_smiles as check_smiles
     from volweave.api.fitting import fit as fit
@@ -29,6 +30,7 @@ _HOMES = {
     "check_quotes": "api.checks",
     "check_smiles": "api.checks",
     "compare": "lab.comparison",
+    "explain": "api.books",
     "fit": "api.fitting",
     "fit_batch": "batch.run",
     "implied_vol": "api.inversion",

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from volweave.api import moving
-from volweave.api.arguments import numbers
+from volweave.api import books, draws, moving
+from volweave.api.arguments import Sticky, numbers
 from volweave.api.chains import Events
 from volweave.api.queries import Expiry, Place, Queries
 from volweave.arbitrage.verdict import ArbitrageCheck
@@ -21,8 +21,10 @@ from volweave.numerics.arrays import Floats
 from volweave.report.inferred import carry_table, dividend_table, event_table
 from volweave.report.summary import Summary, headline
 from volweave.report.tables import quote_table
+from volweave.risk.report import Risk
 from volweave.storage import surface_file
 from volweave.storage.atomic import write_text
+from volweave.vendors.book import BookOptions
 from volweave.vendors.options import ReadOptions, shows_options
 
 if TYPE_CHECKING:
@@ -113,6 +115,25 @@ class Surface(Queries):
         """
         return Surface(moving.what_if(self._fit, spot, vol, days, sticky))
 
+    def risk(self, book: object, *, sticky: Sticky = "strike", **options: Unpack[BookOptions]) -> Risk:
+        """The value and Greeks of a book, by position and in total, and the standard deviation of that value.
+
+        `book` is a frame or a file with `quantity`, and either option symbols or `strike`, `expiry` and `kind`.
+        The options are `underlying`, `exercise`, `columns`, `date_order` and `decimal`, as for `fit`.
+        """
+        return books.risk(self._fit, book, sticky, options)
+
+    def sample(self, count: int, *, seed: int = 0) -> list["Surface"]:
+        """Proved surfaces drawn from the posterior: their vols, forwards and rates all differ from this one's."""
+        return [Surface(fit) for fit in draws.surfaces(self._fit, count, seed)]
+
+    def simulate(self, times: Expiry, *, paths: int = 100_000, seed: int = 0) -> Floats:
+        """The underlying under the local vol, with a row for each path and a column for each time.
+
+        `times` are years, tenors or dates. The steps between them are its own, so any spacing reprices the surface.
+        """
+        return draws.paths(self._fit, self._years(times, "times", may_be_now=True), paths, seed)
+
     def summary(self) -> Summary:
         return Summary.of(self._fit)
 
@@ -124,10 +145,11 @@ class Surface(Queries):
         """Write versioned JSON, atomically. The quotes are not saved."""
         surface_file.save(self._fit, path)
 
-    def to_quantlib(self, *, cap_wings: bool = True) -> "GeneralizedBlackScholesProcess":
+    def to_quantlib(self, *, cap_wings: bool | None = None) -> "GeneralizedBlackScholesProcess":
         """A process with our curves, Black vol and local vol. QuantLib's evaluation date is left alone.
 
-        `cap_wings` limits local vol beyond 3.4 total vols, where it upsets QuantLib's finite-difference meshes.
+        Local vol is ours, but for a ceiling beyond a tenth of a delta, which `cap_wings=False` lifts. `cap_wings=True`
+        caps it much nearer, which suits QuantLib's own meshes and makes puts under 10 delta too cheap.
         """
         with needs_extra("quantlib"):
             from volweave.export.quantlib import to_process

@@ -5,7 +5,7 @@ import gc
 import typer
 
 from volweave import __version__
-from volweave.cli import batch, research, surfaces
+from volweave.cli import batch, books, research, surfaces
 from volweave.cli.running import command, standard_streams
 
 app = typer.Typer(
@@ -22,6 +22,8 @@ for function in (
     surfaces.grid,
     surfaces.table,
     surfaces.check,
+    books.risk,
+    books.explain,
     research.compare,
     batch.batch,
     research.reproduce,
