@@ -40,9 +40,9 @@ def test_curves_and_vols_match(exported):
 
 
 @pytest.mark.parametrize("days", [30, 91, 365, 730])
-def test_finite_differences_under_our_local_vol_reprice_vanillas(exported, days):
-    surface, process, today = exported
-    years = years_to(surface, today, days)
+def test_quantlibs_own_mesh_reprices_vanillas_to_ten_delta_under_the_cap(exported, days):
+    surface, _, today = exported
+    years, process = years_to(surface, today, days), surface.to_quantlib(cap_wings=True)
     engine = ql.FdBlackScholesVanillaEngine(process, 300, 400, 0, ql.FdmSchemeDesc.Douglas(), True)
     for delta in (-0.1, -0.3, 0.5, 0.1):
         strike = surface.strike(delta=delta, expiry=years)
@@ -115,3 +115,33 @@ def test_a_listed_date_gives_the_price_of_its_last_settlement(time):
 def test_the_next_days_call_of_an_intraday_chain_is_inside_its_market():
     process = vw.fit(DATA / "cboe_csv/spx_2022-07-12_intraday.csv").to_quantlib()
     assert list(prices_on(process, "2022-07-13", 3860, 1)) == pytest.approx([28.15, 28.15], abs=0.15)
+
+
+def on_a_wide_mesh(surface, process, strike, sign, years):
+    """As the manual builds it."""
+    low, high = np.log(surface.strike(delta=[-1e-6, 1e-6], expiry=years))
+    mesh = ql.FdmMesherComposite(ql.Concentrating1dMesher(low, high, 400, (np.log(surface.spot), 0.03)))
+    payoff = ql.FdmLogInnerValue(ql.PlainVanillaPayoff(sign, strike), mesh, 0)
+    conditions = ql.FdmBoundaryConditionSet(), ql.FdmStepConditionComposite([], [])
+    problem = ql.FdmSolverDesc(mesh, *conditions, payoff, years, 800, 0)
+    solver = ql.Fdm1DimSolver(problem, ql.FdmSchemeDesc.Douglas(), ql.FdmBlackScholesOp(mesh, process, strike, True))
+    return solver.interpolateAt(np.log(surface.spot))
+
+
+@pytest.mark.parametrize("days", [30, 365, 730])
+def test_a_wide_mesh_reprices_vanillas_to_one_delta(exported, days):
+    surface, process, today = exported
+    years = years_to(surface, today, days)
+    for delta in (-0.01, -0.1, 0.5, 0.01):
+        at = {"strike": surface.strike(delta=delta, expiry=years), "expiry": years}
+        price = on_a_wide_mesh(surface, process, at["strike"], int(np.sign(delta)), days / 365)
+        curves = {"forward": surface.forward(years), "discount": surface.discount(years)}
+        vol = vw.implied_vol(price=price, kind="call" if delta > 0 else "put", **at, **curves)
+        assert vol == pytest.approx(surface.vol(**at), abs=1e-3)
+
+
+@needs_real_files
+def test_the_ceiling_keeps_quantlibs_own_mesh_stable_after_a_crash():
+    surface = vw.fit(DATA / "cboe_dat/spx_2020-03-20_covid.dat")
+    ours = surface.price(strike=1500, expiry="2021-03-19", kind="put")
+    assert list(prices_on(surface.to_quantlib(), "2021-03-19", 1500, -1)) == pytest.approx([ours, ours], rel=0.07)
