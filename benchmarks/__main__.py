@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import commands, library
+from benchmarks import books, commands, library
 from volweave.lab.simulated import listed_chain
 from volweave.numerics.threads import one_thread
 
@@ -13,7 +13,7 @@ GROUPS = {
     group.__name__: group
     for group in (
         library.fit, library.thin, library.queries, library.inversion, library.reading, library.american, library.paper,
-        library.scaling, commands.command, commands.batch,
+        library.scaling, books.greeks, books.paths, books.risk, commands.command, commands.batch,
     )
 }  # fmt: skip
 

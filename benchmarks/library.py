@@ -1,7 +1,6 @@
 """Timings through the Python API."""
 
-import tracemalloc
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import pandas as pd
 
 import volweave as vw
 from benchmarks import peers
-from benchmarks.timing import Row, milliseconds
+from benchmarks.timing import Row, megabytes, milliseconds
 from volweave.formulas.black import black
 from volweave.gp.kronecker import TwoTaskData
 from volweave.lab import heston
@@ -138,18 +137,10 @@ def paper(_: Path) -> Iterator[Row]:
     )
 
 
-def _megabytes(work: Callable[[], object]) -> float:
-    tracemalloc.start()
-    work()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak / 1e6
-
-
 def scaling(_: Path) -> Iterator[Row]:
     small = partial(vw.fit, listed_chain(30, 60))
     for what, chain in (("quotes", listed_chain(30, 600)), ("expiries", listed_chain(300, 60))):
-        for measure, unit in ((milliseconds, "ms"), (_megabytes, "MB")):
+        for measure, unit in ((milliseconds, "ms"), (megabytes, "MB")):
             yield Row(
                 f"Ten times the {what}",
                 measure(partial(vw.fit, chain)),

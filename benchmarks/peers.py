@@ -2,7 +2,9 @@
 
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -51,24 +53,57 @@ def quantlib_lookup(
     return surface.blackVol
 
 
-def quantlib_american_vols(quotes: pd.DataFrame, spot: float) -> Floats:
-    """Secant steps on QdFpAmericanEngine's fast scheme, from the European vol, to our own tolerance."""
-    today, vols = ql.Settings.instance().evaluationDate, []
+def _americans(quotes: pd.DataFrame, spot: ql.SimpleQuote) -> Iterator[tuple[Any, ql.SimpleQuote, Callable[..., Any]]]:
+    """Each row, its vol, and its option on QdFpAmericanEngine's fast scheme, as a function of the days that pass."""
+    today = ql.Settings.instance().evaluationDate
     vol, rate, dividend = ql.SimpleQuote(0.2), ql.SimpleQuote(0.0), ql.SimpleQuote(0.0)
     curves = [
         ql.YieldTermStructureHandle(ql.FlatForward(today, ql.QuoteHandle(quote), DAYS)) for quote in (dividend, rate)
     ]
     flat = ql.BlackVolTermStructureHandle(ql.BlackConstantVol(today, ql.NullCalendar(), ql.QuoteHandle(vol), DAYS))
-    process = ql.BlackScholesMertonProcess(ql.QuoteHandle(ql.SimpleQuote(spot)), *curves, flat)
+    process = ql.BlackScholesMertonProcess(ql.QuoteHandle(spot), *curves, flat)
     engine = ql.QdFpAmericanEngine(process, ql.QdFpAmericanEngine.fastScheme())
+
+    def option(quote: Any, days_later: int = 0) -> ql.VanillaOption:
+        payoff = ql.PlainVanillaPayoff(ql.Option.Call if quote.kind == "call" else ql.Option.Put, quote.strike)
+        one = ql.VanillaOption(payoff, ql.AmericanExercise(today, today + round(quote.expiry * 365) - days_later))
+        one.setPricingEngine(engine)
+        return one
+
     for quote in quotes.itertuples():
-        days = round(quote.expiry * 365)
         # The engine refuses some negative rates.
         rate.setValue(max(-math.log(quote.discount) / quote.expiry, 1e-6))
-        dividend.setValue(-math.log(quote.forward * quote.discount / spot) / quote.expiry)
-        payoff = ql.PlainVanillaPayoff(ql.Option.Call if quote.kind == "call" else ql.Option.Put, quote.strike)
-        option = ql.VanillaOption(payoff, ql.AmericanExercise(today, today + days))
-        option.setPricingEngine(engine)
+        dividend.setValue(-math.log(quote.forward * quote.discount / spot.value()) / quote.expiry)
+        yield quote, vol, partial(option, quote)
+
+
+def quantlib_american_greeks(quotes: pd.DataFrame, level: float) -> Floats:
+    """The price, delta, gamma, vega and theta, from five prices an option."""
+    spot, step, rows = ql.SimpleQuote(level), 0.005 * level, []
+    for quote, vol, later in _americans(quotes, spot):
+        option, prices = later(), []
+        for spot_bump, vol_bump in ((step, 0), (-step, 0), (0, 1e-3), (0, 0)):
+            spot.setValue(level + spot_bump)
+            vol.setValue(quote.vol + vol_bump)
+            prices.append(option.NPV())
+        up, down, bumped, price = prices
+        delta, gamma = (up - down) / (2 * step), (up - 2 * price + down) / step**2
+        rows.append((price, delta, gamma, (bumped - price) / 1e-3, 365 * (later(1).NPV() - price)))
+    return np.array(rows)
+
+
+def quantlib_paths(process: ql.GeneralizedBlackScholesProcess, days: int, paths: int) -> list[float]:
+    """Euler steps of a day under the process's local vol. Only each path's end is copied out."""
+    shocks = ql.GaussianRandomSequenceGenerator(ql.UniformRandomSequenceGenerator(days, ql.UniformRandomGenerator(1)))
+    generator = ql.GaussianPathGenerator(process, days / 365, days, shocks, False)
+    return [generator.next().value().back() for _ in range(paths)]
+
+
+def quantlib_american_vols(quotes: pd.DataFrame, spot: float) -> Floats:
+    """Secant steps from the European vol, to our own tolerance."""
+    vols = []
+    for quote, vol, later in _americans(quotes, ql.SimpleQuote(spot)):
+        option = later()
         here, before, miss_before = quote.european_vol, math.nan, math.nan
         for _ in range(20):
             vol.setValue(here)

@@ -1,6 +1,7 @@
 """Clocks and rows."""
 
 import time
+import tracemalloc
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -21,3 +22,11 @@ def milliseconds(work: Callable[[], object], budget: float = 1.5) -> float:
         work()
         times.append(time.perf_counter() - start)
     return 1e3 * min(times)
+
+
+def megabytes(work: Callable[[], object]) -> float:
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
