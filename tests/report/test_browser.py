@@ -10,7 +10,7 @@ from pages import HOSTILE, flawed_chain
 from playwright.sync_api import expect
 
 import volweave as vw
-from volweave.api.surface import fit_of
+from volweave.api.queries import fit_of
 from volweave.batch.index import index_page
 from volweave.batch.outputs import summary_table
 from volweave.lab.simulated import listed_chain

@@ -5,7 +5,7 @@ from pages import cards, figures
 from support import vols, with_spread
 
 import volweave as vw
-from volweave.api.surface import fit_of
+from volweave.api.queries import fit_of
 from volweave.report.moves import moves_section
 
 DATES, STRIKES = ["2026-03-20", "2026-06-18"], np.arange(80.0, 121, 2.5)

@@ -7,7 +7,7 @@ from pages import cards, figures, flawed_chain, listing, stock_chain
 from support import ROOT, STRIKES, base, vols, with_spread
 
 import volweave as vw
-from volweave.api.surface import fit_of
+from volweave.api.queries import fit_of
 from volweave.report.page import surface_page
 from volweave.report.tables import to_csv
 

@@ -9,8 +9,9 @@ from typing import Unpack
 import numpy as np
 import pandas as pd
 
+from volweave.api.queries import fit_of
 from volweave.api.reading import as_chain
-from volweave.api.surface import Surface, fit_of
+from volweave.api.surface import Surface
 from volweave.errors import InputError, needs_extra
 from volweave.fitting.pipeline import fit_surface
 from volweave.lab.measures import butterflies, total_variances
