@@ -21,6 +21,7 @@ REACH = 4.5  # total vols from the money, within which the formula is matched
 PROBES = np.array([-3.0, -2, -1, 0, 1, 2])  # total vols from the money
 NARROWEST_CELL = 5e-4  # of the largest total vol; narrower ones would drown w'' in rounding
 FIRST_NODE, NEAREST_NODES = 1 / 365, 0.2 / 365  # years
+REPAIR_TOLERANCE = 2e-4  # of vol; a finer frame would make the search slow
 REPAIR_STD, REPAIR_WIDTH = 1e-3, 1.5  # of ln vol at the money, and the total vols at which that has doubled
 
 
@@ -88,14 +89,19 @@ def _with_more_nodes(formula: Pointwise, frame: Frame, tolerance: float) -> Fram
     return frame
 
 
+def _refined(formula: Pointwise, frame: Frame, tolerance: float) -> Frame:
+    """Knots come first, or their misses would be taken for a lack of nodes."""
+    frame = _with_finer_knots(formula, frame, tolerance)
+    return _with_finer_knots(formula, _with_more_nodes(formula, frame, tolerance), tolerance)
+
+
 def _in_order(spline: VarianceSpline, calendar_order: bool) -> VarianceSpline:
     """Interpolation can undo the order of coefficients that were nearly equal, as they are in the far wings."""
     coefficients = spline.coefficients.copy()
     outward = np.maximum(coefficients[:, [0, -1]] - coefficients[:, [1, -2]], 0)
     if calendar_order:
-        rising = 1 + 1e-12 * np.arange(len(outward))[:, None]  # so that rounding cannot undo it again
         coefficients, outward = np.maximum.accumulate(coefficients), np.maximum.accumulate(outward)
-        outward += 1e-13 * coefficients.max() * np.arange(len(outward))[:, None] * rising
+        outward += 1e-13 * coefficients.max() * np.arange(len(outward))[:, None]  # more than rounding can undo
     coefficients[:, [0, -1]] = coefficients[:, [1, -2]] + outward
     return replace(spline, coefficients=coefficients)
 
@@ -112,9 +118,7 @@ def repaired(formula: Pointwise, frame: Frame, std: Pointwise, quotes: Observati
 
 def resample(formula: Pointwise, frame: Frame, tolerance: float) -> Resampled:
     """`tolerance` is in vol. The frame gains knots and nodes until the formula is matched that closely."""
-    coarse = _with_finer_knots(formula, frame, tolerance)
-    fine = _with_finer_knots(formula, _with_more_nodes(formula, coarse, tolerance), tolerance)
-    spline = _in_order(sampled(formula, fine), frame.calendar_order)
+    spline = _in_order(sampled(formula, _refined(formula, frame, tolerance)), frame.calendar_order)
     proof = prove(spline)
     if proof.butterfly_is_clean and (proof.calendar_is_ordered or not frame.calendar_order):
         return Resampled(spline, is_repaired=False)
@@ -122,6 +126,5 @@ def resample(formula: Pointwise, frame: Frame, tolerance: float) -> Resampled:
     def std(k: Floats, years: Floats) -> Floats:
         return REPAIR_STD * (1 + k * k / (REPAIR_WIDTH**2 * formula(0 * k, years)))
 
-    return Resampled(
-        repaired(formula, _with_finer_knots(formula, frame, 10 * tolerance), std, Observations.none()), True
-    )
+    coarser = _refined(formula, frame, max(tolerance, REPAIR_TOLERANCE))
+    return Resampled(repaired(formula, coarser, std, Observations.none()), is_repaired=True)

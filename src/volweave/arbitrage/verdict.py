@@ -45,7 +45,7 @@ class ArbitrageCheck:
         lines += self.findings
         if self.largest_move is not None and self.rms_move is not None:
             lines.append(
-                f"The projection moved the model by {100 * self.rms_move:.3f} vol points RMS at the quotes, "
+                f"The projection moved the model by {100 * self.rms_move:.3f} vol points RMS, "
                 f"and {100 * self.largest_move:.2f} at most."
             )
         return "\n".join(lines)

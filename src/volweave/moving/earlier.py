@@ -191,6 +191,7 @@ def _from_same_name(fit: Fit, chain: Chain, elapsed: float, prior: CarryPrior) -
     chain = replace(
         chain,
         underlying=chain.underlying or fit.diagnostics.underlying,
+        spot=chain.spot or (surface.curves.spot if surface.curves.spot_gap and is_dated and not elapsed else None),
         timeline=_with_settlements(chain.timeline, surface.timeline),
         quoting=chain.quoting if chain.quoting.delta_conventions else surface.quoting,
     )

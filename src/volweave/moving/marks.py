@@ -38,10 +38,19 @@ class _Conditioning:
     k: Floats
     years: Floats
     misses: Floats  # of ln vol
-    widening: float = 0.0  # the standard deviation of a local error that is added first
+    widening: float = 0.0  # the standard deviation at the marks, of a local error that is added first
+
+    def _added_std(self, k: Floats, years: Floats) -> Floats:
+        """It fades away from the marks, as they say nothing against the band elsewhere."""
+        nearness = local_correlation(self.fit.band, (k, years), (self.k, self.years)).max(axis=1)
+        return self.widening * np.sqrt(nearness)
+
+    def prior_std(self, k: Floats, years: Floats) -> Floats:
+        return np.hypot(self.fit.band(k, years), self._added_std(k, years))
 
     def prior(self, k: Floats, years: Floats) -> Floats:
-        return self.fit.covariance(k, years) + self.widening**2 * local_correlation(self.fit.band, k, years)
+        added, at = self._added_std(k, years), (k, years)
+        return self.fit.covariance(k, years) + np.outer(added, added) * local_correlation(self.fit.band, at, at)
 
     def cross(self, k: Floats, years: Floats) -> Floats:
         blocks, count = [], len(self.k)
@@ -57,7 +66,8 @@ class _Conditioning:
 
     def widened(self) -> "_Conditioning":
         """By the least that makes the marks plausible. Otherwise a far mark would swing each point that is unsure."""
-        own, local = self.prior(self.k, self.years), local_correlation(self.fit.band, self.k, self.years)
+        at = self.k, self.years
+        own, local = self.prior(*at), local_correlation(self.fit.band, at, at)
         for widening in WIDENINGS:
             covariance = own + widening**2 * local
             whitened = np.linalg.solve(covariance + np.diag(1e-8 * covariance.diagonal()), self.misses)
@@ -70,7 +80,7 @@ class _Conditioning:
 
     def std(self, k: Floats, years: Floats) -> Floats:
         cross = self.cross(k, years)
-        left = self.fit.band(k, years) ** 2 + self.widening**2 - np.vecdot(cross @ self.precision, cross)
+        left = self.prior_std(k, years) ** 2 - np.vecdot(cross @ self.precision, cross)
         return np.sqrt(np.maximum(left, NARROWEST**2))
 
     def covariance(self, k: Floats, years: Floats) -> Floats:
@@ -146,7 +156,7 @@ def marked(fit: Fit, new_marks: list[Mark]) -> Fit:
     given = _Conditioning(fit, quotes.k, quotes.expiry, misses).widened()
     frame = _frame(surface, quotes)
     mean = sampled(given.variance, frame)
-    spline = repaired(mean, frame, lambda *at: METRIC * np.hypot(fit.band(*at), given.widening), quotes)
+    spline = repaired(mean, frame, lambda *at: METRIC * given.prior_std(*at), quotes)
     surface = replace(surface, variance=spline)
     if (is_missed := np.abs(surface.vol(quotes.k, quotes.expiry) - quotes.vol) > MISSED).any():
         missed = [mark for mark, one in zip(marks, is_missed, strict=True) if one]

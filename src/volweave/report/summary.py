@@ -80,7 +80,11 @@ def _quotes(fit: Fit) -> list[str]:
     diagnostics, expiries = fit.diagnostics, fit.surface.coverage.expiries
     first, last = (fit.surface.timeline.label(years) for years in expiries[[0, -1]])
     span = f"one expiry, {first}" if len(expiries) == 1 else f"{len(expiries)} expiries, {first} to {last}"
-    lines = [f"{diagnostics.used:,} of {diagnostics.quotes:,} used, on {span}"]
+    lines = [
+        f"{diagnostics.used:,} of {diagnostics.quotes:,} used, on {span}"
+        if diagnostics.quotes
+        else f"None new, on {span}"
+    ]
     reasons = sorted(diagnostics.reasons.items(), key=lambda item: -item[1])
     lines += [f"{count:>7,}  {reason}" for reason, count in reasons if len(reasons) > 1]
     if diagnostics.used + diagnostics.reasons.get(Reason.TWIN.text, 0) < FEW_USABLE * diagnostics.quotes:
@@ -89,6 +93,10 @@ def _quotes(fit: Fit) -> list[str]:
 
 
 def fit_quality(diagnostics: Diagnostics) -> str:
+    if not diagnostics.quotes:
+        return (
+            "POOR FIT at the start. " * diagnostics.is_poor + "This surface was made from another, with no new quotes"
+        )
     inside = diagnostics.inside_bid_ask
     share = "" if inside is None else f"{math.floor(1e4 * inside + 1e-9) / 1e4:.2%} of live quotes inside bid-ask; "
     misses = f"{100 * diagnostics.rmse:.3f} vol points RMS from the mids, {100 * diagnostics.largest_miss:.2f} at most"

@@ -11,7 +11,9 @@ from volweave.surface.data import SurfaceData
 
 
 def _quality(diagnostics: Diagnostics) -> Verdict:
-    if (inside := diagnostics.inside_bid_ask) is None:
+    if not diagnostics.quotes:
+        headline, caption = "No new quotes", "This surface was made from another"
+    elif (inside := diagnostics.inside_bid_ask) is None:
         headline, caption = f"{100 * diagnostics.rmse:.3f} vol points", "root mean square miss of the quotes"
     else:
         headline, caption = f"{floored(inside, 1):.1f}% inside bid-ask", "of the live, two-sided quotes"

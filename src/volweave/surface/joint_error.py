@@ -56,9 +56,10 @@ def bumps(u: Floats) -> Floats:
     return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
 
-def local_correlation(band: Band, k: Floats, years: Floats) -> Floats:
-    rows = bumps(position(band, k, years))
-    return rows @ rows.T * LOCAL_IN_TIME(log_years(years), log_years(years))
+def local_correlation(band: Band, these: tuple[Floats, Floats], those: tuple[Floats, Floats]) -> Floats:
+    """Between two sets of points, each given by k and years."""
+    across = bumps(position(band, *these)) @ bumps(position(band, *those)).T
+    return across * LOCAL_IN_TIME(log_years(these[1]), log_years(those[1]))
 
 
 def mode_grid(band: Band) -> tuple[Floats, Floats]:

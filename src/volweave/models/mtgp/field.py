@@ -71,7 +71,7 @@ class Field:
     @property
     def continues(self) -> bool:
         """Whether it has an earlier surface of the same name."""
-        return self.earlier is not None and self.earlier.is_same_name
+        return self.earlier is not None and self.earlier.reversion is not None
 
     @cached_property
     def columns(self) -> dict[str, slice]:

@@ -44,11 +44,14 @@ class Earlier:
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
-    moved: Moved
+    movement: Movement
     error: JointError
     events: list[Event]  # those still to come
-    days: float  # the variance of the move, in trading days
     notes: list[str]
+
+    @property
+    def moved(self) -> Moved:
+        return self.movement.moved
 
 
 def _student(squares: float, count: int) -> float:
@@ -186,13 +189,13 @@ def forecast(
         earlier, passage(surface, elapsed, earlier.closed_day_weight, shape.clock), spot_move, shape.move
     )
     chances, opened = outlook.chances(quotes), outlook.passage.events
-    movement, expiries = outlook.movement(chances), from_now(earlier.error.band.expiries, elapsed)
+    movement = replace(outlook.movement(chances), reverts=len(quotes) > 0)
+    expiries = from_now(earlier.error.band.expiries, elapsed)
     spent = [one.event for one, chance in zip(opened, chances, strict=True) if chance > 0.5]
     events = still_to_come([event for event in surface.events if event not in spent], elapsed)
     return Forecast(
-        movement.moved,
+        movement,
         movement.joint_error(expiries[expiries > 0]),
         [replace(event, earliest=max(event.earliest, 0.0)) for event in events],
-        movement.days,
         _notes(surface, opened, chances),
     )

@@ -78,7 +78,7 @@ def _earlier_source(
     prior, move = problem.prior, problem.shape.move
     if isinstance(prior, RelatedName):
         return EarlierSource.lent(prior, sabr, times, move)
-    return EarlierSource.continuing(prior, expected, move) if prior and expected else None
+    return EarlierSource.continuing(prior, expected, sabr, move) if prior and expected else None
 
 
 def _training_set(problem: Problem, coverage: Coverage, expected: Forecast | None) -> tuple[TrainingSet, Carry]:

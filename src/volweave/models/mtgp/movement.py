@@ -30,6 +30,7 @@ class _Parts(NamedTuple):
     local: Floats  # as in `Loadings`
     sizes: list[Floats]  # of each term of the move
     position: Floats
+    reversion: Floats  # the weight on SABR
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +41,7 @@ class Movement:
     days: float  # the variance of the move, in trading days
     events: float  # how many are expected to have passed
     alternatives: list[Alternative]  # at `moved.times`
+    reverts: bool = False  # to SABR, where the old error has outgrown SABR's
 
     @property
     def _terms(self) -> tuple[MoveTerm, ...]:
@@ -47,28 +49,35 @@ class Movement:
 
     def _parts(self, k: Floats, years: Floats) -> _Parts:
         moved, origin = self.moved, self.moved.origin(k, years)
-        jet, gain = moved.variance.jet(*origin), (moved.scale(years) ** -0.5).clip(1, LARGEST_GAIN)[:, None]
+        jet, gain = moved.variance.jet(*origin), (moved.scale(years) ** -0.5).clip(1, LARGEST_GAIN)
         # A smile widens as it rises, so its wings rise by less.
         response = (1 - origin[0] * jet.by_k / (2 * jet.w)).clip(LEAST_RESPONSE, MOST_RESPONSE)
         modes, local = self.earlier.loadings(*origin)
+        u = np.arcsinh(k / (WING_SCALE * np.sqrt(moved(0 * k, years))))
+        prior, shortness = self.prior, np.log(self.prior.reference_expiry) - log_years(years)
+        stalest = prior.stalest * (1 + prior.stalest_growth * u * u) * np.exp(prior.stalest_fading * shortness)
+        kept = (1 + self.reverts * (gain * self.earlier.band(*origin) / stalest) ** 4) ** -0.5  # of its variance
+        gain = (gain * np.sqrt(kept))[:, None]
         columns = [gain * modes]
         for one, other, share in self.alternatives:
             ratio = np.interp(years, moved.times, one) / np.maximum(np.interp(years, moved.times, other), 1e-300)
             columns.append((share * response * np.log(np.maximum(ratio, 1e-6)) / 2)[:, None])
-        u = np.arcsinh(k / (WING_SCALE * np.sqrt(moved(0 * k, years))))
-        shortness = np.log(self.prior.reference_expiry) - log_years(years)
         sizes = [
             term.std_after(self.days, self.events) * np.exp(term.fading * shortness) * (1 + term.wing_growth * u * u)
             for term in self._terms
         ]
-        return _Parts(np.hstack(columns), gain * local, [response * sizes[0], *sizes[1:]], u)
+        return _Parts(np.hstack(columns), gain * local, [response * sizes[0], *sizes[1:]], u, 1 - kept)
 
     def std(self, k: Floats, years: Floats) -> Floats:
-        modes, local, sizes, _ = self._parts(k, years)
+        modes, local, sizes, *_ = self._parts(k, years)
         return np.sqrt(np.vecdot(modes, modes) + np.vecdot(local, local) + np.square(sizes).sum(axis=0))
 
+    def reversion(self, band: Band) -> Floats:
+        """A table at the points of this band."""
+        return on_grid(lambda *at: self._parts(*at).reversion, band_points(band.total_vols), band_times(band.expiries))
+
     def covariance(self, k: Floats, years: Floats) -> Floats:
-        (modes, local, sizes, u), time = self._parts(k, years), log_years(years)
+        (modes, local, sizes, u, _), time = self._parts(k, years), log_years(years)
         covariance = modes @ modes.T + local @ local.T * LOCAL_IN_TIME(time, time)
         for term, size in zip(self._terms, sizes, strict=True):
             covariance += (

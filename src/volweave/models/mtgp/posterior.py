@@ -26,7 +26,11 @@ LEAST_REVISION = 0.05  # of a weight of the clock
 
 
 def _scaled_terms(field: Field, hyperparameters: Hyperparameters) -> list[Term]:
-    return [term.scaled(hyperparameters.variances[name]) for name, (term, _) in field.terms.items()]
+    least = field.earlier.least_variance * hyperparameters.weights[-1] ** 2 if field.earlier else 0.0
+    return [
+        term.scaled(max(hyperparameters.variances[name], least * scaling.source))
+        for name, (term, scaling) in field.terms.items()
+    ]
 
 
 def _carry_factor(covariances: Floats, columns: slice) -> Floats:

@@ -104,7 +104,11 @@ class MovePrior:
     common_scale_std: float = 0.3  # of all the sizes together, for the same name
     scale_std: float = 0.2
     distance: float = 0.003  # of a surface of the same name from the market, once a day has passed
-    least_days: float = 0.02
+    stalest: float = 0.06  # an old error beyond this is no better than SABR's, so the smile reverts to SABR's
+    stalest_growth: float = 0.6  # with the square of the position, as for `MoveTerm`
+    stalest_fading: float = 0.15
+    least_days: float = 0.001
+    short_days: float = 0.25  # over less, most of the error is the earlier surface's own, and not a move
     tail_shape: float = 0.3  # these two as in `Relatedness`
     most_cost: float = 11.0
     related_days: float = 20.0  # a related name differs as much as so many days would make it
