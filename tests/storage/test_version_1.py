@@ -10,6 +10,7 @@ import pytest
 from support import probe
 
 import volweave as vw
+from volweave.api.queries import fit_of
 from volweave.lab.simulated import listed_chain
 
 SAVED = Path(__file__).with_name("version_1")
@@ -32,7 +33,10 @@ def test_a_surface_answers_as_it_did(stock):
     answers = json.loads((SAVED / "simulated_stock_answers.json").read_text())
     for query in ("vol", "vol_std", "price", "local_vol"):
         np.testing.assert_allclose(getattr(stock, query)(**AT), answers[query], rtol=1e-10)
-    np.testing.assert_allclose(stock.greeks(**AT).delta, answers["delta"], rtol=1e-10)
+    # That version's delta moved the dividends with the spot.
+    curves = fit_of(stock).surface.curves
+    paid = (curves.dividend_times <= AT["expiry"]) @ curves.dividend_values / curves.implied_spot
+    np.testing.assert_allclose(stock.greeks(**AT).delta * (1 - paid[:, None]), answers["delta"], rtol=1e-10)
     for kind, prices in answers["american"].items():  # that version had a coarser lattice about ex-dates
         np.testing.assert_allclose(stock.price(**AT, kind=kind, exercise="american"), prices, rtol=5e-4)
     facts = json.loads(json.dumps(stock.summary().to_dict()))
