@@ -17,7 +17,7 @@ from volweave.moving.advance import advance
 from volweave.moving.carry import later_timeline
 from volweave.moving.earlier import elapsed_since
 from volweave.moving.marks import marked
-from volweave.moving.shift import shifted
+from volweave.moving.shift import resting_spot, shifted
 from volweave.numerics.arrays import Floats
 from volweave.numerics.threads import one_thread
 from volweave.quotes.screening import HIGHEST_VOL, LOWEST_VOL
@@ -108,7 +108,9 @@ def what_if(fit: Fit, spot: float, vol: float, days: float, sticky: Literal["str
     live = surface.coverage.expiries[surface.coverage.expiries > elapsed]
     if vol <= -(lowest := np.sqrt(atm_variance(surface.variance, live) / live).min()):
         raise InputError(f"vol is {vol:g}, which would leave none of the lowest at the money, {lowest:.4g}. Take less.")
-    if (level := surface.spot * (1 + spot) + surface.quoting.displacement) <= surface.curves.dividend_values.sum():
+    displacement = surface.quoting.displacement
+    level = (resting_spot(surface.curves, elapsed) - displacement) * (1 + spot) + displacement
+    if level <= surface.curves.dividend_values.sum():
         raise InputError(
             f"spot is {spot:g}, which leaves the underlying no value after its dividends or shift. Take less."
         )

@@ -6,10 +6,10 @@ import numpy as np
 
 from volweave.arbitrage.resampling import resample
 from volweave.fitting.result import Fit
-from volweave.market.curves import from_now
+from volweave.market.curves import Curves, from_now
 from volweave.models.mtgp.movement import Movement
 from volweave.models.mtgp.shape_prior import MovePrior
-from volweave.moving.carry import carried_on
+from volweave.moving.carry import carried_on, expected_spot
 from volweave.moving.derived import derived, frame_for
 from volweave.surface.greeks import share_spent
 from volweave.surface.moved import Moved, atm_variance, kinks
@@ -17,10 +17,16 @@ from volweave.surface.moved import Moved, atm_variance, kinks
 TOLERANCE = 3e-5  # of vol, within which the spline follows the formula
 
 
+def resting_spot(curves: Curves, elapsed: float) -> float:
+    """After time alone has passed. A spot stays put, and so does each future, though the front one changes."""
+    return expected_spot(curves, elapsed) * np.exp(curves.spot_gap) if curves.on_futures else curves.spot
+
+
 def shifted(fit: Fit, spot: float, added_vol: float, elapsed: float, stickiness: float) -> Fit:
     """To this spot. Time passes first, as it does for theta: at the old spot, and spending the surface's variance."""
     surface = fit.surface
-    waited, later = (carried_on(surface, elapsed, level, keeps_gap=True) for level in (surface.curves.spot, spot))
+    levels = resting_spot(surface.curves, elapsed), spot
+    waited, later = (carried_on(surface, elapsed, level, keeps_gap=True) for level in levels)
     expiries, times = later.coverage.expiries, kinks(surface.spline, elapsed)
     theta = atm_variance(surface.variance, times + elapsed)
     theta *= 1 - share_spent(surface, times + elapsed, elapsed) if elapsed else 1

@@ -59,7 +59,7 @@ class Move:
         """The move that the earlier surface priced for the time between them, with the doubt about each spot."""
         priced = self.earlier.variance(np.zeros(1), np.full(1, self.age))[0] if self.age > 0 else 0.0
         errors = [surface.carry_errors for surface in (self.earlier, self.later)]
-        return float(np.sqrt(priced + sum((one.of_forward[0] ** 2).sum() for one in errors if one is not None)))
+        return float(np.sqrt(priced + sum((one.at(np.zeros(1))[0] ** 2).sum() for one in errors if one is not None)))
 
     @cached_property
     def shares_strikes(self) -> bool:

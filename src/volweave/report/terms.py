@@ -105,7 +105,7 @@ def borrow_std(surface: SurfaceData, years: Floats) -> Floats:
     if surface.carry_errors is None:
         return np.full(len(years), np.nan)
     of_forward, of_discount = surface.carry_errors.at(years)
-    of_curves = np.linalg.norm(of_forward + of_discount - surface.carry_errors.of_forward[0], axis=1)
+    of_curves = np.linalg.norm(of_forward + of_discount - surface.carry_errors.at(np.zeros(1))[0], axis=1)
     of_dividends = sum((one.latest <= years) * one.amount_std for one in surface.dividends) / surface.curves.spot
     return np.hypot(of_curves, of_dividends) / years
 

@@ -46,7 +46,7 @@ class Reversion:
 def _smoothed(forecast: Forecast, like: SabrSource) -> SabrSource:
     """SABR through the forecast, on the same clock, and nearest where the forecast is sure."""
     times, k = mode_grid(forecast.error.band)
-    k, years = k[:, 1:-1].ravel(), times.repeat(k.shape[1] - 2)
+    k, years = k[:, 1:-1].ravel(), times.repeat(len(k[0]) - 2)
     vol = np.sqrt(forecast.moved(k, years) / years)
     spread = vol * forecast.error.band(k, years) / like.prior.spread_noise
     return fit_sabr_source(Observations(np.arange(len(k)), k, years, vol, vol, vol, spread), like.parts, like.prior)

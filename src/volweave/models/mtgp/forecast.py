@@ -54,6 +54,10 @@ class Forecast:
         return self.movement.moved
 
 
+def _chance(log_odds: float) -> float:
+    return float(np.exp(-np.logaddexp(0, -log_odds)))
+
+
 def _student(squares: float, count: int) -> float:
     """The log density, but for constants and the determinant."""
     return -(FREEDOM + count) / 2 * float(np.log1p(squares / FREEDOM))
@@ -106,21 +110,22 @@ class _Outlook:
             alternatives.append(Alternative(self._following(theta, np.sqrt(self.passage.spent)), theta, 1.0))
         return alternatives
 
-    def movement(self, chances: Floats) -> Movement:
+    def movement(self, chances: Floats, wrong: float = 0.0) -> Movement:
+        """Given the chances that each open event has come, and that the earlier surface is wrong."""
         earlier, prior, times, theta = self.earlier, self.prior, self.passage.times, self._theta(chances)
         squared_move = self.passage.spent if self.spot_move is None else self.spot_move**2
         surprise = squared_move / (self._daily_variance + chances @ [one.variance for one in self.passage.events])
         days = self.passage.days + prior.night_days * self.passage.has_night + (not earlier.is_dated)
-        days += prior.spot_days * float(surprise)
+        days += prior.spot_days * float(surprise) + prior.wrong_days * wrong
+        alternatives = self._alternatives(chances, theta)
+        alternatives += [Alternative(np.exp(2 * prior.wrong_level) * theta, theta, np.sqrt(wrong))] * bool(wrong)
         moved = Moved(
             earlier.surface.spline, earlier.elapsed, times, self._following(theta, self.spot_move or 0), 0 * times
         )
-        return Movement(
-            moved, earlier.error, prior, float(days), float(chances.sum()), self._alternatives(chances, theta)
-        )
+        return Movement(moved, earlier.error, prior, float(days), float(chances.sum()), alternatives)
 
-    def _quotes_likelihood(self, chances: Floats, quotes: Observations) -> float:
-        movement = self.movement(chances)
+    def _quotes_likelihood(self, chances: Floats, quotes: Observations, wrong: float = 0.0) -> float:
+        movement = self.movement(chances, wrong)
         noise = QUOTE_ERROR**2 + (SPREAD_ERROR * quotes.half_spread / quotes.vol) ** 2
         whiten = whitener(movement.covariance(quotes.k, quotes.expiry) + np.diag(noise))
         misses = whiten @ np.log(quotes.vol**2 * quotes.expiry / movement.moved(quotes.k, quotes.expiry)) / 2
@@ -133,7 +138,6 @@ class _Outlook:
     def chances(self, quotes: Observations) -> Floats:
         """That each open event has come."""
         chances = np.array([one.chance for one in self.passage.events])
-        quotes = quotes.take(np.unique(np.linspace(0, len(quotes) - 1, min(len(quotes), WITNESSES)).astype(int)))
         for i, one in enumerate(self.passage.events):
             if not (one.to_come.any() and one.chance > 1 - SURE):
                 continue
@@ -142,8 +146,16 @@ class _Outlook:
             if len(quotes):
                 has, has_not = (np.where(np.arange(len(chances)) == i, sure, chances) for sure in (1.0, 0.0))
                 odds += self._quotes_likelihood(has, quotes) - self._quotes_likelihood(has_not, quotes)
-            chances[i] = np.exp(-np.logaddexp(0, -odds))
+            chances[i] = _chance(odds)
         return chances
+
+    def chance_of_wrong(self, chances: Floats, quotes: Observations) -> float:
+        """A few surprising quotes may not settle it, and must then widen the band where there are none."""
+        if not len(quotes):
+            return 0.0
+        chance = max(self.prior.wrong_chance * min(self.movement(chances).days, 1), self.prior.least_wrong_chance)
+        wrong, right = (self._quotes_likelihood(chances, quotes, sure) for sure in (1.0, 0.0))
+        return _chance(np.log(chance / (1 - chance)) + wrong - right)
 
 
 def _with_declared(earlier: Earlier, declared: Floats, shape: ShapePrior) -> SurfaceData:
@@ -188,8 +200,9 @@ def forecast(
     outlook = _Outlook(
         earlier, passage(surface, elapsed, earlier.closed_day_weight, shape.clock), spot_move, shape.move
     )
+    quotes = quotes.take(np.unique(np.linspace(0, len(quotes) - 1, min(len(quotes), WITNESSES)).astype(int)))
     chances, opened = outlook.chances(quotes), outlook.passage.events
-    movement = replace(outlook.movement(chances), reverts=len(quotes) > 0)
+    movement = replace(outlook.movement(chances, outlook.chance_of_wrong(chances, quotes)), reverts=len(quotes) > 0)
     expiries = from_now(earlier.error.band.expiries, elapsed)
     spent = [one.event for one, chance in zip(opened, chances, strict=True) if chance > 0.5]
     events = still_to_come([event for event in surface.events if event not in spent], elapsed)

@@ -104,6 +104,10 @@ class MovePrior:
     common_scale_std: float = 0.3  # of all the sizes together, for the same name
     scale_std: float = 0.2
     distance: float = 0.003  # of a surface of the same name from the market, once a day has passed
+    wrong_chance: float = 0.03  # that a surface a day old is simply wrong, or the market has turned
+    least_wrong_chance: float = 1e-3
+    wrong_level: float = 0.3  # of ln vol, by which it then misses at every expiry
+    wrong_days: float = 20.0  # and so many days' worth of moves
     stalest: float = 0.06  # an old error beyond this is no better than SABR's, so the smile reverts to SABR's
     stalest_growth: float = 0.6  # with the square of the position, as for `MoveTerm`
     stalest_fading: float = 0.15
