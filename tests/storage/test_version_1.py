@@ -65,3 +65,16 @@ def test_a_batch_folder_keeps_its_chains_when_more_are_added(tmp_path):
     pd.testing.assert_frame_equal(kept, grid)
     loaded = vw.load(folder / "SIMULATED/2026-03-06.json")
     np.testing.assert_allclose(loaded.vol(strike=grid.strike, expiry=grid.days / 365), grid.vol, rtol=1e-10)
+
+
+def test_it_moves_on_as_far_as_its_contents_allow(stock):
+    later = stock.update(as_of="2026-03-09", spot=1.01 * stock.spot)
+    assert later.dividends.amount.tolist() == stock.dividends.amount.tolist()
+    assert (later.vol_std(**AT)[1:] > stock.vol_std(**AT)[1:]).all()
+    marked = stock.mark(strike=5000, expiry=0.2, vol=0.2)
+    assert marked.vol(strike=5000, expiry=0.2) == pytest.approx(0.2, abs=2e-5)
+    for moved in (later, marked, stock.shift(spot=-0.1, days=3)):
+        assert moved.check_arbitrage().proved
+        assert "kept no posterior" in moved.summary()
+        with pytest.raises(vw.InputError, match=r"saved by volweave 0\.1"):
+            moved.price_std(**AT)

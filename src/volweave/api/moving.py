@@ -15,7 +15,7 @@ from volweave.market.curves import from_now
 from volweave.models.mtgp.shape_prior import ShapePrior
 from volweave.moving.advance import advance
 from volweave.moving.carry import later_timeline
-from volweave.moving.earlier import elapsed_since
+from volweave.moving.earlier import elapsed_since, is_later
 from volweave.moving.marks import marked
 from volweave.moving.shift import resting_spot, shifted
 from volweave.numerics.arrays import Floats
@@ -27,6 +27,8 @@ from volweave.surface.moved import atm_variance
 from volweave.vendors.options import ReadOptions, check_options, finite_number
 from volweave.vendors.times import given_stamp
 
+AS_DECIMAL = "Give a decimal, such as 0.142 for 14.2%."
+LARGEST_MARK = 20.0  # times the vol that it replaces
 WIDEST_MARK = 12.0  # of |ln(K/F)|
 FARTHEST_SPOT = 3.0  # times the earlier one, or that fraction of it, for an update with no quotes
 LARGEST_SPOT_SHIFT, LARGEST_VOL_SHIFT = 3.0, 2.0
@@ -83,16 +85,23 @@ def updated(fit: Fit, quotes: object, events: Events, shape: ShapePrior, options
             f"These quotes are of {chain.underlying}, and this surface is of {name}. To lend them its rate and shape, "
             "fit them with prior=."
         )
+    if is_later(fit.surface.timeline, chain.timeline):
+        raise InputError(
+            f"These quotes are of {chain.timeline.label(0)}, before this surface's {fit.surface.timeline.label(0)}. "
+            "Give later ones, or check as_of=."
+        )
     return fit_chain(chain, fit, events, shape)
 
 
 def with_marks(fit: Fit, k: Floats, years: Floats, vol: Floats, delta: Floats | None) -> Fit:
-    between("vol", vol, LOWEST_VOL, HIGHEST_VOL, "Give a decimal, such as 0.142 for 14.2%.")
+    between("vol", vol, LOWEST_VOL, HIGHEST_VOL, AS_DECIMAL)
     if delta is not None:
         k = moneyness_at_vol(fit.surface, delta, years, vol)
     between("log_moneyness", k, -WIDEST_MARK, WIDEST_MARK, "Mark a point nearer the money.")
     if not len(k):
         return fit
+    for at in np.flatnonzero(vol > LARGEST_MARK * (now := fit.surface.vol(k, years)))[:1]:
+        raise InputError(f"vol is {vol[at]:g}, where the surface has {now[at]:.4g}. {AS_DECIMAL}")
     with one_thread():
         return marked(projected(fit), [Mark(*one) for one in np.column_stack([k, years, vol]).tolist()])
 

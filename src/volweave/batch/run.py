@@ -175,7 +175,7 @@ def fit_batch(  # type: ignore[misc]  # `dividends` takes more forms than the re
     events, dividends: a frame or a file with the columns underlying, date and, for dividends, amount. Those of a name
         with no row after its valuation time are inferred. A list of events or a mapping of dividends holds for all.
     share_rates: where no rate is given, each name starts from the rate that the other names of its day imply.
-    chain_days: each day takes the day before as its prior.
+    chain_days: each snapshot of a name, whether of a day or within one, updates the surface of the one before.
     scheduler: the address of a Dask scheduler whose workers share these folders. By default, this machine's cores.
     options: those of `read_chain`, for every chain.
 

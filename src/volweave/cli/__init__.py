@@ -5,7 +5,7 @@ import gc
 import typer
 
 from volweave import __version__
-from volweave.cli import batch, books, research, surfaces
+from volweave.cli import batch, books, moving, research, surfaces
 from volweave.cli.running import command, standard_streams
 
 app = typer.Typer(
@@ -19,6 +19,9 @@ app = typer.Typer(
 )
 for function in (
     surfaces.fit,
+    moving.update,
+    moving.mark,
+    moving.shift,
     surfaces.grid,
     surfaces.table,
     surfaces.check,

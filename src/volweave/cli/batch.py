@@ -32,7 +32,7 @@ def batch(
     share_rates: Annotated[
         bool, Option(help="With no rate given, each name starts from the rate that the day's other names imply.")
     ] = True,
-    chain_days: Annotated[bool, Option("--chain-days", help="Each day takes the day before as its prior.")] = False,
+    chain_days: Annotated[bool, Option("--chain-days", help="Each snapshot of a name updates the one before.")] = False,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="A Dask scheduler whose workers share these folders.")
     ] = None,

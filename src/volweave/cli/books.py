@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 import volweave as vw
-from volweave.cli.reading import read_options
+from volweave.cli.reading import Sticky, read_options, stickiness_of
 from volweave.cli.running import AsJson, as_flags, printable, say
 from volweave.cli.surfaces import Output, number_list, put_table
 from volweave.storage.targets import check_outputs
@@ -26,7 +26,6 @@ def _option(text: str, metavar: str | None = None) -> Any:
 BookFile = Annotated[
     Path, Argument(metavar="BOOK", help="A file of positions, or - for standard input.", show_default=False)
 ]
-Sticky = Annotated[str, Option(help="How vols follow the spot: strike, moneyness or a skew-stickiness ratio.")]
 Underlying = Annotated[str | None, _option("Picks the positions on one name.", "NAME")]
 Exercise = Annotated[Literal["european", "american"] | None, _option("Exercise style.")]
 Columns = Annotated[list[str] | None, _option("What a column holds, as in 'Net=quantity'. Repeatable.", "YOURS=OURS")]
@@ -75,13 +74,6 @@ def _shifts(option: str, text: str, largest: float, example: str) -> "Floats":
     return shifts
 
 
-def _ratio(sticky: str) -> Any:
-    try:
-        return float(sticky)
-    except ValueError:
-        return sticky
-
-
 def _figure(number: float) -> str:
     return f"{number:,.2f}" if abs(number) >= 100 else f"{number:.5g}"
 
@@ -111,7 +103,7 @@ def risk(
     vols = _shifts("--vol", vol, 1, "0.02 for two vol points")
     if len(spots) * len(vols) > MOST_SCENARIOS:
         raise vw.InputError(f"The ladder has {len(spots) * len(vols):,} scenarios. Ask for at most {MOST_SCENARIOS:,}.")
-    loaded, ratio = vw.load(surface), _ratio(sticky)
+    loaded, ratio = vw.load(surface), stickiness_of(sticky)
     held = _read(
         book, loaded, underlying=underlying, exercise=exercise, column=column, date_order=date_order, decimal=decimal
     )
@@ -163,7 +155,7 @@ def explain(
     held = _read(
         book, first, underlying=underlying, exercise=exercise, column=column, date_order=date_order, decimal=decimal
     )
-    table = vw.explain(held, first, last, sticky=_ratio(sticky), days=days)
+    table = vw.explain(held, first, last, sticky=stickiness_of(sticky), days=days)
     put_table(table, output, as_json)
     for note in held.notes:
         say(f"Note: {printable(as_flags(note))}")

@@ -13,6 +13,16 @@ def _option(*names: str, text: str, metavar: str | None = None) -> Any:
     )
 
 
+Sticky = Annotated[str, typer.Option(help="How vols follow the spot: strike, moneyness or a skew-stickiness ratio.")]
+
+
+def stickiness_of(text: str) -> Any:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
 def years_or_date(text: str) -> float | str:
     try:
         return float(text) if float(text) < 1000 else text

@@ -22,20 +22,41 @@ Files = Annotated[
     Argument(metavar="FILE...", help="Quote files of one chain, or - for standard input.", show_default=False),
 ]
 Output = Annotated[Path | None, Option("--output", "-o", help="Write here, not to standard output.")]
+SurfaceFile = Annotated[Path, Argument(metavar="SURFACE", help="A saved surface.", show_default=False)]
+Saved = Annotated[Path | None, Option("--output", "-o", help="Save the surface here, as JSON.")]
+Report = Annotated[Path | None, Option(help="Write a self-contained HTML report here.")]
+QuoteTable = Annotated[Path | None, Option(help="Write every quote, with its reason and fitted vol, here as CSV.")]
 Method = Literal["mtgp", "paper", "sabr", "gp", "ssvi", "spline", "nn"]
 DEFAULT_DELTAS = "-0.1,-0.25,0.5,0.25,0.1"
 MOST_GRID_POINTS = 5_000_000
 LISTED_TRADES = 15
 
 
+def deliver(
+    surface: "vw.Surface", output: Path | None, report: Path | None, quotes: Path | None, as_json: bool
+) -> None:
+    """Write the files that were asked for, and print the summary."""
+    from volweave.report.tables import to_csv
+    from volweave.storage.atomic import write_text
+
+    summary = surface.summary()
+    if output:
+        surface.save(output)
+    if quotes:
+        write_text(quotes, to_csv(surface.quotes))
+    if report:
+        surface.report(report)
+    print(json.dumps(summary.to_dict(), indent=2) if as_json else printable(as_flags(summary)))
+    for path in filter(None, (output, quotes, report)):
+        say(f"Wrote {path}")
+
+
 def fit(
     files: Files,
     reading: dict[str, Any],
-    output: Annotated[Path | None, Option("--output", "-o", help="Save the surface here, as JSON.")] = None,
-    report: Annotated[Path | None, Option(help="Write a self-contained HTML report here.")] = None,
-    quotes: Annotated[
-        Path | None, Option(help="Write every quote, with its reason and fitted vol, here as CSV.")
-    ] = None,
+    output: Saved = None,
+    report: Report = None,
+    quotes: QuoteTable = None,
     prior: Annotated[
         Path | None, Option(help="A saved surface to learn from: yesterday's, or a related name's.")
     ] = None,
@@ -52,9 +73,6 @@ def fit(
 
     Example: volweave fit spx_quotedata.csv -o spx.json --report spx.html
     """
-    from volweave.report.tables import to_csv
-    from volweave.storage.atomic import write_text
-
     check_outputs(files_read(files, reading), output, report, quotes)
     if prior:  # only the new surface may take its place
         check_outputs([prior], report, quotes)
@@ -65,16 +83,7 @@ def fit(
         [str(file) for file in files], method=method, prior=prior, events=events, arbitrage_free=arbitrage_free or None,
         calendar_order=calendar_order, **reading,
     )  # fmt: skip
-    summary = surface.summary()
-    if output:
-        surface.save(output)
-    if quotes:
-        write_text(quotes, to_csv(surface.quotes))
-    if report:
-        surface.report(report)
-    print(json.dumps(summary.to_dict(), indent=2) if as_json else printable(as_flags(summary)))
-    for path in filter(None, (output, quotes, report)):
-        say(f"Wrote {path}")
+    deliver(surface, output, report, quotes, as_json)
 
 
 def number_list(option: str, text: str) -> "Floats":
@@ -108,7 +117,7 @@ def put_table(rows: "pd.DataFrame", output: Path | None, as_json: bool) -> None:
 
 
 def grid(
-    file: Annotated[Path, Argument(metavar="SURFACE", help="A saved surface.", show_default=False)],
+    file: SurfaceFile,
     strike: Annotated[str | None, Option(metavar="LIST", help="Strikes, as 90,100,110 or 80:120:5.")] = None,
     moneyness: Annotated[str | None, Option(metavar="LIST", help="Strikes over the forward, as 0.8:1.2:0.05.")] = None,
     log_moneyness: Annotated[str | None, Option(metavar="LIST", help="ln(strike / forward).")] = None,

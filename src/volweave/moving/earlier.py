@@ -26,6 +26,7 @@ from volweave.surface.inferred import Dividend, still_to_come
 from volweave.surface.moved import atm_variance
 
 SAME_EXPIRY = 0.1 / 365
+CLOCK_ERROR = 5 / (365 * 24 * 60)
 CLOCK_SLACK = 1 / 365  # by which a prior may be later than the quotes, as a bare date stands for its close
 SAME_LEVEL, LEVEL_STDS = 0.3, 5.0  # in ln spot: further than both together is a split, or another underlying
 SPANNED, FEWEST_QUOTES = 0.8, 3  # the share of the expiries that quotes must show anew, and the quotes for each
@@ -53,6 +54,13 @@ def elapsed_since(timeline: Timeline, as_of: np.datetime64 | None) -> float:
     return max(elapsed, 0.0)
 
 
+def is_later(surface: Timeline, quotes: Timeline) -> bool:
+    """By more than two feeds' clocks differ."""
+    return bool(
+        surface.as_of is not None and quotes.as_of is not None and (surface.as_of - quotes.as_of) / YEAR > CLOCK_ERROR
+    )
+
+
 def as_earlier(fit: Fit, elapsed: float, *, is_dated: bool = True) -> Earlier:
     return Earlier(fit.surface, fit.joint_error, elapsed, fit.diagnostics.model.get("closed_day_weight"), is_dated)
 
@@ -72,7 +80,7 @@ def continues(fit: Fit, chain: Chain) -> bool:
     elapsed = elapsed_since(surface.timeline, chain.timeline.as_of)
     if len(names) > 1 or surface.curves.on_futures != chain.on_futures:
         return False
-    if from_now(surface.coverage.expiries, elapsed)[-1] <= 0:
+    if from_now(surface.coverage.expiries, elapsed)[-1] <= 0 or is_later(surface.timeline, chain.timeline):
         return False
     reach = np.exp(SAME_LEVEL + LEVEL_STDS * np.sqrt(atm_variance(surface.variance, np.array([elapsed]))[0]))
     lowest, highest = _level(chain)

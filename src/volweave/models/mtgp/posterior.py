@@ -21,6 +21,7 @@ from volweave.numerics.arrays import Bools, Floats, group_median
 from volweave.surface.band import band_times
 
 IGNORED_NOISE = 3.0  # of ln vol, for a quote that is set aside
+MOST_RESTORED = 4.0  # times the variance that the smiles leave of the carry
 MANY_QUOTES = 10  # of one expiry
 LEAST_REVISION = 0.05  # of a weight of the clock
 
@@ -38,12 +39,15 @@ def _carry_factor(covariances: Floats, columns: slice) -> Floats:
     return np.asarray(np.linalg.cholesky(covariance + 1e-10 * np.eye(len(covariance))), float)
 
 
-def _tempered(covariances: Floats, carry: slice, kept: float) -> Floats:
+def _tempered(covariances: Floats, carry: slice, kept: float, field: Field) -> Floats:
     """With a share of the carry's prior variance given back, and the error in vols that goes with it."""
     if not kept:
         return covariances
-    slopes = covariances[:, :, carry] @ np.linalg.inv(covariances[0, carry, carry])
-    return covariances + kept * slopes @ slopes.mT
+    variances, directions = np.linalg.eigh(covariances[0, carry, carry])
+    # A smile whose shape is known from an earlier surface does show the forward, if less well than it seems to.
+    restored = np.minimum(kept, MOST_RESTORED * variances) if field.continues else kept
+    slopes = covariances[:, :, carry] @ directions / variances
+    return covariances + restored * slopes @ slopes.mT
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +135,7 @@ class Posterior:
     def _by_carry_factor(self) -> Floats:
         """[band time, coefficient, factor]."""
         carry, covariances = self.field.columns["carry"], self._smoother(band_times(self.times)).smooth().covariances
-        covariances = _tempered(covariances, carry, self.observed.carry_doubt_kept)
+        covariances = _tempered(covariances, carry, self.observed.carry_doubt_kept, self.field)
         return covariances[:, :, carry] @ np.linalg.inv(_carry_factor(covariances, carry)).T
 
     def on_carry(self, k: Floats, years: Floats) -> Floats:
@@ -155,7 +159,7 @@ class Posterior:
         factors = np.eye(design.shape[1])[self.field.columns["carry"]]
         rows, slot = np.vstack([design, factors]), np.pad(slot, (0, len(factors)))
         joint = self._own_smoother.covariance(rows, self.field.coordinates(times), slot)
-        return _tempered(joint[None], slice(count, None), self.observed.carry_doubt_kept)[0, :count, :count]
+        return _tempered(joint[None], slice(count, None), self.observed.carry_doubt_kept, self.field)[0, :count, :count]
 
     def error_covariance(self, k: Floats, years: Floats) -> Floats:
         inflation, shared = self.inflation(k, years), self.shared_mid_error(years)
@@ -235,5 +239,9 @@ def condition(data: TrainingSet, hyperparameters: Hyperparameters, outliers: Boo
     )
     posterior = Posterior(field, hyperparameters, observed, data.times, loads[::2])
     return Conditioned(
-        posterior, found, *left_out(diagonal, weights, noise, own_noise), evidence, _tempered(covariances, carry, kept)
+        posterior,
+        found,
+        *left_out(diagonal, weights, noise, own_noise),
+        evidence,
+        _tempered(covariances, carry, kept, field),
     )

@@ -1,0 +1,202 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from days import EX_DATE, EXPIRIES, FIRST, RATE, chain, few, misses
+from support import base, price_arbitrage, probe, with_spread
+
+import volweave as vw
+
+NEXT, AFTER_RELEASE = "2026-03-03 16:00", "2026-03-04 16:00"
+AT = {"strike": np.array([92.0, 100, 106]), "expiry": EXPIRIES.to_numpy()[1:, None]}
+
+
+@pytest.fixture(scope="module")
+def first():
+    return vw.fit(chain())
+
+
+@pytest.fixture(scope="module")
+def before_earnings():
+    return vw.fit(chain(NEXT, earnings=True).assign(exercise="european"), events="2026-03-04")
+
+
+@pytest.mark.parametrize("news", [{}, {"as_of": FIRST}, {"spot": 100}, {"quotes": chain().iloc[:0], "as_of": FIRST}])
+def test_nothing_new_changes_nothing(first, news):
+    same = first.update(**news)
+    np.testing.assert_array_equal(probe(same), probe(first))
+    np.testing.assert_array_equal(same.price_std(**AT), first.price_std(**AT))
+
+
+def test_its_own_quotes_move_nothing(first):
+    again = first.update(few(chain()))
+    assert (np.abs(again.vol(**AT) - first.vol(**AT)) < first.vol_std(**AT)).all()
+    np.testing.assert_allclose(again.forward(EXPIRIES), first.forward(EXPIRIES), rtol=2e-5)
+    np.testing.assert_array_equal(again.expiries, first.expiries)
+    assert (again.vol_std(**AT) < 1.3 * first.vol_std(**AT)).all()
+
+
+def test_time_alone_spends_variance_by_trading_days(first):
+    later = first.update(as_of="2026-03-09 16:00", spot=100)
+    # The truth has no variance over weekends, and the clock gives them a little. Calendar days would miss by 0.03.
+    assert misses(later, chain("2026-03-09 16:00"))[0].max() < 0.01
+    assert len(later.expiries) == len(first.expiries) - 1
+    np.testing.assert_allclose(later.forward(EXPIRIES[1:]), 100 * np.exp(RATE * later.expiries), rtol=2e-4)
+    assert price_arbitrage(later) == 0
+
+
+def test_the_band_grows_with_time_and_shrinks_where_quotes_arrive(first):
+    times = ("2026-03-03 10:00", NEXT, "2026-03-05 16:00")
+    stds = [first.vol_std(**AT), *(first.update(as_of=when, spot=100).vol_std(**AT) for when in times)]
+    assert (np.diff(stds, axis=0) > 0).all()
+    quotes = chain(NEXT)
+    quoted = first.update(few(quotes[quotes.expiry == EXPIRIES[-1]], 6)).vol_std(**AT) / stds[2]
+    assert quoted[-1].max() < 0.2
+    assert quoted[0].min() > 2 * quoted[-1].max()
+
+
+def test_with_no_spot_the_forwards_are_as_unsure_as_the_day_is_long(first):
+    later = first.update(as_of=NEXT)
+    assert later.spot == pytest.approx(100 * np.exp(RATE / 365), rel=1e-4)
+    np.testing.assert_allclose(later.carry.forward_std, 100 * 0.3 / np.sqrt(252), rtol=0.1)
+
+
+def test_the_vol_at_the_money_follows_the_spot_along_the_skew(first):
+    at = {"log_moneyness": 0, "expiry": EXPIRIES[2]}
+    down, up = (first.update(spot=spot).vol(**at) - first.vol(**at) for spot in (99, 101))
+    by_strike = first.vol(log_moneyness=-0.01, expiry=EXPIRIES[2]) - first.vol(**at)
+    assert by_strike < down < 2 * by_strike
+    assert up == pytest.approx(-down, rel=0.1)
+
+
+@pytest.mark.parametrize("has_spot", [True, False])
+def test_a_few_quotes_bring_the_whole_surface_up_to_date(first, has_spot):
+    today = chain(NEXT, 102, level=1.05)
+    shown = few(today) if has_spot else few(today).drop(columns="spot")
+    updated = first.update(shown)
+    miss, z = misses(updated, today)
+    assert miss.mean() < 0.003
+    assert np.mean(z < 2) > 0.9
+    assert updated.spot == pytest.approx(102, abs=0.05)
+    np.testing.assert_array_equal(probe(vw.fit(shown, prior=first)), probe(updated))
+
+
+def test_two_updates_at_one_time_give_what_one_does(first):
+    shown = few(chain(NEXT, 101, level=1.04))
+    one, two = first.update(shown), first.update(shown[::2]).update(shown[1::2].drop(columns=["as_of", "spot"]))
+    assert (np.abs(two.vol(**AT) - one.vol(**AT)) < one.vol_std(**AT)).all()
+    assert np.median(two.vol_std(**AT) / one.vol_std(**AT)) == pytest.approx(1, abs=0.3)
+
+
+def test_a_full_chain_is_matched_as_closely_as_by_a_new_fit(first):
+    today = chain(NEXT, 97, level=1.2)
+    assert misses(first.update(today), today)[0].mean() < 1.5 * misses(vw.fit(today), today)[0].mean() + 1e-4
+
+
+@pytest.mark.parametrize("with_quotes", [True, False])
+def test_dividends_keep_their_cash_and_drop_out_when_paid(with_quotes):
+    first = vw.fit(chain(dividend=2.0), dividends={EX_DATE: 2.0}, rate=RATE)
+    for when, count in ((NEXT, 1), ("2026-04-09 16:00", 0)):
+        today = chain(when, 90, dividend=2.0)
+        later = first.update(few(today, 6)) if with_quotes else first.update(as_of=when, spot=90)
+        assert later.dividends.amount.tolist() == [2.0] * count
+        assert later.dividends.declared.all()
+        np.testing.assert_allclose(later.carry.rate, RATE, atol=1e-9)
+        np.testing.assert_allclose(later.forward(EXPIRIES[-1]), vw.fit(today).forward(EXPIRIES[-1]), rtol=3e-4)
+
+
+def test_a_dividend_that_is_declared_in_an_update_lowers_the_forwards(first):
+    later = first.update(few(chain(NEXT, dividend=2.0), 4), dividends={EX_DATE: 2.0})
+    assert later.forward(EXPIRIES[-1]) == pytest.approx(98 * np.exp(RATE * later.expiries[-1]), rel=1e-3)
+
+
+def test_a_declared_event_stays_until_it_is_spent(before_earnings):
+    assert len(before_earnings.update(as_of="2026-03-03 17:00").events) == 1
+    after = before_earnings.update(as_of=AFTER_RELEASE, spot=100)
+    assert after.events.empty
+    assert misses(after, chain(AFTER_RELEASE, earnings=True))[0].max() < 0.03
+
+
+@pytest.mark.parametrize("events", [None, []], ids=["inferred", "denied"])
+@pytest.mark.parametrize("spot", [100, 92])
+@pytest.mark.parametrize("with_quotes", [True, False])
+def test_the_morning_after_earnings_that_nobody_declared_is_inside_the_band(events, spot, with_quotes):
+    earlier, today = vw.fit(chain(NEXT, earnings=True), events=events), chain(AFTER_RELEASE, spot, earnings=True)
+    far = few(today[today.expiry == EXPIRIES[-1]], 6)
+    after = earlier.update(far) if with_quotes else earlier.update(as_of=AFTER_RELEASE, spot=spot)
+    assert misses(after, today[today.expiry == EXPIRIES[0]])[1].max() < 2.5
+
+
+@pytest.mark.parametrize("count", [1, 3, 12])
+@pytest.mark.parametrize("level", [0.6, 1.6])
+@pytest.mark.parametrize("when", [FIRST, NEXT])
+def test_a_wrong_surface_does_not_give_a_narrow_band(first, when, level, count):
+    today = chain(when, level=level)
+    assert np.mean(misses(first.update(few(today, count)), today)[1] < 2) > 0.9
+
+
+def test_a_related_name_lends_its_rate_and_shape_but_not_its_forwards_or_events(before_earnings):
+    today = chain(NEXT, 100, name="OTHER", dividend=3.0, level=1.5)
+    shown = few(today, 8)
+    alone, lent = (vw.fit(shown, dividends={EX_DATE: 3.0}, prior=prior) for prior in (None, before_earnings))
+    assert lent.events.empty
+    assert lent.underlying == "OTHER"
+    assert abs(lent.carry.rate.iloc[-1] - RATE) < 0.004 > lent.carry.rate_std.iloc[-1] < alone.carry.rate_std.iloc[-1]
+    assert np.mean(misses(lent, today)[1] < 2) > 0.9
+    assert "lends only its rate and the shape" in lent.summary()
+
+
+def test_after_a_split_the_earlier_surface_is_only_a_relative(first):
+    today = chain(NEXT, 50)
+    after = first.update(few(today, 8))
+    assert "another name, level or time" in after.summary()
+    assert np.mean(misses(after, today)[1] < 2) > 0.9
+
+
+def test_quotes_by_tenor_do_not_pile_up_expiries():
+    quotes = with_spread(pd.concat([base().assign(expiry=lambda t, n=n: t.expiry * n) for n in (1, 1.3, 1.7)]), 0.002)
+    surface = vw.fit(quotes, as_of="2026-03-02")
+    for day in pd.bdate_range("2026-03-03", periods=4):
+        surface = surface.update(quotes, as_of=day.date())
+    np.testing.assert_allclose(surface.expiries, np.unique(quotes.expiry))
+
+
+def test_a_loaded_or_pickled_surface_moves_on_as_the_first_does(first, tmp_path):
+    steps = (
+        lambda surface: surface.update(as_of="2026-03-03 12:00", spot=101),
+        lambda surface: surface.mark(expiry="1M", log_moneyness=0, vol=0.31),
+        lambda surface: surface.update(few(chain(NEXT, 101))),
+        lambda surface: surface.shift(spot=-0.1, vol=0.05, days=2),
+    )
+    surface = first
+    for step in steps:
+        surface.save(tmp_path / "surface.json")
+        copies = vw.load(tmp_path / "surface.json"), pickle.loads(pickle.dumps(surface))
+        surface = step(surface)
+        for copy in map(step, copies):
+            np.testing.assert_allclose(probe(copy), probe(surface), rtol=1e-7)
+            np.testing.assert_allclose(copy.price_std(**AT), surface.price_std(**AT), rtol=1e-6)
+        np.testing.assert_allclose(surface.vol_cov(**AT).diagonal(), surface.vol_std(**AT).ravel() ** 2, rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("news", "message"),
+    [
+        ({"as_of": "2026-03-02 12:00"}, "before this surface's 2026-03-02"),
+        ({"quotes": few(chain("2026-03-02 12:00"))}, "before this surface's 2026-03-02"),
+        ({"as_of": "2026-06-01"}, "every expiry has passed; the last is 2026-05-15"),
+        ({"spot": 0.02}, "price and not its move"),
+        ({"spot": np.nan}, "finite number"),
+        ({"spot": 101, "rate": 0.05}, "rate= describes quotes"),
+        ({"quotes": few(chain(NEXT, name="OTHER"))}, "of OTHER, and this surface is of STOCK"),
+    ],
+)
+def test_bad_news_is_refused_by_name(first, news, message):
+    with pytest.raises(vw.InputError, match=message):
+        first.update(**news)
+
+
+def test_a_surface_with_no_date_cannot_be_given_one(base_surface):
+    with pytest.raises(vw.InputError, match="has no date"):
+        base_surface.update(as_of="2026-03-02")
