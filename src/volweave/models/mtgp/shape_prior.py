@@ -93,7 +93,7 @@ class MovePrior:
     largest_response: float = 0.6  # of ln vol to the spot
     level: MoveTerm = MoveTerm(0.0165, 80.0, 0.45, 100.0, 0.0, 5.3, 0.01)
     smile: MoveTerm = MoveTerm(0.015, 3.0, 0.19, 0.68, 0.41, 2.2, 0.03)
-    local: MoveTerm = MoveTerm(0.007, 1.0, 0.46, 0.82, 0.0, 0.22, 0.015)
+    local: MoveTerm = MoveTerm(0.009, 1.0, 0.46, 0.82, 0.0, 0.22, 0.015)
     reference_expiry: float = 0.25  # years, at which those sizes are stated
     night_days: float = 0.14  # the days' worth of moves that a night adds to its share of the clock
     spot_days: float = 0.46  # likewise a move of the spot by one day's standard deviation
@@ -108,7 +108,7 @@ class MovePrior:
     least_wrong_chance: float = 1e-3
     wrong_level: float = 0.3  # of ln vol, by which it then misses at every expiry
     wrong_days: float = 20.0  # and so many days' worth of moves
-    stalest: float = 0.06  # an old error beyond this is no better than SABR's, so the smile reverts to SABR's
+    stalest: float = 0.09  # an old error beyond this is no better than SABR's, so the smile reverts to SABR's
     stalest_growth: float = 0.6  # with the square of the position, as for `MoveTerm`
     stalest_fading: float = 0.15
     least_days: float = 0.001
