@@ -200,3 +200,18 @@ def test_bad_news_is_refused_by_name(first, news, message):
 def test_a_surface_with_no_date_cannot_be_given_one(base_surface):
     with pytest.raises(vw.InputError, match="has no date"):
         base_surface.update(as_of="2026-03-02")
+
+
+def test_a_surface_fitted_to_vols_alone_does_not_hold_later_prices_to_a_rate_of_zero():
+    vols = (
+        chain().query("is_out")[["as_of", "expiry", "strike", "true_vol", "spot"]].rename(columns={"true_vol": "vol"})
+    )
+    earlier = vw.fit(vols.assign(forward=100 * np.exp(RATE * (vols.expiry - FIRST) / pd.Timedelta("365D"))))
+    assert earlier.update(chain(NEXT)).carry.rate.iloc[-1] == pytest.approx(RATE, abs=0.003)
+
+
+@pytest.mark.parametrize("count", [6, 80])
+def test_stated_discount_factors_outrank_the_earlier_rate(count):
+    today = chain(NEXT).query("bid > 0.05").sample(count, random_state=0)
+    today["discount"] = np.exp(-0.045 * (today.expiry - today.as_of) / pd.Timedelta("365D"))
+    np.testing.assert_allclose(vw.fit(chain(), rate=RATE).update(today).carry.rate, 0.045, atol=1e-9)

@@ -57,10 +57,8 @@ def fit_chain(
     with one_thread():
         start = start_from(earlier := projected(earlier), chain, shape.carry) if earlier else None
         chain, prior = (start.chain, start.prior) if start else (chain, None)
-        market, declared = (
-            imply_market(chain, shape.carry, start.carried if start else None),
-            event_years(events, chain.timeline),
-        )
+        market = imply_market(chain, shape.carry, start.carried if start else None)
+        declared = event_years(events, chain.timeline)
         expiries, earliest, is_ordered = market.observations.coverage.expiries, 0.0, not chain.on_futures
         if isinstance(prior, SameName):
             expiries, earliest = np.union1d(expiries, prior.coverage.expiries), -prior.earlier.elapsed

@@ -1,11 +1,9 @@
 """The arguments of `update`, `mark` and `shift`, checked and put in the terms of the layers below."""
 
-from typing import Literal
-
 import numpy as np
 import pandas as pd
 
-from volweave.api.arguments import between, stickiness
+from volweave.api.arguments import Sticky, between, stickiness
 from volweave.api.chains import Events, event_years, fit_chain
 from volweave.api.reading import as_chain
 from volweave.errors import InputError
@@ -27,6 +25,7 @@ from volweave.surface.moved import atm_variance
 from volweave.vendors.options import ReadOptions, check_options, finite_number
 from volweave.vendors.times import given_stamp
 
+WITHOUT_QUOTES = ("as_of", "spot", "date_order")
 AS_DECIMAL = "Give a decimal, such as 0.142 for 14.2%."
 LARGEST_MARK = 20.0  # times the vol that it replaces
 WIDEST_MARK = 12.0  # of |ln(K/F)|
@@ -56,11 +55,11 @@ def _elapsed(surface: SurfaceData, options: ReadOptions) -> float:
 
 def _without_quotes(fit: Fit, events: Events, shape: ShapePrior, options: ReadOptions) -> Fit:
     surface = fit.surface
-    for name in sorted(
-        {name for name, value in options.items() if value is not None} - {"as_of", "spot", "date_order"}
-    ):
-        check_options({name: None})  # type: ignore[misc]
-        raise InputError(f"{name}= describes quotes, and none are given. Give quotes too, or only as_of= and spot=.")
+    check_options(dict.fromkeys(options))  # type: ignore[arg-type]
+    if others := [name for name, value in options.items() if value is not None and name not in WITHOUT_QUOTES]:
+        raise InputError(
+            f"{others[0]}= describes quotes, and none are given. Give quotes too, or only as_of= and spot=."
+        )
     elapsed, spot = _elapsed(surface, options), options.get("spot")
     if spot is not None:
         spot = finite_number("spot", spot) + surface.quoting.displacement
@@ -106,7 +105,7 @@ def with_marks(fit: Fit, k: Floats, years: Floats, vol: Floats, delta: Floats | 
         return marked(projected(fit), [Mark(*one) for one in np.column_stack([k, years, vol]).tolist()])
 
 
-def what_if(fit: Fit, spot: float, vol: float, days: float, sticky: Literal["strike", "moneyness"] | float) -> Fit:
+def what_if(fit: Fit, spot: float, vol: float, days: float, sticky: Sticky) -> Fit:
     spot, vol, days = (finite_number(*given) for given in (("spot", spot), ("vol", vol), ("days", days)))
     between("spot", spot, -1, LARGEST_SPOT_SHIFT, "Give the relative move, such as -0.05 for a fall of 5%.")
     between("vol", vol, -LARGEST_VOL_SHIFT, LARGEST_VOL_SHIFT, "Give a decimal, such as 0.02 for two vol points.")

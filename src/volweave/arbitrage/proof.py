@@ -9,7 +9,7 @@ concave in λ and a square at zero, so the first node's proof covers it.
 """
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from math import comb
 
 import numpy as np
@@ -105,6 +105,7 @@ def _unproved(polynomials: Floats) -> Bools:
     return failed
 
 
+@lru_cache(maxsize=1)  # the spline that a projection has just proved is the one that a check then asks about
 def prove(spline: VarianceSpline) -> Proof:
     coefficients, knots = spline.coefficients, spline.basis.knots
     outward = 3 * (coefficients[:, [0, -1]] - coefficients[:, [1, -2]]) / np.diff(knots)[[0, -1]]

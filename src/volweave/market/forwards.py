@@ -138,7 +138,7 @@ def _estimate(chain: Chain, pairs: Pairs, expiries: Floats, prior: CarryPrior, c
         problem, state = _start(chain, pairs, expiries, prior)
     else:
         stated = np.log(_stated(chain, chain.table.forward, expiries))
-        problem, state = carried_start(chain, carried, expiries, stated, prior)
+        problem, state = carried_start(carried, expiries, stated, _stated_rates(chain, expiries), prior)
         if chain.spot and not len(pairs):
             check_spot(chain, chain.spot)
     is_settled = np.isfinite(problem.stated_log_forwards).all() and not problem.rate_regimes[0].std

@@ -9,7 +9,7 @@ from volweave.fitting.result import Fit
 from volweave.market.observations import Observations
 from volweave.models.mtgp.forecast import forecast
 from volweave.models.mtgp.shape_prior import ShapePrior
-from volweave.moving.carry import aged_errors, carried_on, expected_spot
+from volweave.moving.carry import aged_errors, carried_on, expected_spot, keeps_gap
 from volweave.moving.derived import derived, frame_for
 from volweave.moving.earlier import as_earlier
 from volweave.numerics.arrays import Floats
@@ -20,11 +20,11 @@ TOLERANCE = 1e-3  # of vol, within which the spline follows the forecast
 def advance(fit: Fit, elapsed: float, spot: float | None, events: Floats | None, shape: ShapePrior) -> Fit:
     """`events` are those declared now, in years from the later time."""
     surface = fit.surface
-    keeps_gap = not elapsed or surface.curves.on_futures
-    expected = expected_spot(surface.curves, elapsed) * np.exp(surface.curves.spot_gap * keeps_gap)
+    with_gap = keeps_gap(surface.curves, elapsed)
+    expected = expected_spot(surface.curves, elapsed) * np.exp(surface.curves.spot_gap * with_gap)
     spot_move = None if spot is None else float(np.log(spot / expected))
     ahead = forecast(as_earlier(fit, elapsed), spot_move, shape, Observations.none(), events)
-    later = carried_on(surface, elapsed, spot or expected, keeps_gap=keeps_gap)
+    later = carried_on(surface, elapsed, spot or expected, with_gap=with_gap)
     frame = frame_for(ahead.moved, later.coverage.expiries, calendar_order=surface.calendar_order)
     later = replace(
         later,

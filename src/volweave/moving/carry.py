@@ -18,6 +18,11 @@ def expected_spot(curves: Curves, elapsed: float) -> float:
     return curves.implied_spot * float(np.exp(np.interp(elapsed, curves.times, curves.log_growth)))
 
 
+def keeps_gap(curves: Curves, elapsed: float) -> bool:
+    """A stated spot is off by the chance of its timing, which does not last. A future's basis does."""
+    return not elapsed or curves.on_futures
+
+
 def live_coverage(coverage: Coverage, elapsed: float) -> Coverage:
     """Of the expiries that are still to come, counted from the later time."""
     expiries = from_now(coverage.expiries, elapsed)
@@ -31,12 +36,12 @@ def later_timeline(timeline: Timeline, elapsed: float) -> Timeline:
     return replace(timeline, as_of=as_of, settlements=timeline.settlements[timeline.settlements > as_of])
 
 
-def carried_on(surface: SurfaceData, elapsed: float, spot: float, *, keeps_gap: bool) -> SurfaceData:
+def carried_on(surface: SurfaceData, elapsed: float, spot: float, *, with_gap: bool) -> SurfaceData:
     """All but the vols and the carry's errors, at a later time and from this spot.
 
-    With `keeps_gap`, the quotes are taken to imply another spot, as far from the stated one as they did.
+    With `with_gap`, the quotes are taken to imply another spot, as far from the stated one as they did.
     """
-    gap, coverage = surface.curves.spot_gap * keeps_gap, live_coverage(surface.coverage, elapsed)
+    gap, coverage = surface.curves.spot_gap * with_gap, live_coverage(surface.coverage, elapsed)
     curves = rolled(surface.curves, elapsed, spot * np.exp(-gap))
     return replace(
         surface,
@@ -48,9 +53,14 @@ def carried_on(surface: SurfaceData, elapsed: float, spot: float, *, keeps_gap: 
     )
 
 
+def has_rates(surface: SurfaceData) -> bool:
+    """Vols alone say nothing of the rate, which is then left at zero."""
+    return bool(surface.curves.log_discount.any())
+
+
 def has_firm_rates(surface: SurfaceData) -> bool:
     errors = surface.carry_errors
-    return errors is not None and not errors.of_discount.any() and not errors.wander[-1]
+    return has_rates(surface) and errors is not None and not errors.of_discount.any() and not errors.wander[-1]
 
 
 def aged_errors(surface: SurfaceData, elapsed: float, spot_move: float | None, prior: CarryPrior) -> CarryErrors:

@@ -26,7 +26,7 @@ def shifted(fit: Fit, spot: float, added_vol: float, elapsed: float, stickiness:
     """To this spot. Time passes first, as it does for theta: at the old spot, and spending the surface's variance."""
     surface = fit.surface
     levels = resting_spot(surface.curves, elapsed), spot
-    waited, later = (carried_on(surface, elapsed, level, keeps_gap=True) for level in levels)
+    waited, later = (carried_on(surface, elapsed, level, with_gap=True) for level in levels)
     expiries, times = later.coverage.expiries, kinks(surface.spline, elapsed)
     theta = atm_variance(surface.variance, times + elapsed)
     theta *= 1 - share_spent(surface, times + elapsed, elapsed) if elapsed else 1

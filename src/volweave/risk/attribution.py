@@ -51,7 +51,7 @@ def _stages(
 def attribute(book: Book, before: SurfaceData, after: SurfaceData, elapsed: float, stickiness: float) -> pd.DataFrame:
     """An option that has expired is worth its payoff at the later spot, and only time and the spot have moved it."""
     left, levels = from_now(book.years, elapsed), _spots(before, after, elapsed)
-    waited, moved = (carried_on(before, elapsed, level, keeps_gap=True).curves for level in levels)
+    waited, moved = (carried_on(before, elapsed, level, with_gap=True).curves for level in levels)
     first, last = unit_prices(before, book, book.years), unit_prices(after, book, left)
     stages = np.array([np.maximum(book.sign * (before.spot - book.strike), 0), last, last, last])
     log_strike = np.log(book.strike + before.quoting.displacement)

@@ -10,7 +10,7 @@ from volweave.market.carry.solver import CarryProblem
 from volweave.market.carry.state import NO_SCHEDULE, RATE_KNOTS, CarryState
 from volweave.market.curves import Curves
 from volweave.numerics.arrays import Floats, qr_triangle
-from volweave.quotes.chain import Chain, RateCurve, StatedCarry
+from volweave.quotes.chain import RateCurve, StatedCarry
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,15 +22,7 @@ class Carried:
     errors: Callable[[Floats], tuple[Floats, Floats]]  # loadings of ln F and ln D at any times, on the same factors
     spot_regimes: tuple[Regime, ...]  # of the spot's own error, which those leave out
     has_firm_rates: bool  # the user stated them
-
-
-def _stated_again(chain: Chain, carried: Carried, state: CarryState) -> CarryState:
-    """A rate that is stated now moves the forwards only if they rested on a stated one before."""
-    stated, forwards = chain.carry, state.log_forwards
-    if stated.rates and stated.rates.is_firm:
-        state = replace(state, base_rates=stated.rates)
-        state = state if carried.has_firm_rates else state.through(forwards)
-    return state
+    is_rate_like: bool
 
 
 def _factor(state: CarryState, of_forward: Floats, at_knots: Floats) -> Floats:
@@ -42,7 +34,7 @@ def _factor(state: CarryState, of_forward: Floats, at_knots: Floats) -> Floats:
 
 
 def carried_start(
-    chain: Chain, carried: Carried, expiries: Floats, stated_log_forwards: Floats, prior: CarryPrior
+    carried: Carried, expiries: Floats, stated_log_forwards: Floats, stated_rates: RateCurve | None, prior: CarryPrior
 ) -> tuple[CarryProblem, CarryState]:
     """The dividends are taken as given. Their doubt is a part of the forwards'."""
     curves, knots = carried.curves, RATE_KNOTS[: np.searchsorted(RATE_KNOTS, expiries[-1]) + 1]
@@ -50,12 +42,14 @@ def carried_start(
     rates = RateCurve(times, -curves.log_discount[1:] / times, 0 * times)
     dividends = StatedCarry(rates, None, curves.dividend_times, curves.dividends, declares_dividends=True)
     state = CarryState(
-        expiries, dividends, rates, chain.on_futures, NO_SCHEDULE, curves.log_forward[0], 0 * expiries, 0 * knots,
+        expiries, dividends, rates, curves.on_futures, NO_SCHEDULE, curves.log_forward[0], 0 * expiries, 0 * knots,
         *np.empty((2, 0)),
     ).through(curves.log_forward_at(expiries))  # fmt: skip
-    state = replace(state, is_rate_like=chain.quoting.is_rate_like)
-    before, state = state.log_forwards, _stated_again(chain, carried, state)
-    is_firm = carried.has_firm_rates or state.base_rates is not rates
+    state = replace(state, is_rate_like=carried.is_rate_like)
+    before, is_firm = state.log_forwards, carried.has_firm_rates
+    if stated_rates and stated_rates.is_firm:  # they move the forwards only if those rested on stated ones before
+        state = replace(state, base_rates=stated_rates)
+        state, is_firm = state if is_firm else state.through(before), True
     of_forward, _ = carried.errors(np.append(0.0, expiries))
     knots = knots.clip(expiries[0], expiries[-1])
     factor = _factor(state, of_forward, -carried.errors(knots)[1] / knots[:, None] * (not is_firm))
