@@ -5,7 +5,7 @@ from support import central_difference
 
 from volweave.formulas.hagan import SERIES_BELOW, hagan_vol, smile, time_factor
 from volweave.formulas.heston import Heston
-from volweave.formulas.ssvi import largest_eta, ssvi_variance
+from volweave.formulas.ssvi import largest_eta, largest_eta_at, ssvi_variance
 from volweave.lab.heston import REGIMES
 from volweave.surface.spline import durrleman
 from volweave.surface.total_variance import Predictor
@@ -69,3 +69,9 @@ def test_ssvi_at_its_bound_has_no_butterfly(rho, gamma):
     model = Predictor(lambda k, t: np.sqrt(ssvi_variance(k, t, rho, largest_eta(rho, gamma), gamma) / t))
     k, theta = (grid.ravel() for grid in np.meshgrid(np.linspace(-6, 6, 401), np.geomspace(1e-3, 20, 30)))
     assert durrleman(k, *model.jet(k, theta)[:3]).min() > -1e-5
+
+
+@pytest.mark.parametrize("rho", [-0.95, 0.0, 0.6])
+def test_the_bound_for_all_slices_is_the_least_of_those_for_each(rho):
+    each = largest_eta_at(np.geomspace(1e-8, 1e8, 4001), rho, 0.3)
+    assert each.min() == pytest.approx(largest_eta(rho, 0.3), rel=1e-4)

@@ -74,3 +74,10 @@ def test_stating_a_default_setting_changes_nothing(method):
 def test_a_stated_bound_holds_for_a_baseline():
     settings = vw.PaperSettings(rho_bounds=(-0.1, 0.9))
     assert vw.fit(base(), method="sabr", settings=settings).details["sabr"]["rho"] == pytest.approx([-0.1, -0.1])
+
+
+def test_ssvi_follows_a_correlation_that_changes_with_expiry():
+    k, years = np.tile(np.linspace(-0.3, 0.3, 9), 3), np.repeat([0.2, 0.5, 2.0], 9)
+    truth = np.sqrt(ssvi_variance(k, 0.04 * years, np.repeat([-0.7, -0.5, -0.2], 9), 1.1, 0.4) / years)
+    surface = vw.fit(vols(years, 100 * np.exp(k), truth), method="ssvi")
+    np.testing.assert_allclose(surface.vol(log_moneyness=k, expiry=years), truth, atol=1e-4)
