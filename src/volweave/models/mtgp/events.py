@@ -15,7 +15,7 @@ from volweave.gp.recurring import DAY, FARTHEST, Background, Rhythm, Steps, Step
 from volweave.market.clock import ClockEvent, ClockParts, declared_event
 from volweave.market.observations import Observations
 from volweave.models.mtgp.forecast import Forecast
-from volweave.models.mtgp.sabr_source import SabrSource
+from volweave.models.mtgp.sabr_source import SabrSource, fit_sabr_source
 from volweave.models.mtgp.shape_prior import EventPrior
 from volweave.numerics.arrays import Floats, group_median, runs
 
@@ -138,3 +138,12 @@ def with_inferred_events(
             parts = parts.with_events(events, chance * steps.size, prior.size_std)
         rhythms = [rhythm for rhythm in rhythms if not rhythm.period or not steps.rhythm.period]
     return parts
+
+
+def with_events_sought(
+    quotes: Observations, sabr: SabrSource, prior: EventPrior, may_be_stock: bool, is_american: bool
+) -> SabrSource:
+    """The source, fitted again if the quotes show events that its clock lacks."""
+    chance = may_be_stock * (prior.earnings.weight if is_american else prior.european_chance)
+    parts = with_inferred_events(quotes, sabr, sabr.parts, prior, chance)
+    return sabr if parts is sabr.parts else fit_sabr_source(quotes, parts, sabr.prior)

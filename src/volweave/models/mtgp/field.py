@@ -17,6 +17,7 @@ from volweave.gp.separable import Coordinates, Term
 from volweave.models.mtgp.earlier_source import EarlierSource
 from volweave.models.mtgp.sabr_source import SabrSource
 from volweave.models.mtgp.shape_prior import Relatedness, ShapePrior, SmileTerm
+from volweave.models.mtgp.typical import Departures
 from volweave.numerics.arrays import Floats, Ints
 from volweave.numerics.bsplines import Basis
 from volweave.surface.joint_error import CENTRES, LOCAL_IN_TIME, log_years
@@ -74,8 +75,14 @@ class Field:
         return self.earlier is not None and self.earlier.is_same_name
 
     @cached_property
+    def departures(self) -> Departures | None:
+        return Departures(self.shape.typical, self.shape.embedding, self.sabr) if self.shape.typical else None
+
+    @cached_property
     def columns(self) -> dict[str, slice]:
         widths = {"smile": self.basis.size, "added_variance": 1, "wings": 3, "clock": len(self.sabr.clock_weights)}
+        if self.shape.typical:
+            widths["embedding"] = len(self.shape.typical.modes)
         if self.earlier:
             widths |= {"modes": self.earlier.error.modes.shape[2], "local": len(CENTRES)}
         widths |= {"carry": self.carry_factors, "lean": len(LEAN_KNOTS) * self.has_lean}
@@ -106,6 +113,9 @@ class Field:
         design[:, columns["wings"]] = np.column_stack([wing * (at.u < 0), wing * (at.u > 0), at.typical_wings])
         design[:, columns["clock"]], design[:, columns["carry"].start :] = at.by_clock, exposures
         sources = [at.log_vol]
+        if self.departures:
+            mean, design[:, columns["embedding"]] = self.departures.at(at.u, times, slot)
+            sources = [at.log_vol + mean]
         if self.earlier:
             sources.append(self.earlier.log_vol(k, times[slot]))
             # Its error was inflated once already, and the posterior's will be.
@@ -158,6 +168,10 @@ class Field:
                 Term(columns["added_variance"], np.eye(1), kernel, "years", "timing"),
                 Scaling(common=0, unexplained=1),
             )
+        if self.departures:
+            terms = {name: (term.scaled(self.departures.variance(name)), how) for name, (term, how) in terms.items()}
+            embedding = Term(columns["embedding"], np.eye(len(self.departures.typical.modes)), Constant(), "years")
+            terms["embedding"] = embedding, Scaling(misfit=1, unexplained=1)
         if self.carry_factors:
             carry = Term(columns["carry"], np.eye(self.carry_factors), Constant(), "years")
             terms["carry"] = carry, Scaling(shape.carry_scale_std, common=0)

@@ -7,6 +7,7 @@ import numpy as np
 from volweave.gp.outliers import Block, contradicted
 from volweave.models.mtgp.field import Field, Scaling
 from volweave.models.mtgp.objective import LEAST_NOISE, Decoded, Objective
+from volweave.models.mtgp.shape_prior import NoisePrior
 from volweave.models.mtgp.training import TrainingSet
 from volweave.numerics.arrays import Bools, Floats, Ints, runs
 
@@ -22,10 +23,10 @@ class Hyperparameters:
     task_correlation: Floats  # of the sources and, last, the market
     decrement: float = 0.0  # of the search for them, where it ended
 
-    def noise(self, data: TrainingSet) -> Floats:
-        """Of each quote's ln vol."""
-        prior, by_spread, by_floor = data.field.shape.noise, self.variances["spread"], self.variances["floor"]
-        return np.sqrt(by_spread * (prior.spread * data.spread) ** 2 + by_floor * prior.floor**2 + LEAST_NOISE**2)
+    def noise(self, prior: NoisePrior, spread: Floats) -> Floats:
+        """Of the ln vol of quotes with these half-spreads in it."""
+        by_spread, by_floor = self.variances["spread"], self.variances["floor"]
+        return np.sqrt(by_spread * (prior.spread * spread) ** 2 + by_floor * prior.floor**2 + LEAST_NOISE**2)
 
 
 def sample_rows(data: TrainingSet) -> Ints:
@@ -83,7 +84,8 @@ def _named(data: TrainingSet, at: Decoded, decrement: float = 0.0) -> Hyperparam
 def _suspects(data: TrainingSet, rows: Ints, objective: Objective) -> Bools:
     """Outliers would inflate the hyperparameters until they looked normal, so typical ones name the first suspects."""
     typical = objective.decode(objective.starts[0])
-    fit, noise, identity = objective.evidence(typical), _named(data, typical).noise(data)[rows], np.eye(len(rows))
+    fit, identity = objective.evidence(typical), np.eye(len(rows))
+    noise = _named(data, typical).noise(data.field.shape.noise, data.spread[rows])
     block = Block(slice(None), identity, fit.precision * np.outer(noise, noise) - identity)
     return contradicted(block, fit.weights * noise, noise, noise, data.slack[rows], np.zeros(len(rows), bool))
 

@@ -9,16 +9,14 @@ from volweave.market.observations import Coverage, Observations
 from volweave.models.estimate import Estimate, LeftOut, Problem
 from volweave.models.mtgp import findings
 from volweave.models.mtgp.earlier_source import EarlierSource, RelatedName, SameName
-from volweave.models.mtgp.events import with_carried_events, with_inferred_events
+from volweave.models.mtgp.events import with_carried_events, with_events_sought
 from volweave.models.mtgp.field import Field, smile_basis
 from volweave.models.mtgp.forecast import Forecast, forecast
 from volweave.models.mtgp.learning import learn, sample_rows
 from volweave.models.mtgp.posterior import Conditioned, Posterior, condition
 from volweave.models.mtgp.sabr_source import SabrSource, fit_sabr_source
-from volweave.models.mtgp.shape_prior import EventPrior
 from volweave.models.mtgp.training import TrainingSet
 from volweave.numerics.arrays import Bools, Floats, Ints
-from volweave.quotes.chain import Chain
 
 SAME_TIME = 0.6 / 365
 ROUNDS = 8  # of finding outliers
@@ -26,10 +24,6 @@ FARTHEST_WINDOW = 1.1  # years; the band resolves the window of an event that is
 FAR_FROM_THE_MODEL = 0.05  # in ln vol, from a bid
 RHO_NEAR_BOUND = 0.97
 LARGEST_DECREMENT = 2.0  # in log probability: a search that ends with more to gain is two standard deviations short
-
-
-def _earnings_chance(chain: Chain, prior: EventPrior) -> float:
-    return chain.may_be_stock * (prior.earnings.weight if chain.table.american.any() else prior.european_chance)
 
 
 def _forecast(problem: Problem, quotes: Observations) -> Forecast | None:
@@ -56,8 +50,7 @@ def _sabr_source(problem: Problem, quotes: Observations, times: Floats, expected
     sabr = fit_sabr_source(quotes, parts, shape.sabr)
     if chain.on_futures or (declared is not None and not len(declared)):
         return sabr
-    inferred = with_inferred_events(quotes, sabr, parts, shape.events, _earnings_chance(chain, shape.events))
-    return sabr if inferred is parts else fit_sabr_source(quotes, inferred, shape.sabr)
+    return with_events_sought(quotes, sabr, shape.events, chain.may_be_stock, bool(chain.table.american.any()))
 
 
 def _with_event_windows(times: Floats, parts: ClockParts) -> Floats:

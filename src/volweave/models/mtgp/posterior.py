@@ -205,7 +205,7 @@ def condition(data: TrainingSet, hyperparameters: Hyperparameters, outliers: Boo
 
     Its mean is for the carry as it stands, so that its vols and those forwards give back the quoted prices.
     """
-    field, quotes, own_noise = data.field, data.quotes, hyperparameters.noise(data)
+    field, quotes, own_noise = data.field, data.quotes, hyperparameters.noise(data.field.shape.noise, data.spread)
     noise, times = np.where(outliers, IGNORED_NOISE, own_noise), band_times(data.times)
     counts = np.bincount(2 * data.slot, minlength=len(times))
     smoother = Smoother(

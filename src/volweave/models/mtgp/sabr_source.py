@@ -22,6 +22,12 @@ MOST_QUOTES = 600
 RHO_LIMIT = 0.995
 KINKS = (0.25, 0.02, 0.02)  # steps in ln vol between expiries that start the levelling, and that continue it
 FEWEST_TO_AGREE = 3  # quotes of one expiry
+MIDDLING_VOL = 0.35
+
+
+def vol_trait(log_vol: float) -> float:
+    """How volatile a market is, from -1 to 1, so that nothing learned is extrapolated far."""
+    return float(np.tanh(log_vol - np.log(MIDDLING_VOL)))
 
 
 class SourcePoints(NamedTuple):
@@ -145,7 +151,9 @@ def _calibrate(
     times, slot = np.unique(quotes.expiry, return_inverse=True)
     log_vol, spread = np.log(quotes.vol), quotes.half_spread / quotes.vol
     trends = prior.log_alpha, prior.skew, prior.log_xi
-    centre = np.append([(trend.mean, 0, 0) for trend in trends], np.log(parts.typical))
+    trait = vol_trait(np.median(log_vol))
+    means = [(trend.mean + trend.by_vol * trait, trend.slope, 0) for trend in trends]
+    centre = np.append(means, np.log(parts.typical))
     clock_stds = [prior.closed_day_std] * parts.has_closed_days + parts.event_stds.tolist()
     std = np.append([(trend.level_std, trend.slope_std, trend.bend_std) for trend in trends], clock_stds)
     source = SabrSource(prior, parts, span, centre, levelled, levels)

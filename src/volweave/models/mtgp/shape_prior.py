@@ -1,11 +1,13 @@
-"""What the default model expects of a market before it sees a quote. Every tuned constant of the model is here.
+"""What the default model expects of a market before it sees a quote.
+
+The defaults are set by hand. They are where learning starts from scratch, and `default_shape.json` is where it ended.
 
 Sizes are standard deviations of ln vol. u is the distance from the money, asinh(k / (wing_scale x total vol)), and
 log time is the logarithm of the variance clock. A `scale_std` says how far a chain's own quotes may revise a size: it
 is the standard deviation of the logarithm of the factor.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from volweave.gp.recurring import DAY, Rhythm
 from volweave.market.carry.prior import CarryPrior
@@ -20,6 +22,8 @@ class Trend:
     level_std: float
     slope_std: float
     bend_std: float
+    slope: float = 0.0  # the mean of that slope
+    by_vol: float = 0.0  # the change in `mean` with `vol_trait`
 
 
 @dataclass(frozen=True)
@@ -181,8 +185,31 @@ class BandPrior:
     shared_mid_error: float = 0.1  # of the half-spread, because neighbouring mids share part of their error
 
 
+Table = tuple[tuple[float, ...], ...]
+
+
+@dataclass(frozen=True)
+class Typical:
+    """How markets depart from the SABR source, as learned from many chains. `typical.py` defines the axes."""
+
+    mean: Table  # [trait of the expiry, bump across the smile]
+    modes: tuple[Table, ...]  # likewise; a market's embedding is its weight on each, and is standard normal a priori
+    sizes: dict[str, tuple[float, ...]]  # of each term: the logarithm of a factor on its std, by trait of the chain
+
+
+@dataclass(frozen=True)
+class History:
+    """What one name showed on the days that were learned from."""
+
+    embedding: tuple[float, ...]
+    earnings_chance: float
+    earnings_size: float
+
+
 @dataclass(frozen=True)
 class ShapePrior:
+    """The prior of the default method. `learn` makes one, and `fit` takes it as `shape`."""
+
     sabr: SabrPrior = SabrPrior()
     sabr_relatedness: Relatedness = Relatedness(0.1, 2.0, 50.0)  # alone, SABR gets a weight of 0.99
     misfit: SmileTerm = SmileTerm(0.09, 0.58, 0.2, 2.9, 0.0)  # what SABR lacks at every expiry
@@ -203,3 +230,13 @@ class ShapePrior:
     move: MovePrior = MovePrior()
     noise: NoisePrior = NoisePrior()
     band: BandPrior = BandPrior()
+    typical: Typical | None = None
+    embedding: tuple[float, ...] = ()  # its mean for the name in hand; empty for one with no history
+    names: dict[str, History] = field(default_factory=dict)
+
+    def for_name(self, name: str | None) -> "ShapePrior":
+        """With that name's history in force, and no other's kept."""
+        if (history := self.names.get(name or "")) is None:
+            return replace(self, names={})
+        earnings = replace(self.events.earnings, weight=history.earnings_chance, size=history.earnings_size)
+        return replace(self, events=replace(self.events, earnings=earnings), embedding=history.embedding, names={})
