@@ -54,6 +54,7 @@ def fit_chain(
     chain: Chain, earlier: Fit | None, events: Events, shape: ShapePrior, *, method: Method = "mtgp",
     arbitrage_free: bool = True, calendar_order: bool | None = None, settings: PaperSettings | None = None,
 ) -> Fit:  # fmt: skip
+    shape = shape.for_name(chain.underlying)
     with one_thread():
         start = start_from(earlier := projected(earlier), chain, shape.carry) if earlier else None
         chain, prior = (start.chain, start.prior) if start else (chain, None)

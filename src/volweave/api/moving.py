@@ -1,5 +1,6 @@
 """The arguments of `update`, `mark` and `shift`, checked and put in the terms of the layers below."""
 
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -71,7 +72,8 @@ def _without_quotes(fit: Fit, events: Events, shape: ShapePrior, options: ReadOp
         return fit
     declared = event_years(events, later_timeline(surface.timeline, elapsed))
     with one_thread():
-        return advance(projected(fit), elapsed, spot, declared, shape)
+        shape = shape.for_name(fit.diagnostics.underlying)
+        return replace(advance(projected(fit), elapsed, spot, declared, shape), inherited_shape=shape)
 
 
 def updated(fit: Fit, quotes: object, events: Events, shape: ShapePrior, options: ReadOptions) -> Fit:

@@ -13,10 +13,10 @@ from volweave.api import books, draws, moving
 from volweave.api.arguments import Sticky, numbers
 from volweave.api.chains import Events
 from volweave.api.queries import Expiry, Place, Queries
+from volweave.api.shapes import GivenShape, shape_for
 from volweave.arbitrage.verdict import ArbitrageCheck
 from volweave.errors import needs_extra
 from volweave.fitting.result import Fit
-from volweave.models.mtgp.shape_prior import ShapePrior
 from volweave.numerics.arrays import Floats
 from volweave.report.inferred import carry_table, dividend_table, event_table
 from volweave.report.summary import Summary, headline
@@ -84,13 +84,16 @@ class Surface(Queries):
         return self._quotes.copy()
 
     @shows_options
-    def update(self, quotes: object = None, *, events: Events = None, **options: Unpack[ReadOptions]) -> "Surface":
+    def update(
+        self, quotes: object = None, *, events: Events = None, shape: GivenShape = None, **options: Unpack[ReadOptions]
+    ) -> "Surface":
         """The estimate of the market after new `quotes`, at a later `as_of` or from a new `spot`: any of the three.
 
         The forwards, rates, dividends and events are carried forward. The band grows with the time that has passed,
-        and shrinks where quotes arrive. `quotes`, `events` and the options are as for `fit`.
+        and shrinks where quotes arrive. `quotes`, `events` and the options are as for `fit`. So is `shape`,
+        which by default stays the one that this surface was fitted with.
         """
-        return Surface(moving.updated(self._fit, quotes, events, ShapePrior(), options))
+        return Surface(moving.updated(self._fit, quotes, events, shape_for(shape, self._fit), options))
 
     def mark(
         self, *, expiry: Expiry, vol: ArrayLike, strike: Place = None, log_moneyness: Place = None, delta: Place = None

@@ -16,6 +16,7 @@ import numpy as np
 from volweave import __version__
 from volweave.api.fitting import fit
 from volweave.api.queries import fit_of
+from volweave.api.shapes import Shape
 from volweave.batch.declared import Declared
 from volweave.batch.folder import Folder
 from volweave.batch.inferred import inferred_rows
@@ -23,6 +24,7 @@ from volweave.batch.outputs import Row, standard_grid
 from volweave.batch.rates import Evidence, NameAndDay, may_share, own_evidence, with_shared_rate
 from volweave.batch.splitting import Piece, explain, options_for, snapshots
 from volweave.errors import InputError
+from volweave.models.mtgp.shape_prior import ShapePrior
 from volweave.quotes.chain import Chain, RateCurve
 from volweave.report.scales import typical_band
 from volweave.storage.atomic import WriteError, make_folder, write_text
@@ -44,6 +46,7 @@ class Job:
     chain_days: bool
     curve_files: tuple[Path, ...]
     run: str  # unique to this run
+    shape: ShapePrior
     shared_rates: dict[NameAndDay, RateCurve] = field(default_factory=dict)
 
     def of_days(self, days: list[list[Piece]]) -> Self:
@@ -73,6 +76,7 @@ def _fingerprint(chain: Chain, events: list[float] | None, job: Job, earlier: Ea
     settings = (
         __version__,
         job.calendar_order,
+        job.shape.for_name(chain.underlying),
         events,
         earlier and earlier.crc32,
         chain.timeline.as_of,
@@ -112,7 +116,8 @@ def _fit(
 ) -> tuple[str, dict[str, Any]]:
     """A surface's text, and its result."""
     start, path = time.perf_counter(), job.folder.surface(row["name"], row["date"])
-    fitted = fit_of(fit(chain, prior=earlier and earlier.path, events=events, calendar_order=job.calendar_order))
+    prior, shape = earlier and earlier.path, Shape(job.shape)
+    fitted = fit_of(fit(chain, prior=prior, shape=shape, events=events, calendar_order=job.calendar_order))
     quality = {
         name: getattr(fitted.diagnostics, name) for name in ("quotes", "used", "inside_bid_ask", "rmse", "is_poor")
     }
@@ -137,7 +142,7 @@ def _save(job: Job, result: dict[str, Any], text: str | None = None) -> dict[str
     return result
 
 
-def _chain(records: Records, name: str, job: Job) -> Chain:
+def chain_of(records: Records, name: str, job: Job) -> Chain:
     options, curves = options_for(records, job.options), _curves(job.curve_files, job.run)
     if listed := job.declared.dividends.get(ticker(name)):
         chain = assemble(records, {**options, "dividends": listed}, curves)
@@ -148,7 +153,7 @@ def _chain(records: Records, name: str, job: Job) -> Chain:
 
 def _evidence(day: list[Piece], job: Job) -> Evidence | None:
     """From the day's first snapshot. It is recorded, so that a rerun need not find it again."""
-    chain = _chain(next(snapshots(day)), day[0].name, job)
+    chain = chain_of(next(snapshots(day)), day[0].name, job)
     if not may_share(day[0].name, chain):
         return None
     record, fingerprint = job.folder.evidence(day[0].name, day[0].day), _fingerprint(chain, None, job, None)
@@ -176,7 +181,7 @@ def gather_evidence(days: list[list[Piece]], job: Job) -> dict[NameAndDay, Evide
 
 def _snapshot(records: Records, job: Job, row: Row, earlier: Earlier | None, rate: RateCurve | None) -> dict[str, Any]:
     try:
-        chain = _chain(records, row["name"], job)
+        chain = chain_of(records, row["name"], job)
         if rate and may_share(row["name"], chain):
             chain = with_shared_rate(chain, rate)
         events = job.declared.events_of(row["name"], chain)
@@ -189,7 +194,7 @@ def _snapshot(records: Records, job: Job, row: Row, earlier: Earlier | None, rat
     return _save(job, result | {"fingerprint": fingerprint}, text)
 
 
-def _dated(day: list[Piece], job: Job) -> Iterator[tuple[Records, str]]:
+def dated(day: list[Piece], job: Job) -> Iterator[tuple[Records, str]]:
     """Each snapshot with its file's name, which has the time unless that is the close."""
     seen: dict[str, int] = {}
     for records in snapshots(day):
@@ -213,7 +218,7 @@ def fit_days(days: list[list[Piece]], job: Job, earlier: Earlier | None) -> tupl
     for day in days:
         rate = job.shared_rates.get((day[0].name, day[0].day))
         try:
-            for records, when in _dated(day, job):
+            for records, when in dated(day, job):
                 result = _snapshot(records, job, {"name": day[0].name, "date": when}, earlier, rate)
                 rows.append(result["row"])
                 if job.chain_days and "crc32" in result:

@@ -11,6 +11,7 @@ from typing import TypeVar, Unpack, cast
 import pandas as pd
 
 from volweave.api.reading import with_borrowed_rate
+from volweave.api.shapes import GivenShape, shape_for
 from volweave.batch.declared import is_table, read_declared
 from volweave.batch.fitting import Earlier, Job, failed_row, fit_days, gather_evidence, warm_up
 from volweave.batch.folder import Folder
@@ -19,6 +20,7 @@ from volweave.batch.rates import Evidence, NameAndDay, shared_rates
 from volweave.batch.splitting import SUFFIXES, UNDATED, Piece, Split, explain, split
 from volweave.errors import InputError, needs_extra
 from volweave.quotes.dates import Moment
+from volweave.storage.shape_file import is_shape_file
 from volweave.storage.surface_file import is_surface_file
 from volweave.storage.targets import files_read
 from volweave.vendors.options import ReadOptions, check_options, shows_options
@@ -41,10 +43,14 @@ FILES_A_TASK, DAYS_A_TASK, QUOTES_A_TASK = 64, 24, 40_000
 def _is_output(file: Path, folder: Folder) -> bool:
     if file.suffix != ".json":
         return is_batch_table(file)
-    return is_surface_file(file) or (file.parent.parent == folder.root and is_own_surface(file, folder))
+    return (
+        is_shape_file(file)
+        or is_surface_file(file)
+        or (file.parent.parent == folder.root and is_own_surface(file, folder))
+    )
 
 
-def _files(inputs: Sequence[StrPath], folder: Folder, declared: list[Path]) -> list[Path]:
+def data_files(inputs: Sequence[StrPath], folder: Folder, declared: list[Path]) -> list[Path]:
     """A folder gives its data files at any depth, but for hidden ones, declared tables and a batch's own output."""
     found: list[Path] = []
     for given in inputs:
@@ -80,7 +86,7 @@ def _bundles(items: Iterable[Item], weight: Callable[[Item], float]) -> Iterator
         yield bundle
 
 
-def _split_all(client: Client, files: list[Path], options: ReadOptions, folder: Folder, slots: int) -> Split:
+def split_all(client: Client, files: list[Path], options: ReadOptions, folder: Folder, slots: int) -> Split:
     most = min(FILES_A_TASK, -(-len(files) // (2 * slots)))
     bundles, found = list(_bundles(files, lambda file: 1 / most + file.stat().st_size / 2e7)), Split([], [], [])
     tasks = Tasks(client)
@@ -162,6 +168,7 @@ def fit_batch(  # type: ignore[misc]  # `dividends` takes more forms than the re
     *,
     events: pd.DataFrame | StrPath | Iterable[Moment | float] | None = None,
     dividends: pd.DataFrame | StrPath | Mapping[Moment | float, float] | None = None,
+    shape: GivenShape = None,
     share_rates: bool = True,
     chain_days: bool = False,
     scheduler: str | None = None,
@@ -174,6 +181,7 @@ def fit_batch(  # type: ignore[misc]  # `dividends` takes more forms than the re
 
     events, dividends: a frame or a file with the columns underlying, date and, for dividends, amount. Those of a name
         with no row after its valuation time are inferred. A list of events or a mapping of dividends holds for all.
+    shape: a prior from `learn`, or the path of a saved one.
     share_rates: where no rate is given, each name starts from the rate that the other names of its day imply.
     chain_days: each day takes the day before as its prior.
     scheduler: the address of a Dask scheduler whose workers share these folders. By default, this machine's cores.
@@ -184,13 +192,14 @@ def fit_batch(  # type: ignore[misc]  # `dividends` takes more forms than the re
     reading = cast(ReadOptions, options | {"dividends": None if is_table(dividends) else dividends})
     check_options(reading)
     declared = read_declared(events, dividends, reading)
-    tables = [Path(table).expanduser() for table in (events, dividends) if isinstance(table, str | os.PathLike)]
+    prior = shape_for(shape)
+    tables = [Path(table).expanduser() for table in (events, dividends, shape) if isinstance(table, str | os.PathLike)]
     if workers is not None and (workers < 1 or scheduler):
         raise InputError(f"workers is {workers}. Give one or more, and only without a scheduler.")
     if isinstance(rate := reading.get("rate"), str | os.PathLike):
         reading["rate"] = Path(rate).expanduser().resolve()  # workers have their own working folders
     folder = Folder(Path(output).expanduser().resolve())
-    files = _files([inputs] if isinstance(inputs, str | os.PathLike) else inputs, folder, tables)
+    files = data_files([inputs] if isinstance(inputs, str | os.PathLike) else inputs, folder, tables)
     most_useful = len(files) + sum(file.stat().st_size for file in files) // 50_000
     given = files_read([*files, *tables], reading)
     reading = with_borrowed_rate(reading)
@@ -200,12 +209,12 @@ def fit_batch(  # type: ignore[misc]  # `dividends` takes more forms than the re
             slots = max(sum(client.nthreads().values()), 1)
             for worker in client.nthreads():  # so that idle workers load their libraries while the others split
                 fire_and_forget(client.submit(warm_up, workers=[worker], allow_other_workers=True, pure=False))
-            pieces, curve_files, failures = _split_all(client, files, reading, folder, slots)
+            pieces, curve_files, failures = split_all(client, files, reading, folder, slots)
             by_day = defaultdict(list)
             for piece in pieces:
                 by_day[piece.name, piece.day].append(piece)
             check_surfaces(folder, by_day, given)
-            job = Job(folder, reading, declared, calendar_order, chain_days, tuple(curve_files), marker.name)
+            job = Job(folder, reading, declared, calendar_order, chain_days, tuple(curve_files), marker.name, prior)
             days = [by_day[key] for key in sorted(by_day)]
             if share_rates and reading.get("rate") is None and not curve_files:
                 job = _with_shared_rates(client, days, job, slots)

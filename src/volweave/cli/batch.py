@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import volweave as vw
 from volweave.cli.reading import Events, NoEvents, declared_events
-from volweave.cli.running import FOUND_FAULT, AsJson, CalendarOrder, as_flags, printable, progress_bar
+from volweave.cli.running import FOUND_FAULT, AsJson, CalendarOrder, ShapeFile, as_flags, printable, progress_bar
 
 LISTED_FAILURES = 10
 
@@ -27,6 +27,7 @@ def batch(
     dividends: Annotated[
         Path | None, Option(metavar="FILE", help="Cash dividends by name: a table of underlying, date and amount.")
     ] = None,
+    shape: ShapeFile = None,
     event: Events = None,
     no_events: NoEvents = False,
     share_rates: Annotated[
@@ -57,7 +58,7 @@ def batch(
     with progress_bar("Fitting") as advance:
         summary = fit_batch(
             inputs, output, chain_days=chain_days, scheduler=scheduler, workers=workers, calendar_order=calendar_order,
-            share_rates=share_rates, progress=advance, **options,
+            share_rates=share_rates, shape=shape, progress=advance, **options,
         )  # fmt: skip
     failed = summary[summary.status == "failed"]
     if as_json:

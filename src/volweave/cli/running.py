@@ -27,11 +27,12 @@ CalendarOrder = Annotated[
         help="Whether total variance must rise with expiry. By default it must, except on futures.", show_default=False
     ),
 ]
+ShapeFile = Annotated[Path | None, typer.Option("--shape", metavar="FILE", help="A prior that `volweave learn` wrote.")]
 FOUND_FAULT, BAD_INPUT, UNEXPECTED = 1, 2, 3
 CLOSED_PIPE = 141  # what a shell reports for any program whose reader has left
 
 _READING = inspect.signature(read_options).parameters
-_FLAGS = {name: name for name in (*_READING, "prior")} | {
+_FLAGS = {name: name for name in (*_READING, "prior", "shape")} | {
     "columns": "column",
     "dividends": "dividend",
     "events": "event",

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 import volweave as vw
 from volweave.cli.reading import Events, NoEvents, declared_events, years_or_date
-from volweave.cli.running import FOUND_FAULT, AsJson, CalendarOrder, as_flags, printable, say
+from volweave.cli.running import FOUND_FAULT, AsJson, CalendarOrder, ShapeFile, as_flags, printable, say
 from volweave.storage.targets import check_outputs, files_read
 
 if TYPE_CHECKING:
@@ -39,6 +39,7 @@ def fit(
     prior: Annotated[
         Path | None, Option(help="A saved surface to learn from: yesterday's, or a related name's.")
     ] = None,
+    shape: ShapeFile = None,
     event: Events = None,
     no_events: NoEvents = False,
     method: Annotated[Method, Option(help="The default model, the paper's, or a baseline.")] = "mtgp",
@@ -55,7 +56,7 @@ def fit(
     from volweave.report.tables import to_csv
     from volweave.storage.atomic import write_text
 
-    check_outputs(files_read(files, reading), output, report, quotes)
+    check_outputs(files_read([*files, *filter(None, [shape])], reading), output, report, quotes)
     if prior:  # only the new surface may take its place
         check_outputs([prior], report, quotes)
     if output and method != "mtgp" and not arbitrage_free:
@@ -63,7 +64,7 @@ def fit(
     events = declared_events(event, no_events)
     surface = vw.fit(
         [str(file) for file in files], method=method, prior=prior, events=events, arbitrage_free=arbitrage_free or None,
-        calendar_order=calendar_order, **reading,
+        shape=shape, calendar_order=calendar_order, **reading,
     )  # fmt: skip
     summary = surface.summary()
     if output:

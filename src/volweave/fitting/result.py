@@ -9,6 +9,7 @@ from volweave.fitting.diagnostics import Diagnostics
 from volweave.market.market import Market
 from volweave.models.estimate import Estimate, LeftOut
 from volweave.models.mtgp.posterior import Posterior
+from volweave.models.mtgp.shape_prior import ShapePrior
 from volweave.numerics.arrays import Floats
 from volweave.surface.band import Band, band_points, band_times
 from volweave.surface.data import SurfaceData
@@ -34,10 +35,16 @@ class Fit:
     posterior: Posterior | None = None  # of the default method
     error: JointError | None = None  # in its place, for a surface that was moved without quotes
     marks: tuple[Mark, ...] = ()
+    inherited_shape: ShapePrior | None = None  # likewise in the posterior's place
     market: Market | None = None  # the rest are not saved
     sabr_vol: Pointwise | None = None
     left_out: LeftOut | None = None
     earlier: SurfaceData | None = None  # that it was made from
+
+    @property
+    def shape(self) -> ShapePrior | None:
+        """The prior that it was fitted with, if it records one."""
+        return self.posterior.field.shape if self.posterior else self.inherited_shape
 
     def covariance(self, k: Floats, years: Floats) -> Floats:
         """Of the error in ln vol."""

@@ -76,4 +76,5 @@ def derived(
         model={name: was.model[name] for name in KEPT_DETAILS if name in was.model},
         notes=notes + [FROM_VERSION_1] * is_typical,
     )
-    return Fit(replace(surface, band=error.band), diagnostics, error=error, marks=marks, earlier=fit.surface)
+    surface = replace(surface, band=error.band)
+    return Fit(surface, diagnostics, error=error, marks=marks, inherited_shape=fit.shape, earlier=fit.surface)

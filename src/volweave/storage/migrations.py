@@ -37,6 +37,7 @@ def _from_version_1(saved: dict[str, Any]) -> dict[str, Any]:
         "posterior": None,
         "error": None,
         "marks": [],
+        "inherited_shape": None,
         "carry_errors": None,
         "quoting": encode(Quoting()),
         "dividends": encode([Dividend(when, when, amount, 0.0, declared=True) for when, amount in dividends]),

@@ -15,6 +15,7 @@ from volweave.fitting.result import Fit, Mark
 from volweave.market.curves import HORIZON, Curves
 from volweave.market.observations import Coverage
 from volweave.models.mtgp.posterior import Posterior
+from volweave.models.mtgp.shape_prior import ShapePrior
 from volweave.numerics.arrays import Floats
 from volweave.numerics.bsplines import Basis
 from volweave.quotes.quoting import Quoting
@@ -51,7 +52,7 @@ def _body(fit: Fit) -> dict[str, Any]:
     surface = fit.surface
     body = {name: _plain(getattr(surface, name)) for name in ("curves", "timeline", "coverage", "calendar_order")}
     packed: dict[str, object] = {"band": surface.band, "account": fit.diagnostics, "posterior": fit.posterior}
-    packed |= {"error": fit.error, "marks": fit.marks}
+    packed |= {"error": fit.error, "marks": fit.marks, "inherited_shape": fit.inherited_shape}
     packed |= {"carry_errors": surface.carry_errors, "dividends": surface.dividends, "events": surface.events}
     return body | {"model": _plain(surface.variance), "quoting": encode(surface.quoting)} | encode(packed)
 
@@ -141,9 +142,8 @@ def _rebuild(saved: dict[str, Any]) -> Fit:
     posterior, error = decode(Posterior | None, saved["posterior"]), decode(JointError | None, saved["error"])
     # Its band is the surface's own, whose shape has been checked.
     error = error and replace(error, band=band)
-    return Fit(
-        surface, decode(Diagnostics, saved["account"]), posterior, error, decode(tuple[Mark, ...], saved["marks"])
-    )
+    marks, shape = decode(tuple[Mark, ...], saved["marks"]), decode(ShapePrior | None, saved["inherited_shape"])
+    return Fit(surface, decode(Diagnostics, saved["account"]), posterior, error, marks, shape)
 
 
 def is_surface_file(path: Path) -> bool:
