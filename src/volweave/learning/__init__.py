@@ -1,0 +1,1 @@
+"""Learning the prior of the default method from many chains."""
