@@ -13,10 +13,12 @@ if TYPE_CHECKING:
     from volweave.api.inversion import implied_vol as implied_vol
     from volweave.api.inversion import invert_prices as invert_prices
     from volweave.api.reading import read_chain as read_chain
+    from volweave.api.shapes import Shape as Shape
     from volweave.api.surface import Surface as Surface
     from volweave.api.surface import load as load
     from volweave.batch.run import fit_batch as fit_batch
     from volweave.lab.comparison import compare as compare
+    from volweave.learning.run import learn as learn
     from volweave.models.paper.settings import PaperSettings as PaperSettings
     from volweave.quotes.chain import Chain as Chain
 
@@ -26,6 +28,7 @@ __version__ = "0.2.0.dev0"
 _HOMES = {
     "Chain": "quotes.chain",
     "PaperSettings": "models.paper.settings",
+    "Shape": "api.shapes",
     "Surface": "api.surface",
     "check_quotes": "api.checks",
     "check_smiles": "api.checks",
@@ -35,6 +38,7 @@ _HOMES = {
     "fit_batch": "batch.run",
     "implied_vol": "api.inversion",
     "invert_prices": "api.inversion",
+    "learn": "learning.run",
     "load": "api.surface",
     "read_chain": "api.reading",
 }

@@ -5,7 +5,7 @@ import gc
 import typer
 
 from volweave import __version__
-from volweave.cli import batch, books, research, surfaces
+from volweave.cli import batch, books, learning, research, surfaces
 from volweave.cli.running import command, standard_streams
 
 app = typer.Typer(
@@ -26,6 +26,7 @@ for function in (
     books.explain,
     research.compare,
     batch.batch,
+    learning.learn,
     research.reproduce,
 ):
     app.command()(command(function))
