@@ -10,6 +10,7 @@ import pytest
 from support import probe
 
 import volweave as vw
+from volweave.api.queries import fit_of
 from volweave.lab.simulated import listed_chain
 
 SAVED = Path(__file__).with_name("version_1")
@@ -32,7 +33,10 @@ def test_a_surface_answers_as_it_did(stock):
     answers = json.loads((SAVED / "simulated_stock_answers.json").read_text())
     for query in ("vol", "vol_std", "price", "local_vol"):
         np.testing.assert_allclose(getattr(stock, query)(**AT), answers[query], rtol=1e-10)
-    np.testing.assert_allclose(stock.greeks(**AT).delta, answers["delta"], rtol=1e-10)
+    # That version's delta moved the dividends with the spot.
+    curves = fit_of(stock).surface.curves
+    paid = (curves.dividend_times <= AT["expiry"]) @ curves.dividend_values / curves.implied_spot
+    np.testing.assert_allclose(stock.greeks(**AT).delta * (1 - paid[:, None]), answers["delta"], rtol=1e-10)
     for kind, prices in answers["american"].items():  # that version had a coarser lattice about ex-dates
         np.testing.assert_allclose(stock.price(**AT, kind=kind, exercise="american"), prices, rtol=5e-4)
     facts = json.loads(json.dumps(stock.summary().to_dict()))
@@ -61,3 +65,16 @@ def test_a_batch_folder_keeps_its_chains_when_more_are_added(tmp_path):
     pd.testing.assert_frame_equal(kept, grid)
     loaded = vw.load(folder / "SIMULATED/2026-03-06.json")
     np.testing.assert_allclose(loaded.vol(strike=grid.strike, expiry=grid.days / 365), grid.vol, rtol=1e-10)
+
+
+def test_it_moves_on_as_far_as_its_contents_allow(stock):
+    later = stock.update(as_of="2026-03-09", spot=1.01 * stock.spot)
+    assert later.dividends.amount.tolist() == stock.dividends.amount.tolist()
+    assert (later.vol_std(**AT)[1:] > stock.vol_std(**AT)[1:]).all()
+    marked = stock.mark(strike=5000, expiry=0.2, vol=0.2)
+    assert marked.vol(strike=5000, expiry=0.2) == pytest.approx(0.2, abs=2e-5)
+    for moved in (later, marked, stock.shift(spot=-0.1, days=3)):
+        assert moved.check_arbitrage().proved
+        assert "kept no posterior" in moved.summary()
+        with pytest.raises(vw.InputError, match=r"saved by volweave 0\.1"):
+            moved.price_std(**AT)
