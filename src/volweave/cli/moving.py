@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import volweave as vw
 from volweave.cli.reading import Events, NoEvents, Sticky, declared_events, stickiness_of, years_or_date
-from volweave.cli.running import AsJson
+from volweave.cli.running import AsJson, ShapeFile
 from volweave.cli.surfaces import QuoteTable, Report, Saved, SurfaceFile, deliver, number_list
 from volweave.storage.targets import check_outputs, files_read
 
@@ -21,6 +21,7 @@ def update(
     output: Saved = None,
     report: Report = None,
     quotes: QuoteTable = None,
+    shape: ShapeFile = None,
     event: Events = None,
     no_events: NoEvents = False,
     as_json: AsJson = False,
@@ -29,10 +30,10 @@ def update(
 
     Example: volweave update spx.json new_quotes.csv --spot 4712 -o spx.json
     """
-    check_outputs(files_read(files or [], reading), output, report, quotes)
+    check_outputs(files_read([*(files or []), *filter(None, [shape])], reading), output, report, quotes)
     check_outputs([surface], report, quotes)
     new_quotes = [str(file) for file in files] if files else None
-    updated = vw.load(surface).update(new_quotes, events=declared_events(event, no_events), **reading)
+    updated = vw.load(surface).update(new_quotes, events=declared_events(event, no_events), shape=shape, **reading)
     deliver(updated, output, report, quotes, as_json)
 
 

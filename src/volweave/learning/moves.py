@@ -8,7 +8,6 @@ from scipy.optimize import minimize
 from volweave.fitting.result import Fit
 from volweave.market.observations import Observations
 from volweave.models.mtgp.forecast import forecast
-from volweave.models.mtgp.movement import Movement
 from volweave.models.mtgp.shape_prior import MovePrior, ShapePrior
 from volweave.moving.carry import expected_spot
 from volweave.moving.earlier import as_earlier, elapsed_since
@@ -51,7 +50,7 @@ def observed_move(before: Fit, after: Fit, shape: ShapePrior) -> Move | None:
     )
 
     def covariance(sizes: Floats) -> Floats:
-        return Movement(ahead.moved, earlier.error, _resized(prior, sizes), ahead.days, 0.0, []).covariance(k, years)
+        return replace(ahead.movement, prior=_resized(prior, sizes), alternatives=[]).covariance(k, years)
 
     errors, expected = covariance(np.zeros(len(TERMS))), ahead.moved(k, years)
     grams = [covariance(unit) - errors for unit in np.eye(len(TERMS))]
