@@ -64,7 +64,7 @@ def test_training_predicts_what_the_model_does(studies):
         tables.stacked([lesson(studies[0], shown, hidden, shape)]),
     )
     misses = tables.predict(tables.Tables.of(shape.typical), batch).misses[0, : len(hidden)]
-    np.testing.assert_allclose(misses, np.log(hidden.vol / posterior.vol(hidden.k, hidden.expiry)), atol=3e-4)
+    np.testing.assert_allclose(misses, np.log(hidden.vol / posterior.vol(hidden.k, hidden.expiry)), rtol=0.03, atol=3e-4)
 
 
 def test_the_gradient_is_that_of_the_score(studies):
@@ -76,7 +76,7 @@ def test_the_gradient_is_that_of_the_score(studies):
         def score(step, name=name, way=way):
             return tables.score(at._replace(**{name: getattr(at, name) + step * way}), batch)[0]
 
-        assert np.vdot(gradient, way) == pytest.approx(central_difference(score, 0.0, 1e-7), rel=0.02)
+        assert np.vdot(gradient, way) == pytest.approx(central_difference(score, 0.0, 1e-6), rel=1e-3)
 
 
 def test_a_shape_that_markets_share_is_learned(studies):

@@ -12,7 +12,7 @@ from volweave.learning.study import Study
 from volweave.learning.tables import Tables, embedding, trained
 from volweave.models.mtgp.shape_prior import ShapePrior
 
-ROUNDS = 2  # the second draws its lessons under the tables of the first
+ROUNDS = 3  # each draws new lessons under the tables so far
 MOST_LESSONS, LESSONS_A_CHAIN = 3000, 30  # in a round
 FEWEST_DAYS = 3  # for a name to have a history
 
@@ -25,7 +25,9 @@ def derive(start: ShapePrior, studies: list[Study], advance: Callable[[], None])
     tables = origin = Tables.of(start.typical)
     for seed in range(ROUNDS):
         made, places = lessons(studies, counts, shape.for_name(None), seed)
-        tables = trained(origin, made, tables, weights.sum(), seed)
+        latest = trained(origin, made, tables, weights.sum(), seed)
+        # The rounds after the first are averaged, which evens out the luck of their lessons.
+        tables = Tables(*(was + (now - was) / max(seed, 1) for was, now in zip(tables, latest, strict=True)))
         shape = replace(shape, typical=tables.typical())
         advance()
     by_name, names = defaultdict(list), {}

@@ -45,7 +45,7 @@ class Tables(NamedTuple):
 
 
 RATES = (1.5e-3, 2e-3, 0.03)  # the size of a step in each table
-LEEWAY = (0.03, 0.06, 0.6)  # the std of each table's entries about where they start, a priori
+LEEWAY = (0.025, 0.06, 0.4)  # the std of each table's entries about where they start, a priori
 
 
 def stacked(lessons: list[Lesson]) -> Lesson:
@@ -72,8 +72,8 @@ def predict(tables: Tables, batch: Lesson) -> Prediction:
     scaled, factors = modes * batch.mode_scale[:, None, None], np.exp(2 * batch.chain_traits @ tables.sizes.T)
     covariance = np.einsum("lt,ltsp->lsp", factors, batch.grams) + scaled[:, :SHOWN] @ scaled.mT
     own, cross = covariance[:, :, :SHOWN], covariance[:, :, SHOWN:]
-    # The grams are stored in single precision, which the last term allows for.
-    own[:, range(SHOWN), range(SHOWN)] += batch.noise[:, :SHOWN] + 1e-6 * own.diagonal(axis1=1, axis2=2)
+    rounding = 2e-6 * batch.grams.diagonal(axis1=2, axis2=3).sum(axis=1)  # as they are stored in single precision
+    own[:, range(SHOWN), range(SHOWN)] += batch.noise[:, :SHOWN] + rounding
     solved = np.linalg.solve(own, np.concatenate([cross, left[:, :SHOWN, None]], axis=2))
     gains, count = solved[:, :, :-1].mT, cross.shape[2]
     takes = np.concatenate([-gains, np.broadcast_to(np.eye(count), (len(gains), count, count))], axis=2)
