@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 import volweave as vw
 from volweave.cli.reading import Events, NoEvents, declared_events, years_or_date
-from volweave.cli.running import FOUND_FAULT, AsJson, CalendarOrder, as_flags, printable, say
+from volweave.cli.running import FOUND_FAULT, AsJson, CalendarOrder, ShapeFile, as_flags, printable, say
 from volweave.storage.targets import check_outputs, files_read
 
 if TYPE_CHECKING:
@@ -60,6 +60,7 @@ def fit(
     prior: Annotated[
         Path | None, Option(help="A saved surface to learn from: yesterday's, or a related name's.")
     ] = None,
+    shape: ShapeFile = None,
     event: Events = None,
     no_events: NoEvents = False,
     method: Annotated[Method, Option(help="The default model, the paper's, or a baseline.")] = "mtgp",
@@ -73,7 +74,7 @@ def fit(
 
     Example: volweave fit spx_quotedata.csv -o spx.json --report spx.html
     """
-    check_outputs(files_read(files, reading), output, report, quotes)
+    check_outputs(files_read([*files, *filter(None, [shape])], reading), output, report, quotes)
     if prior:  # only the new surface may take its place
         check_outputs([prior], report, quotes)
     if output and method != "mtgp" and not arbitrage_free:
@@ -81,7 +82,7 @@ def fit(
     events = declared_events(event, no_events)
     surface = vw.fit(
         [str(file) for file in files], method=method, prior=prior, events=events, arbitrage_free=arbitrage_free or None,
-        calendar_order=calendar_order, **reading,
+        shape=shape, calendar_order=calendar_order, **reading,
     )  # fmt: skip
     deliver(surface, output, report, quotes, as_json)
 
