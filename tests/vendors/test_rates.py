@@ -97,6 +97,13 @@ def test_normal_vols_are_not_fitted_as_lognormal(table, advice, options, scale, 
     np.testing.assert_allclose(surface.normal_vol(strike=RATES.strike, expiry=1), scale * RATES.vol, atol=1e-5)
 
 
+def test_a_three_point_smile_keeps_its_points_but_for_a_gross_error():
+    surface = vw.fit(ROWS, **NEGATIVE, vol_type="normal")
+    np.testing.assert_allclose(surface.normal_vol(strike=ROWS.strike, expiry=ROWS.expiry), ROWS.vol, atol=1e-5)
+    mistyped = vw.fit(ROWS.assign(vol=ROWS.vol * [1, 1, 1, 1, 3, 1]), **NEGATIVE, vol_type="normal")
+    assert mistyped.quotes.used.tolist() == [True] * 4 + [False, True]
+
+
 def test_low_lognormal_vols_still_fit():
     pegged = RATES.assign(strike=[0.127, 0.128, 0.129], forward=0.128)
     assert vw.fit(pegged, vol_type="lognormal").vol(strike=0.128, expiry=1) == pytest.approx(0.009, abs=1e-4)

@@ -11,6 +11,7 @@ UNSURE_RATE = 0.015
 WINDOW = 2.5  # standard deviations on each side of an ex-date
 # The lattice's premiums are not the market's, which limits what is known of an ex-date and, over the spot, an amount.
 LEAST_WINDOW, LEAST_AMOUNT_ERROR = 1.5 / 365, 2e-4
+AMOUNT_DRIFT = 0.03  # of an amount, a year: later ones are harder to tell from the rate and the borrow
 LATTICE_STEP = 0.01  # of the time to an ex-date, within which the lattice cannot place it
 
 
@@ -46,7 +47,8 @@ def dividends(carry: Carry) -> list[Dividend]:
     reach = WINDOW * stds[state.spans["dates"]] + LEAST_WINDOW + LATTICE_STEP * state.ex_dates
     earliest = np.maximum(state.ex_dates - reach, state.schedule.earliest)
     latest = np.minimum(state.ex_dates + reach, state.schedule.latest)
-    amount_stds = np.hypot(stds[state.spans["amounts"]], LEAST_AMOUNT_ERROR * np.exp(state.log_spot))
+    least_errors = LEAST_AMOUNT_ERROR * np.exp(state.log_spot) + AMOUNT_DRIFT * state.amounts * state.ex_dates
+    amount_stds = np.hypot(stds[state.spans["amounts"]], least_errors)
     inferred = np.column_stack([earliest, latest, state.amounts, amount_stds]).tolist()
     return [
         *(Dividend(when, when, amount, 0.0, declared=True) for when, amount in stated),

@@ -179,6 +179,7 @@ class NoisePrior:
     bare_floor_scale_std: float = 1.5  # where quotes have no spread, the floor is all the noise there is
     least_miss: float = 0.007  # beyond the spread, for an outlier
     least_bare_miss: float = 0.015
+    least_pillar_miss: float = 0.25
     outlier_cost: float = 6.0  # minus the log density of an outlier: about one quote in 400, off by up to 50%
 
 

@@ -10,6 +10,7 @@ from volweave.models.mtgp.field import LEAN_KNOTS, Field, Points
 from volweave.numerics.arrays import Floats, Ints
 
 FEWEST_OF_A_SIDE = 0.03  # as a share of the quotes
+PILLARS = 3  # so few bare vols define their smile, and leave none to check another by
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,4 +60,6 @@ class TrainingSet:
     def slack(self) -> Floats:
         """The miss in ln vol that never makes a quote an outlier."""
         noise = self.field.shape.noise
-        return self.spread + (noise.least_miss if self.spread.any() else noise.least_bare_miss)
+        if self.spread.any():
+            return self.spread + noise.least_miss
+        return np.where(np.bincount(self.slot)[self.slot] > PILLARS, noise.least_bare_miss, noise.least_pillar_miss)
