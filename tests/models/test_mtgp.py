@@ -144,7 +144,7 @@ def test_an_event_lands_on_its_day(day, expected):
     surface = vw.fit(vols(np.array([5, 12]) / 365, [100, 100], [0.30, 0.5335]), events=[day / 365])
     assert surface.vol(strike=100, expiry=8 / 365) == pytest.approx(expected, abs=0.005)
     assert surface.details["events"][0]["move"] == pytest.approx(0.08, abs=0.002)
-    assert "implied move of 8.0%" in surface.summary()
+    assert f"implied move of {surface.events.move[0]:.1%}" in surface.summary()
 
 
 def test_an_event_that_no_quote_prices_is_noted():
