@@ -3,6 +3,7 @@ import pytest
 
 from volweave.gp.kernels import Brownian, Constant, Matern, White
 from volweave.gp.outliers import SURPRISE, contradicted
+from volweave.gp.regression import Dense
 from volweave.gp.separable import Term, posterior_mean
 from volweave.gp.smoother import Smoother
 
@@ -27,8 +28,16 @@ def problem(counts):
 
 @pytest.mark.parametrize("counts", [[3, 0, 1, 12, 0, 5], [200, 0, 100, 200, 0, 200], [900, 100, 0, 1000, 500, 500]])
 def test_the_smoother_is_the_dense_posterior(counts):
+    check_posterior(Smoother, counts)
+
+
+def test_the_plain_form_is_too():
+    check_posterior(Dense, [3, 0, 1, 12, 0, 5])
+
+
+def check_posterior(kind, counts):
     terms, slot, design, noise, covariance, y = problem(counts)
-    smoother = Smoother(terms, TIMES, np.array(counts), design, noise)
+    smoother = kind(terms, TIMES, np.array(counts), design, noise)
     smoothed = smoother.smooth()
     rows, at = np.tile(np.eye(11), (len(YEARS), 1)), np.repeat(np.arange(len(YEARS)), 11)
     joint = sum(term.gram(np.vstack([rows, design]), TIMES, np.append(at, slot))[: len(at)] for term in terms)
@@ -42,7 +51,8 @@ def test_the_smoother_is_the_dense_posterior(counts):
     assert (np.diagonal(smoothed.covariances, axis1=1, axis2=2) > 0).all()
 
 
-def test_leaving_one_out_matches_refitting_without_it():
+@pytest.mark.parametrize(("kind", "first"), [(Smoother, 24), (Dense, 0)])
+def test_leaving_one_out_matches_refitting_without_it(kind, first):
     counts = [20, 0, 4, 30, 0, 15]
     terms, _, design, noise, covariance, y = problem(counts)
     others, planted = np.arange(len(y)) != 30, 30
@@ -50,13 +60,14 @@ def test_leaving_one_out_matches_refitting_without_it():
     mean, sd = weights @ y[others], np.sqrt(covariance[planted, planted] - weights @ covariance[others, planted])
     for deviations, expected in ((0.99 * SURPRISE, []), (1.01 * SURPRISE, [planted]), (40, [planted])):
         y[planted] = mean + deviations * sd
-        smoother = Smoother(terms, TIMES, np.array(counts), design, noise)
-        (block,) = (block for block in smoother.smooth().blocks if block.points.start == 24)
+        smoother = kind(terms, TIMES, np.array(counts), design, noise)
+        (block,) = (block for block in smoother.smooth().blocks if (block.points.start or 0) == first)
         found = contradicted(block, smoother.solve(y).weights, noise, noise, 0 * noise, np.zeros(len(y), bool))
-        assert list(24 + np.flatnonzero(found)) == expected
+        assert list(first + np.flatnonzero(found)) == expected
 
 
-def test_the_covariance_at_new_times_is_the_dense_one():
+@pytest.mark.parametrize("kind", [Smoother, Dense])
+def test_the_covariance_at_new_times_is_the_dense_one(kind):
     counts, random = [20, 0, 4, 30, 0, 15], np.random.default_rng(1)
     terms, slot, design, noise, covariance, _ = problem(counts)
     years, rows, at = np.array([0.05, 0.4, 0.7, 3.0]), random.normal(size=(12, 11)), np.arange(12) % 4
@@ -64,5 +75,5 @@ def test_the_covariance_at_new_times_is_the_dense_one():
     both = {name: np.append(wanted[name], TIMES[name]) for name in TIMES}
     joint = sum(term.gram(np.vstack([rows, design]), both, np.append(at, slot + 4))[:12] for term in terms)
     expected = joint[:, :12] - joint[:, 12:] @ np.linalg.solve(covariance, joint[:, 12:].T)
-    found = Smoother(terms, TIMES, np.array(counts), design, noise).covariance(rows, wanted, at)
+    found = kind(terms, TIMES, np.array(counts), design, noise).covariance(rows, wanted, at)
     np.testing.assert_allclose(found, expected, atol=1e-8)

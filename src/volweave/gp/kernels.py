@@ -23,6 +23,9 @@ class Kernel(Protocol):
     def steps(self, x: Floats) -> Steps:
         """The same process, along rising points."""
 
+    def variance(self, x: Floats) -> Floats:
+        return np.ones(len(x))
+
 
 # The drift matrix plus the identity, which is nilpotent, and the stationary covariance, both at unit decay rate.
 _MATERN_STATE = {
@@ -32,7 +35,7 @@ _MATERN_STATE = {
 
 
 @dataclass(frozen=True)
-class Matern:
+class Matern(Kernel):
     """(1 + r) exp(-r) at smoothness 3/2 and (1 + r + r²/3) exp(-r) at 5/2; r = √(2 smoothness) |a - b| / length."""
 
     smoothness: float
@@ -51,33 +54,36 @@ class Matern:
 
     def steps(self, x: Floats) -> Steps:
         nilpotent, stationary = _MATERN_STATE[self.smoothness]
-        r = np.diff(x, prepend=x[0])[:, None, None] * (math.sqrt(2 * self.smoothness) / self.length)
+        r = (x - np.append(x[0], x[:-1]))[:, None, None] * (math.sqrt(2 * self.smoothness) / self.length)
         transition = np.exp(-r) * (np.eye(len(nilpotent)) + r * nilpotent + r * r / 2 * (nilpotent @ nilpotent))
         transition[0] = 0
         return Steps(transition, stationary - transition @ stationary @ transition.mT)
 
 
-class Brownian:
+class Brownian(Kernel):
     """min(a, b)."""
 
     def __call__(self, a: Floats, b: Floats) -> Floats:
         return np.minimum.outer(a, b)
 
+    def variance(self, x: Floats) -> Floats:
+        return x
+
     def steps(self, x: Floats) -> Steps:
         return Steps(np.ones((len(x), 1, 1)), np.diff(x, prepend=0)[:, None, None])
 
 
-class Constant:
+class Constant(Kernel):
     """1 everywhere: a single unknown number."""
 
     def __call__(self, a: Floats, b: Floats) -> Floats:
         return np.ones((len(a), len(b)))
 
     def steps(self, x: Floats) -> Steps:
-        return Brownian().steps(np.ones(len(x)))
+        return Steps(np.ones((len(x), 1, 1)), np.eye(len(x), 1)[:, :, None])
 
 
-class White:
+class White(Kernel):
     """1 where a equals b: a fresh unknown at each point."""
 
     def __call__(self, a: Floats, b: Floats) -> Floats:

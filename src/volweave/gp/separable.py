@@ -36,7 +36,16 @@ class Term:
     def gram(self, design: Floats, times: Coordinates, slot: Ints) -> Floats:
         """The covariance of the field at points with these design rows, each at the time that `slot` picks."""
         features = design[:, self.columns]
-        return features @ self.across @ features.T * self.in_time(times, times)[slot][:, slot]
+        return features @ self.across @ features.T * self.in_time(times, times)[slot].take(slot, axis=1)
+
+
+def own_covariances(terms: list[Term], times: Coordinates, width: int) -> Floats:
+    """Of the coefficients at each time, a priori."""
+    covariances = np.zeros((len(next(iter(times.values()))), width, width))
+    for term in terms:
+        variances = term.gain_at(times) ** 2 * term.kernel.variance(times[term.position])
+        covariances[:, term.columns, term.columns] += variances[:, None, None] * term.across
+    return covariances
 
 
 def posterior_mean(terms: list[Term], times: Coordinates, loads: Floats, at: Coordinates) -> Floats:

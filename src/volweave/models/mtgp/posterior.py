@@ -10,7 +10,8 @@ from volweave.gp.kernels import Matern
 from volweave.gp.mixture import Rows
 from volweave.gp.outliers import contradicted, left_out
 from volweave.gp.separable import Term, posterior_mean
-from volweave.gp.smoother import Smoother
+from volweave.gp.regression import Regression
+from volweave.gp.smoother import regression
 from volweave.market.clock import Clock
 from volweave.market.observations import Coverage
 from volweave.models.mtgp.field import Field
@@ -120,15 +121,15 @@ class Posterior:
         u, log_time = sabr.at(k, *np.unique(years, return_inverse=True)).u, sabr.log_time(years)
         return Matern(2.5, detail.length)(u, u) * Matern(1.5, detail.time_length)(log_time, log_time)
 
-    def _smoother(self, times: Floats) -> Smoother:
+    def _smoother(self, times: Floats) -> Regression:
         """At these times, which include the posterior's own."""
         observed, slot = self.observed, np.searchsorted(times, self.observed.years)
         design = self.field.points(observed.k, times, slot, observed.exposures).design
         counts = np.bincount(slot, minlength=len(times))
-        return Smoother(self._terms, self.field.coordinates(times), counts, design, observed.noise)
+        return regression(self._terms, self.field.coordinates(times), counts, design, observed.noise)
 
     @cached_property
-    def _own_smoother(self) -> Smoother:
+    def _own_smoother(self) -> Regression:
         return self._smoother(self.times)
 
     @cached_property
@@ -216,7 +217,7 @@ def condition(data: TrainingSet, hyperparameters: Hyperparameters, outliers: Boo
     field, quotes, own_noise = data.field, data.quotes, hyperparameters.noise(data.field.shape.noise, data.spread)
     noise, times = np.where(outliers, IGNORED_NOISE, own_noise), band_times(data.times)
     counts = np.bincount(2 * data.slot, minlength=len(times))
-    smoother = Smoother(
+    smoother = regression(
         _scaled_terms(field, hyperparameters), field.coordinates(times), counts, data.points.design, noise
     )
     departures, carry = data.targets - hyperparameters.weights @ data.points.sources, field.columns["carry"]
