@@ -4,20 +4,25 @@ Against a Gaussian background, the likelihood of any pattern of steps is Gaussia
 phase can be weighed at once. Each step's own date is then refined in turn, given the others.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from volweave.numerics.arrays import Floats, log_sum
+from volweave.numerics.compiled import compiled
 from volweave.numerics.normal import cdf
 
 DAY = 1 / 365
 FIRST_DAY = 0.7 * DAY  # steps come overnight
 FARTHEST_SINGLE, FARTHEST = 400 * DAY, 4.0  # years, for a step that does not recur, and for any
 SIZE_GRID = np.linspace(-3.5, 3.5, 29)  # in standard deviations of the size's logarithm
+SIZE_PRIOR = -(SIZE_GRID**2) / 2 - log_sum(-(SIZE_GRID**2) / 2)
+NEGLIGIBLE = 20.0  # in log probability
 
 
 class Background(NamedTuple):
@@ -51,13 +56,17 @@ class Steps:
     days: Floats  # years
     chances: Floats  # [step, day]
 
+    @cached_property
+    def _cumulative(self) -> Floats:
+        return self.chances.cumsum(axis=1)
+
     def passed(self, times: Floats) -> Floats:
         """[step, time]: the probability that the step has come."""
-        passed = np.cumsum(np.pad(self.chances, ((0, 0), (1, 0))), axis=1)
-        return passed[:, np.searchsorted(self.days, times, side="right")]
+        come = self.days.searchsorted(times, side="right")
+        return self._cumulative[:, come - 1] * (come > 0)
 
     def quantile(self, level: float) -> Floats:
-        return self.days[np.argmax(np.cumsum(self.chances, axis=1) >= level, axis=1)]
+        return self.days[(self._cumulative >= level).argmax(axis=1)]
 
 
 def _counts(rhythm: Rhythm, phases: Floats, times: Floats) -> Floats:
@@ -70,42 +79,67 @@ def _counts(rhythm: Rhythm, phases: Floats, times: Floats) -> Floats:
     return nearest + np.where(nearest > 0, has_come, since >= 0)
 
 
-def _weigh(rhythm: Rhythm, counts: Floats, background: Background) -> tuple[Floats, Floats]:
-    """Each phase's log likelihood, and its likeliest size."""
-    patterns = counts @ background.design.T
-    precision = np.vecdot(patterns, patterns)[:, None] + 1e-9 / rhythm.size**2
-    best, sizes = (patterns @ background.data)[:, None] / precision, rhythm.size * np.exp(rhythm.size_std * SIZE_GRID)
-    # The likelihood may be narrower than the grid of sizes, so it is averaged over each cell.
-    blur = 1 + precision * (0.6 * rhythm.size_std * (SIZE_GRID[1] - SIZE_GRID[0]) * sizes) ** 2
-    prior = -(SIZE_GRID**2) / 2 - log_sum(-(SIZE_GRID**2) / 2)
-    logs = prior + (precision * (best**2 - (sizes - best) ** 2 / blur) - np.log(blur)) / 2
-    peak = logs.max(axis=1, keepdims=True)
-    shares = np.exp(logs - peak)
-    total = shares.sum(axis=1)
-    size = (shares * (best + (sizes - best) / blur)).sum(axis=1) / total
-    return background.log_evidence + np.log(total) + peak[:, 0], size
+@compiled
+def _over_sizes(precisions: Floats, projections: Floats, sizes: Floats, cell: float, out: Floats) -> None:
+    """Each pattern's log likelihood, and its likeliest size.
+
+    The likelihood may be narrower than the grid of sizes, so it is averaged over each cell.
+    """
+    logs, sharpness = np.empty(len(sizes)), np.empty(len(sizes))
+    for i in range(len(precisions)):
+        precision, best = precisions[i], projections[i] / precisions[i]
+        if i and precision == precisions[i - 1] and projections[i] == projections[i - 1]:
+            out[0, i], out[1, i] = out[0, i - 1], out[1, i - 1]
+            continue
+        peak, total, size = -np.inf, 0.0, 0.0
+        for j in range(len(sizes)):
+            sharpness[j] = 1 / (1 + precision * (cell * sizes[j]) ** 2)
+            logs[j] = SIZE_PRIOR[j] + precision * (best**2 - (sizes[j] - best) ** 2 * sharpness[j]) / 2
+        for log in logs:
+            peak = max(peak, log)
+        for j in range(len(sizes)):
+            if logs[j] > peak - NEGLIGIBLE:
+                share = math.exp(logs[j] - peak) * math.sqrt(sharpness[j])
+                total, size = total + share, size + share * (best + (sizes[j] - best) * sharpness[j])
+        out[0, i], out[1, i] = math.log(total) + peak, size / total
+
+
+def _weigh(rhythm: Rhythm, counts: Floats, designs: Floats, data: Floats) -> Floats:
+    """Log likelihoods against no steps, and sizes, each by [background, phase]."""
+    patterns, sizes = counts @ designs.mT, rhythm.size * np.exp(rhythm.size_std * SIZE_GRID)
+    precisions, projections = np.vecdot(patterns, patterns) + 1e-9 / rhythm.size**2, np.vecdot(patterns, data[:, None])
+    cell, out = 0.6 * rhythm.size_std * (SIZE_GRID[1] - SIZE_GRID[0]), np.empty((2, precisions.size))
+    _over_sizes(precisions.ravel(), projections.ravel(), sizes, cell, out)
+    return out.reshape(2, *precisions.shape)
+
+
+def _later_chances(steps: Steps, count: int) -> Floats:
+    """Of each step's date, from those of the first and the rhythm alone."""
+    rhythm, (first,), chances = steps.rhythm, steps.chances, np.empty((count, len(steps.days)))
+    start, end = np.flatnonzero(first > 1e-4)[[0, -1]]
+    lags, chances[0] = DAY * np.arange(-end, len(first) - start), first
+    for number in range(1, count):
+        kernel = np.exp(-np.minimum(((lags - number * rhythm.period) / rhythm.jitter) ** 2, 60) / 2)
+        chances[number] = np.convolve(kernel, (first * (first > 1e-4))[start : end + 1], "valid")
+    return chances / chances.sum(axis=1, keepdims=True)
 
 
 def _dated(steps: Steps, times: Floats, background: Background) -> Steps:
     """With each later step's date, given the first's chances and the data."""
-    rhythm, days, (first,) = steps.rhythm, steps.days, steps.chances
-    count = int((min(times[-1], FARTHEST) - steps.quantile(0.5)[0]) / rhythm.period) + 1 if rhythm.period else 1
-    phases = np.flatnonzero(first > 1e-4)
-    chances = [first]
-    for number in range(1, count):
-        offsets = (days[:, None] - days[phases] - number * rhythm.period) / rhythm.jitter
-        chances.append(np.exp(-np.minimum(offsets**2, 60) / 2) @ first[phases])
-    steps = replace(steps, chances=chances / np.sum(chances, axis=1, keepdims=True))
+    rhythm, phase = steps.rhythm, steps.quantile(0.5)
+    count = int((min(times[-1], FARTHEST) - phase[0]) / rhythm.period) + 1 if rhythm.period else 1
+    chances, gap = _later_chances(steps, count), times.searchsorted(steps.days)
     # The effect of a step in each gap between the times, and after the last.
-    effects = steps.size * np.pad(np.cumsum(background.design.T[::-1], axis=0)[::-1], ((0, 1), (0, 0)))
-    gap, passed = np.searchsorted(times, days), steps.passed(times)
-    beyond = np.maximum(_counts(rhythm, steps.quantile(0.5)[:1], times)[0] - count, 0)
+    effects = steps.size * np.tri(len(times), len(times) + 1).T @ background.design.T
+    beyond = steps.size * background.design @ np.maximum(_counts(rhythm, phase, times)[0] - count, 0)
+    by_gap = np.array([np.bincount(gap, row, len(effects)) for row in chances])
     for number in range(1, count):
-        others = background.data - steps.size * background.design @ (passed.sum(axis=0) - passed[number] + beyond)
-        logs = np.log(steps.chances[number]) - np.square(others - effects).sum(axis=1)[gap] / 2
-        steps.chances[number] = np.exp(logs - log_sum(logs))
-        passed = steps.passed(times)
-    return steps
+        others = background.data - beyond - (by_gap.sum(axis=0) - by_gap[number]) @ effects
+        logs = -np.square(others - effects).sum(axis=1)[gap] / 2
+        chances[number] *= np.exp(logs - logs.max())
+        chances[number] /= chances[number].sum()
+        by_gap[number] = np.bincount(gap, chances[number], len(effects))
+    return replace(steps, chances=chances)
 
 
 class StepSearch:
@@ -115,22 +149,23 @@ class StepSearch:
         self._times, self._backgrounds, self._rhythms = times, backgrounds, rhythms
         self._days = start + np.arange(FIRST_DAY, min(times[-1], FARTHEST) + 1, DAY)
         self._logs, self._sizes, self._shares = [], [], []  # of each rhythm; the first two by [background, phase]
+        designs, data = np.array([one.design for one in backgrounds]), np.array([one.data for one in backgrounds])
+        self._none = np.array([background.log_evidence for background in backgrounds])
         for rhythm in rhythms:
             phases = self._days[self._days < start + (rhythm.period or FARTHEST_SINGLE)]
             share = DAY / (rhythm.period or FARTHEST_SINGLE) * rhythm.weight  # of each phase
             counts = _counts(rhythm, phases[phases <= times[-1]], times)
-            logs, sizes = zip(*(_weigh(rhythm, counts, background) for background in backgrounds), strict=True)
-            self._logs.append(np.array(logs) + np.log(share))
+            logs, sizes = _weigh(rhythm, counts, designs, data)
+            self._logs.append(logs + self._none[:, None] + np.log(share))
             self._shares.append(share)
-            self._sizes.append(np.array(sizes))
+            self._sizes.append(sizes)
 
     @property
     def log_odds(self) -> float:
         """Of some step by the last time, against none."""
-        none = log_sum(np.array([background.log_evidence for background in self._backgrounds]))
         some = log_sum(np.concatenate(self._logs, axis=1))
         prior = sum(share * logs.shape[1] for share, logs in zip(self._shares, self._logs, strict=True))
-        return some - none - float(np.log1p(-prior))
+        return some - log_sum(self._none) - float(np.log1p(-prior))
 
     def _steps(self, which: int, phases: slice) -> Steps:
         rhythm, logs = self._rhythms[which], self._logs[which][:, phases]

@@ -8,7 +8,7 @@ from volweave.fitting.result import Fit
 from volweave.learning.moves import Move
 from volweave.market.observations import Observations
 from volweave.models.mtgp.posterior import Posterior
-from volweave.models.mtgp.sabr_source import vol_trait
+from volweave.models.mtgp.sabr_source import SMILE_PARAMETERS, vol_trait
 from volweave.models.mtgp.typical import chain_traits
 from volweave.numerics.arrays import Floats
 from volweave.quotes.timeline import Timeline
@@ -82,5 +82,5 @@ def study(name: str, day: str, fit: Fit, move: Move | None) -> Study | None:
     kept = np.sort(np.random.default_rng(0).permutation(len(quotes))[:MOST_QUOTES])
     return Study(
         name, day, chain.timeline, chain.on_futures, chain.may_be_stock, is_american, quotes.take(kept),
-        chain_traits(sabr)[1:3], sabr.parameters[:9].reshape(3, 3)[:, :2], figures, move,
+        chain_traits(sabr)[1:3], sabr.parameters[:SMILE_PARAMETERS].reshape(3, 3)[:, :2], figures, move,
     )  # fmt: skip

@@ -1,4 +1,4 @@
-"""The early-exercise premium, and the vols that remain once it is taken out.
+"""The early-exercise premium.
 
 The stock less its cash dividends before expiry is lognormal (the escrowed model), so that the European value is
 Black's on the forward. A trinomial lattice prices both styles at once, and only their difference is kept.
@@ -10,19 +10,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from volweave.formulas.black import PriceStatus, black, implied_total_vol
+from volweave.formulas.black import black
 from volweave.market.curves import Curves
 from volweave.numerics.arrays import Floats, Labels
 from volweave.numerics.compiled import compiled, inlined
 
 STEPS = 32  # a lattice of so many steps and one of twice as many are extrapolated to continuous exercise
+ROUGH_STEPS = STEPS // 4  # of the lattices that give only derivatives and first guesses
 DIVIDEND_REFINEMENT = 2  # an early ex-date falls among the first few nodes
 GREEKS_REFINEMENT = 4  # near exercise
 LARGE_PREMIUM = 0.025  # of the total vol
 MOVE_CHANCE = 0.85  # of leaving the middle branch in a full step
 WIDTH = 4.5  # standard deviations on each side
 AROUND = 3  # nodes on each side of today's, from which a premium's slopes are read
-VOL_TOLERANCE = 2e-5
 
 
 class Premiums(NamedTuple):
@@ -183,6 +183,9 @@ class Lattices:
     expiry: Floats
     steps: int = STEPS
 
+    def take(self, rows: Labels) -> "Lattices":
+        return Lattices(self.curves, self.expiry[rows], self.steps)
+
     def floor(self, ratio: Floats, sign: Floats) -> Floats:
         """The value of exercising now."""
         curves = self.curves
@@ -225,33 +228,3 @@ class Lattices:
     def price(self, ratio: Floats, total_vol: Floats, sign: Floats) -> Floats:
         european = black(np.log(ratio), total_vol, sign)
         return np.maximum(european + self.premium(ratio, total_vol, sign), self.floor(ratio, sign))
-
-    def implied_total_vol(self, price: Floats, ratio: Floats, sign: Floats, tolerance: Floats) -> tuple[Floats, Labels]:
-        """Solve black(s) + premium(s) = price, by secant steps kept inside a bracket."""
-        total_vol, status = implied_total_vol(price, ratio, sign)  # an upper bound, as the premium is never negative
-        time_value = price - self.floor(ratio, sign)
-        status[time_value <= 1e-12] = PriceStatus.NO_TIME_VALUE
-        status[time_value < -1e-12] = PriceStatus.TOO_LOW
-        total_vol[status != PriceStatus.OK] = np.nan
-        low, high, trial = np.zeros(len(price)), total_vol.copy(), total_vol.copy()
-        last_trial, last_excess = np.full((2, len(price)), np.nan)
-        for attempt in range(20):
-            premium = self.premium(ratio, trial, sign)
-            (rows,) = np.nonzero(trial > 0)
-            if not len(rows):
-                break
-            here, european = trial[rows], price[rows] - premium[rows]
-            excess = here - np.nan_to_num(implied_total_vol(european, ratio[rows], sign[rows])[0])
-            low[rows], high[rows] = np.where(excess < 0, here, low[rows]), np.where(excess < 0, high[rows], here)
-            with np.errstate(invalid="ignore", divide="ignore"):
-                slope = np.nan_to_num((excess - last_excess[rows]) / (here - last_trial[rows]), nan=1.0)
-                step = here - excess / slope
-            is_secant = (step > low[rows]) & (step <= high[rows])
-            step = np.where(is_secant, step, (low[rows] + high[rows]) / 2)
-            last_trial[rows], last_excess[rows], total_vol[rows] = here, excess, step
-            # A secant step leaves an error far smaller than itself.
-            is_close = np.abs(step - here) < tolerance[rows] * (1 + 20 * (is_secant & (attempt > 0)))
-            trial[rows] = np.where(is_close, np.nan, step)
-        # A price just over the floor is met by a whole range of vols.
-        status[total_vol < 10 * tolerance] = PriceStatus.NO_TIME_VALUE
-        return np.where(status == PriceStatus.OK, total_vol, np.nan), status

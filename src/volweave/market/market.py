@@ -23,7 +23,7 @@ from volweave.quotes.ledger import STALE, Ledger, Reason
 class Market:
     chain: Chain
     carry: Carry
-    vols: ImpliedVols
+    vols: ImpliedVols  # of the quotes that a fit may use
     ledger: Ledger
     order: Ints  # of the quotes that had a vol to offer, by expiry and strike
     notes: tuple[str, ...]
@@ -31,6 +31,13 @@ class Market:
     @property
     def curves(self) -> Curves:
         return self.carry.curves
+
+    @cached_property
+    def all_vols(self) -> ImpliedVols:
+        """With those of American twins, which take longer than all the rest."""
+        if not self.chain.table.american.any():
+            return self.vols
+        return imply_vols(self.chain.table, self.chain.ledger, self.curves, with_twins=True)[0]
 
     def _observed(self, rows: Ints) -> Observations:
         k, bid, mid, ask, half_spread, _ = self.vols.take(rows)

@@ -1,11 +1,13 @@
 """A chain's quotes as implied vols, with the choice of which ones to fit."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from volweave.formulas.black import PriceStatus, implied_total_vol
-from volweave.market.american import VOL_TOLERANCE, Lattices
+from volweave.market.american import Lattices
+from volweave.market.american_vols import american_total_vols, upper_bounds
 from volweave.market.curves import Curves
 from volweave.numerics.arrays import Bools, Floats, Labels, group_median
 from volweave.numerics.normal import pdf
@@ -55,24 +57,44 @@ def price_tick(prices: Floats) -> float:
     return next((t for t in TICKS if len(prices) > 5 and np.abs(prices / t - np.round(prices / t)).max() < 1e-6), 0.0)
 
 
-def _invert(quotes: Quotes, in_use: Bools, curves: Curves) -> tuple[Floats, Labels]:
+def _is_plausible(vol: Floats, years: Floats) -> Bools:
+    return (vol >= LOWEST_VOL) & (vol <= HIGHEST_VOL) & (vol * np.sqrt(years) < LARGEST_TOTAL_VOL)
+
+
+def _is_in_the_money(sign: Floats, k: Floats) -> Bools:
+    return (sign * k < 0) | ((k == 0) & (sign < 0))
+
+
+def _invert(quotes: Quotes, in_use: Bools, curves: Curves, with_twins: bool) -> tuple[Floats, Labels]:
     """The vols and statuses of bids, mids and asks, as three rows."""
     live = quotes.take(in_use)
-    forward = curves.forward(live.expiry)
-    prices = (np.array([live.bid, live.mid, live.ask]) / (forward * curves.discount(live.expiry))).ravel()
-    ratio, sign, expiry = (np.tile(column, 3) for column in (live.strike / forward, live.sign, live.expiry))
-    total_vol, status = implied_total_vol(prices, ratio, sign)
-    if (early := np.tile(live.american, 3)).any():
-        total_vol[early], status[early] = Lattices(curves, expiry[early]).implied_total_vol(
-            prices[early], ratio[early], sign[early], VOL_TOLERANCE * np.sqrt(expiry[early])
-        )
+    forward, root = curves.forward(live.expiry), np.sqrt(live.expiry)
+    prices = np.array([live.bid, live.mid, live.ask]) / (forward * curves.discount(live.expiry))
+    ratio, lattices = live.strike / forward, Lattices(curves, live.expiry)
+    total_vols, status = implied_total_vol(prices, ratio, live.sign)
+
+    def invert(rows: Bools, how: Callable[..., tuple[Floats, Labels]]) -> None:
+        if rows.any():
+            total_vols[:, rows], status[:, rows] = how(
+                lattices.take(rows), prices[:, rows], ratio[rows], live.sign[rows]
+            )
+
+    is_deep = _is_in_the_money(live.sign, np.log(ratio))
+    invert(live.american & ~is_deep, american_total_vols)
+    if (live.american & is_deep).any():
+        place, level = live.expiry + 1j * strike_key(live.strike), np.fmax(*total_vols[1:]) / root
+        is_outranked = np.isin(place, place[~is_deep & _is_plausible(level, live.expiry)]) & (not with_twins)
+        invert(live.american & is_deep & is_outranked, upper_bounds)
+        invert(live.american & is_deep & ~is_outranked, american_total_vols)
     vols, statuses = np.full((3, len(quotes)), np.nan), np.full((3, len(quotes)), PriceStatus.MISSING, np.int8)
-    vols[:, in_use], statuses[:, in_use] = (total_vol / np.sqrt(expiry)).reshape(3, -1), status.reshape(3, -1)
+    vols[:, in_use], statuses[:, in_use] = total_vols / root, status
     return vols, statuses
 
 
-def _from_prices(quotes: Quotes, ledger: Ledger, curves: Curves) -> tuple[tuple[Floats, Floats, Floats], Ledger]:
-    (low, mid, high), (bid_status, mid_status, ask_status) = _invert(quotes, ledger.in_use, curves)
+def _from_prices(
+    quotes: Quotes, ledger: Ledger, curves: Curves, with_twins: bool
+) -> tuple[tuple[Floats, Floats, Floats], Ledger]:
+    (low, mid, high), (bid_status, mid_status, ask_status) = _invert(quotes, ledger.in_use, curves, with_twins)
     is_bare = np.isfinite(quotes.price)
     admits_any = np.isnan(low) & (bid_status != PriceStatus.TOO_HIGH) & (ask_status == PriceStatus.TOO_HIGH)
     ledger = ledger.record(admits_any, Reason.TOO_WIDE)
@@ -88,7 +110,7 @@ def _from_prices(quotes: Quotes, ledger: Ledger, curves: Curves) -> tuple[tuple[
 def _twins(quotes: Quotes, vols: ImpliedVols, in_use: Bools) -> Labels:
     """Of a call and a put at one strike, the one in the money, unless only that has a vol."""
     (rows,) = np.nonzero(in_use & np.isfinite(quotes.sign))
-    in_money, key = (quotes.sign * vols.k < 0) | ((vols.k == 0) & (quotes.sign < 0)), strike_key(quotes.strike)
+    in_money, key = _is_in_the_money(quotes.sign, vols.k), strike_key(quotes.strike)
     # A bid-less wing is not outranked by the deep option opposite, whose vol is mostly the forward's error.
     is_weak = np.isnan(vols.mid) & (np.isnan(vols.ask) | in_money)
     rows = rows[np.lexsort((in_money[rows], is_weak[rows], key[rows], quotes.expiry[rows]))]
@@ -119,16 +141,17 @@ def _with_spreads(quotes: Quotes, vols: ImpliedVols, in_use: Bools, curves: Curv
     return vols._replace(half_spread=np.where(half > 0, half, np.maximum(tick, typical[group])), tick=tick)
 
 
-def imply_vols(quotes: Quotes, ledger: Ledger, curves: Curves) -> tuple[ImpliedVols, Ledger]:
+def imply_vols(
+    quotes: Quotes, ledger: Ledger, curves: Curves, *, with_twins: bool = False
+) -> tuple[ImpliedVols, Ledger]:
+    """An American twin, which no fit uses, has only upper bounds for vols unless `with_twins` is set."""
     years = np.where(quotes.expiry > 0, quotes.expiry, np.nan)
     k = np.log(np.where(quotes.strike > 0, quotes.strike, np.nan) / curves.forward(years))
     sides = quotes.bid_vol, quotes.vol, quotes.ask_vol
     if quotes.are_prices:
-        sides, ledger = _from_prices(quotes, ledger, curves)
+        sides, ledger = _from_prices(quotes, ledger, curves, with_twins)
     vols = ImpliedVols(k, *sides, *np.zeros((2, len(k))))
-    level = vols.level
-    is_plausible = (level >= LOWEST_VOL) & (level <= HIGHEST_VOL) & (level * np.sqrt(years) < LARGEST_TOTAL_VOL)
-    ledger = ledger.record(~is_plausible, Reason.IMPLAUSIBLE)
+    ledger = ledger.record(~_is_plausible(vols.level, years), Reason.IMPLAUSIBLE)
     ledger = ledger.record(_twins(quotes, vols, ledger.in_use), Reason.TWIN)
     ledger = ledger.record(_remote(quotes, vols, ledger.in_use), Reason.REMOTE)
     ledger = ledger.record(np.isnan(vols.mid), Reason.UPPER_BOUND)

@@ -1,5 +1,6 @@
 """Array types, and the shaping of arguments for compiled loops."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -29,9 +30,19 @@ def group_median(values: Floats, group: Ints, groups: int) -> Floats:
     return np.where(counts > 0, (ordered[first + (counts - 1) // 2] + ordered[first + counts // 2]) / 2, np.nan)
 
 
+def by_slot(rows: Floats, matrices: Floats, slot: Ints) -> Floats:
+    """Each row times the matrix that its slot picks."""
+    edges = np.flatnonzero(slot[1:] != slot[:-1]) + 1
+    if 16 * len(edges) >= len(slot):
+        return (rows[:, None] @ matrices[slot])[:, 0]
+    return np.concatenate([rows[a:b] @ matrices[slot[a]] for a, b in pairwise([0, *edges.tolist(), len(slot)])])
+
+
 def log_sum(logs: Floats) -> float:
     """The logarithm of the sum of the exponentials."""
-    return float(np.logaddexp.reduce(np.ravel(logs)))
+    if not logs.size or (peak := logs.max()) == -np.inf:
+        return -np.inf
+    return float(peak + np.log(np.exp(logs - peak).sum()))
 
 
 def qr_triangle(rows: Floats) -> Floats:

@@ -6,6 +6,34 @@ from functools import cached_property
 import numpy as np
 
 from volweave.numerics.arrays import Floats, Ints
+from volweave.numerics.compiled import compiled
+
+_FACTORS = np.array([(1.0, 1, 1, 1), (0, 1, 2, 3), (0, 0, 2, 6)])  # that each derivative puts on each power
+
+
+@compiled
+def _cox_de_boor(padded: Floats, polynomials: Floats) -> None:
+    """[cell, power, which of the four], by the recursion on polynomials."""
+    for cell in range(len(polynomials)):
+        polynomials[cell, 0, 3] = 1
+        for degree in range(1, 4):
+            for i in range(4 - degree, 4):
+                start, lower = padded[cell + i] - padded[cell + 3], 0.0
+                for power in range(4):
+                    value = polynomials[cell, power, i]
+                    rising = (lower - start * value) / (padded[cell + i + degree] - padded[cell + i])
+                    polynomials[cell, power, i - 1] += value - rising
+                    polynomials[cell, power, i], lower = rising, value
+
+
+@compiled
+def _weights(offset: Floats, cell: Ints, column: Ints, polynomials: Floats, derivative: int, out: Floats) -> None:
+    for point in range(len(cell)):
+        for which in range(4):
+            total = 0.0
+            for power in range(3, derivative - 1, -1):
+                total = total * offset[point] + _FACTORS[derivative, power] * polynomials[cell[point], power, which]
+            out[point, column[point] + which] = total
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +58,7 @@ class Basis:
 
     @cached_property
     def _padded(self) -> Floats:
-        return np.pad(self.knots, 3, mode="edge")
+        return self.knots[(np.arange(len(self.knots) + 6) - 3).clip(0, len(self.knots) - 1)]
 
     @cached_property
     def abscissae(self) -> Floats:
@@ -39,36 +67,21 @@ class Basis:
 
     @cached_property
     def polynomials(self) -> Floats:
-        """[cell, power, which of the four], by the Cox-de Boor recursion on polynomials."""
-        cells = len(self.knots) - 1
-        near = np.array([self._padded[shift : shift + cells] for shift in range(8)]) - self.knots[:-1]
-        inner = np.zeros((5, 4, cells))
-        inner[3, 0] = 1
-        for degree in (1, 2, 3):
-            rising = np.zeros((5, 4, cells))
-            for i in range(4 - degree, 4):
-                times_x = np.roll(inner[i], 1, axis=0)
-                rising[i] = (times_x - near[i] * inner[i]) / (near[i + degree] - near[i])
-            inner[:4] = rising[:4] + (inner - rising)[1:]
-        below, above = np.zeros((2, 1, 4, 4))
-        below[0, :2] = inner[:4, :2, 0].T
-        slope = 3 / (self.knots[-1] - self.knots[-2])
-        above[0, :2, 2:] = [[0, 1], [-slope, slope]]
-        return np.concatenate([below, inner[:4].T, above])
+        """[cell, power, which of the four]."""
+        polynomials, slope = np.zeros((len(self.knots) + 1, 4, 4)), 3 / (self.knots[-1] - self.knots[-2])
+        _cox_de_boor(self._padded, polynomials[1:-1])
+        polynomials[0, :2], polynomials[-1, :2, 2:] = polynomials[1, :2], [[0, 1], [-slope, slope]]
+        return polynomials
 
     def local(self, x: Floats, derivative: int = 0) -> tuple[Ints, Floats]:
         """At each point: the first coefficient that matters, and the weights of the four that do."""
-        cell = np.searchsorted(self.knots, x, side="right")
-        offset, factors = (x - self.origins[cell])[:, None], ((1, 1, 1, 1), (0, 1, 2, 3), (0, 0, 2, 6))[derivative]
-        weights = np.zeros((len(x), 4))
-        for power in range(3, derivative - 1, -1):
-            weights = weights * offset + factors[power] * self.polynomials[:, power].take(cell, axis=0)
+        cell, weights = self.knots.searchsorted(x, side="right"), np.empty((len(x), 4))
+        _weights(x - self.origins[cell], cell, 0 * cell, self.polynomials, derivative, weights)
         return self.firsts[cell], weights
 
     def design(self, x: Floats, extra_columns: int = 0) -> Floats:
-        first, weights = self.local(x)
-        matrix = np.zeros((len(x), self.size + extra_columns))
-        np.put_along_axis(matrix, first[:, None] + np.arange(4), weights, axis=1)
+        cell, matrix = self.knots.searchsorted(x, side="right"), np.zeros((len(x), self.size + extra_columns))
+        _weights(x - self.origins[cell], cell, self.firsts[cell], self.polynomials, 0, matrix)
         return matrix
 
     def interpolate(self, values: Floats) -> Floats:

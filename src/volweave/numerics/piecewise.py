@@ -9,14 +9,14 @@ from volweave.numerics.arrays import Floats, flatten
 from volweave.numerics.compiled import compiled, inlined
 
 Buckets = NDArray[np.int32]
-_BUCKETS = 4096
+MOST_BUCKETS, BUCKETS_A_PIECE = 4096, 24
 
 
 @inlined
 def locate(x: float, table: Floats, buckets: Buckets) -> int:
     """The row of the last breakpoint at or below x, or row 0."""
     place = (math.copysign(math.sqrt(abs(x)), x) - table[-1, 1]) * table[-1, 2]
-    row = int(buckets[int(min(place, _BUCKETS - 1.0)) if place > 0 else 0])
+    row = int(buckets[int(min(place, len(buckets) - 1.0)) if place > 0 else 0])
     while x >= table[row + 1, 0]:
         row += 1
     return row
@@ -45,11 +45,12 @@ class Piecewise:
     def __init__(self, x: Floats, y: Floats) -> None:
         # The last breakpoint is often a distant horizon, not worth any buckets.
         low, high = (math.copysign(math.sqrt(abs(end)), end) for end in (x[0], x[max(len(x) - 2, 0)]))
-        density = _BUCKETS / max(high - low, 1e-6)
-        slopes = np.r_[0.0, np.diff(y) / np.diff(x), 0.0, density]
-        self.table = np.column_stack([np.r_[x[0], x, np.nan], np.r_[y[0], y, low], slopes])
-        edges = low + (np.arange(_BUCKETS) - 0.01) / density
-        self.buckets = np.searchsorted(x, edges * np.abs(edges)).astype(np.int32)
+        count = min(MOST_BUCKETS, BUCKETS_A_PIECE * len(x))
+        density, self.table = count / max(high - low, 1e-6), np.zeros((len(x) + 2, 3))
+        self.table[0, :2], self.table[1:-1, 0], self.table[1:-1, 1] = (x[0], y[0]), x, y
+        self.table[1:-2, 2], self.table[-1] = (y[1:] - y[:-1]) / (x[1:] - x[:-1]), (np.nan, low, density)
+        edges = low + (np.arange(count) - 0.01) / density
+        self.buckets = x.searchsorted(edges * np.abs(edges)).astype(np.int32)
 
     def with_slope(self, x: Floats) -> tuple[Floats, Floats]:
         shape, (flat,) = flatten(x)

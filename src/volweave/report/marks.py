@@ -28,7 +28,7 @@ def marked_quotes(fit: Fit) -> pd.DataFrame | None:
     if fit.market is None:
         return None
     market, table = fit.market, quote_table(fit).reset_index(drop=True)
-    ledger, vols, fitted = market.ledger, market.vols, table.fitted_vol.to_numpy()
+    ledger, vols, fitted = market.ledger, market.all_vols, table.fitted_vol.to_numpy()
     is_outside, is_twin = ~table.inside.to_numpy(bool, na_value=True), ledger.has(Reason.TWIN)
     is_bare = np.isnan(vols.bid) & np.isnan(vols.ask)
     miss = fitted - np.where(is_bare, vols.mid, np.fmin(np.fmax(fitted, vols.bid), vols.ask))

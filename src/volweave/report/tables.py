@@ -19,7 +19,7 @@ def quote_table(fit: Fit) -> pd.DataFrame:
         types = dict.fromkeys(numbers, "float") | {"used": "bool", "reason": "str", "inside": "boolean"}
         return pd.DataFrame(columns=list(types)).astype(types)
     market, surface = fit.market, fit.surface
-    vols, years = market.vols, np.where(market.chain.table.expiry > 0, market.chain.table.expiry, np.nan)
+    vols, years = market.all_vols, np.where(market.chain.table.expiry > 0, market.chain.table.expiry, np.nan)
     is_placed = np.isfinite(vols.k)
     vol, log_vol_std = np.full((2, len(years)), np.nan)
     points = vols.k[is_placed], years[is_placed]

@@ -14,7 +14,7 @@ import numpy as np
 
 from volweave.formulas.black import black
 from volweave.gp.recurring import DAY
-from volweave.market.american import STEPS, Lattices
+from volweave.market.american import ROUGH_STEPS, STEPS, Lattices
 from volweave.market.curves import MOST_PAID, Curves, curves_through
 from volweave.numerics.arrays import Bools, Floats, Ints
 from volweave.numerics.normal import cdf, pdf
@@ -25,7 +25,6 @@ RATE_KNOTS = np.array([0.0, 0.25, 0.5, 1, 1.5, 2, 3, 5, 10, 30, 100])
 # the spot, the borrow, the rate, the amount of the dividends and their date.
 CHANNELS = 7
 SPOT_BUMP, RATE_BUMP, AMOUNT_BUMP, DATE_BUMP, VOL_BUMP = 1e-3, 4e-3, 0.03, DAY, 0.02
-ROUGH_STEPS = STEPS // 4  # of the lattices that give derivatives
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,11 +15,12 @@ import numpy as np
 from volweave.gp.kernels import Brownian, Constant, Matern, White
 from volweave.gp.separable import Coordinates, Term
 from volweave.models.mtgp.earlier_source import EarlierSource
-from volweave.models.mtgp.sabr_source import SabrSource
+from volweave.models.mtgp.sabr_source import SMILE_PARAMETERS, SabrSource
 from volweave.models.mtgp.shape_prior import Relatedness, ShapePrior, SmileTerm
 from volweave.models.mtgp.typical import Departures
 from volweave.numerics.arrays import Floats, Ints
 from volweave.numerics.bsplines import Basis
+from volweave.numerics.memo import by_times
 from volweave.surface.joint_error import CENTRES, LOCAL_IN_TIME, log_years
 
 SPACING, FINE_SPACING = 0.11, 0.075  # of the knots in u; the finer is for quotes with no spread
@@ -89,6 +90,7 @@ class Field:
         ends = accumulate(widths.values())
         return {name: slice(end - width, end) for (name, width), end in zip(widths.items(), ends, strict=True)}
 
+    @by_times
     def coordinates(self, years: Floats) -> Coordinates:
         log_time = self.sabr.log_time(years)
         fading = np.exp(self.shape.detail_fading * (np.log(self.shape.reference_time) - log_time))
@@ -106,12 +108,12 @@ class Field:
         """At each `k` and `times[slot]`. Only quotes have `exposures`: to the carry, and then to the lean."""
         at, columns = self.sabr.at(k, times, slot), self.columns
         width = max(span.stop for span in columns.values())
-        design = self.basis.design(np.clip(at.u, *self.basis.knots[[0, -1]]), width - self.basis.size)
-        by_variance = at.by_parameters[:, 0] * np.exp(at.log_level - at.log_vol) / at.reading
+        design = self.basis.design(at.u.clip(self.basis.knots[0], self.basis.knots[-1]), width - self.basis.size)
         wing = np.square(np.square(np.tanh(at.u)))
-        design[:, columns["added_variance"]] = by_variance[:, None]
+        design[:, columns["added_variance"]] = at.by_variance[:, None]
         design[:, columns["wings"]] = np.column_stack([wing * (at.u < 0), wing * (at.u > 0), at.typical_wings])
-        design[:, columns["clock"]], design[:, columns["carry"].start :] = at.by_clock, exposures
+        design[:, columns["clock"]] = at.by_parameters[:, SMILE_PARAMETERS:]
+        design[:, columns["carry"].start :] = exposures
         sources = [at.log_vol]
         if self.departures:
             mean, design[:, columns["embedding"]] = self.departures.at(at.u, times, slot)

@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
 from volweave.gp.kernels import Matern
 from volweave.gp.mixture import Rows
 from volweave.gp.outliers import contradicted, left_out
-from volweave.gp.separable import Term, posterior_mean
 from volweave.gp.regression import Regression
+from volweave.gp.separable import Term, posterior_mean
 from volweave.gp.smoother import regression
 from volweave.market.clock import Clock
 from volweave.market.observations import Coverage
@@ -18,7 +17,8 @@ from volweave.models.mtgp.field import Field
 from volweave.models.mtgp.learning import Hyperparameters
 from volweave.models.mtgp.objective import LEAST_NOISE
 from volweave.models.mtgp.training import TrainingSet
-from volweave.numerics.arrays import Bools, Floats, group_median
+from volweave.numerics.arrays import Bools, Floats, by_slot, group_median
+from volweave.numerics.memo import by_times
 from volweave.surface.band import band_times
 
 IGNORED_NOISE = 3.0  # of ln vol, for a quote that is set aside
@@ -85,6 +85,7 @@ class Posterior:
     def _terms(self) -> list[Term]:
         return _scaled_terms(self.field, self.hyperparameters)
 
+    @by_times
     def _coefficients(self, times: Floats) -> Floats:
         coordinates = self.field.coordinates
         return posterior_mean(self._terms, coordinates(self.times), self.loads, coordinates(times))
@@ -95,13 +96,13 @@ class Posterior:
         departure = np.vecdot(points.design, self._coefficients(times)[slot])
         return np.exp(points.level + self.hyperparameters.weights @ points.sources + departure)
 
-    @property
+    @cached_property
     def clock_weights(self) -> Floats:
         """SABR's weights, revised by the quotes."""
-        revision = self._coefficients(self.times[:1])[0, self.field.columns["clock"]]
+        revision = self._coefficients(self.times)[0, self.field.columns["clock"]]
         return self.field.sabr.clock_weights * np.maximum(1 + revision, LEAST_REVISION)
 
-    @property
+    @cached_property
     def clock(self) -> Clock:
         return self.field.sabr.parts.clock(self.clock_weights)
 
@@ -148,9 +149,7 @@ class Posterior:
             return np.empty((len(k), 0))
         times = band_times(self.times)
         slot = np.interp(years, times, np.arange(len(times))).round().astype(int)
-        design, loadings = self.field.points(k, times, slot).design, np.empty((len(k), self.field.carry_factors))
-        for one in np.unique(slot):
-            loadings[slot == one] = design[slot == one] @ self._by_carry_factor[one]
+        loadings = by_slot(self.field.points(k, times, slot).design, self._by_carry_factor, slot)
         return self.field.shape.band.inflation * loadings
 
     def _process_covariance(self, k: Floats, years: Floats) -> Floats:
@@ -194,9 +193,8 @@ class Conditioned:
         """The root of the diagonal of `error_covariance`, at the nearest of those times."""
         posterior, times = self.posterior, band_times(self.posterior.times)
         slot = np.interp(years, times, np.arange(len(times))).round().astype(int)
-        design, variance = posterior.field.points(k, times, slot).design, np.empty(len(k))
-        for start, end in pairwise(np.flatnonzero(np.diff(slot, prepend=-1, append=-1))):
-            variance[start:end] = np.vecdot(design[start:end] @ self.covariances[slot[start]], design[start:end])
+        design = posterior.field.points(k, times, slot).design
+        variance = np.vecdot(by_slot(design, self.covariances, slot), design)
         std = np.sqrt(np.maximum(variance, 0) + LEAST_NOISE**2)
         return np.hypot(posterior.inflation(k, years) * std, posterior.shared_mid_error(years))
 

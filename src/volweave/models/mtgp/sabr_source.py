@@ -5,6 +5,7 @@ z = -k xi / (alpha √T). ln alpha, atanh rho and ln xi = ln(nu √T) each have 
 Markets depart from SABR's wings in a typical way, which is part of the source.
 """
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -14,11 +15,14 @@ import numpy as np
 from volweave.formulas.hagan import smile
 from volweave.market.clock import Clock, ClockParts
 from volweave.market.observations import Observations
-from volweave.models.mtgp.shape_prior import SabrPrior, TypicalWings
+from volweave.models.mtgp.shape_prior import SabrPrior
 from volweave.numerics.arrays import Floats, Ints, group_median
+from volweave.numerics.compiled import compiled
+from volweave.numerics.memo import by_times
 from volweave.numerics.newton import Quadratic, minimise
 
 MOST_QUOTES = 600
+SMILE_PARAMETERS = 9  # a level, a slope and a bend of each of three
 RHO_LIMIT = 0.995
 KINKS = (0.25, 0.02, 0.02)  # steps in ln vol between expiries that start the levelling, and that continue it
 FEWEST_TO_AGREE = 3  # quotes of one expiry
@@ -34,17 +38,60 @@ class SourcePoints(NamedTuple):
     log_vol: Floats
     log_level: Floats  # of the at-the-money vol
     u: Floats  # asinh(k / (wing_scale vol √τ)), with SABR's vol
-    by_parameters: Floats  # of SABR's ln vol, by ln alpha, atanh rho and ln xi
-    by_clock: Floats  # by the logarithm of each weight
-    reading: Floats  # of the clock
     typical_wings: Floats  # their part of `log_vol`
+    by_variance: Floats  # of ln vol, by variance added to the clock, but for a constant
+    by_parameters: Floats  # [point, parameter] of the smile's part of it
 
 
-def _typical_wings(wings: TypicalWings, u: Floats, rho: Floats, total_vol: Floats) -> Floats:
-    """Nothing to second order at the money, and unchanged under (u, rho) -> (-u, -rho), so it favours no skew."""
-    q = np.tanh(u / wings.width)
-    even = wings.quartic + wings.quartic_by_skew * rho * rho + wings.sextic * q * q
-    return q * q * q * (wings.cubic * rho + q * even) * np.exp(-wings.fading * total_vol)
+class _Slots(NamedTuple):
+    """What the source needs of each time that does not depend on its parameters."""
+
+    years: Floats
+    basis: Floats
+    trading: Floats
+    weighed: Floats
+    level: Floats
+
+
+@compiled
+def _points(
+    parameters: Floats, wing_scale: float, wings: Floats, k: Floats, slot: Ints,
+    years: Floats, basis: Floats, trading: Floats, weighed: Floats, level: Floats, out: Floats, jacobian: Floats,
+) -> None:  # fmt: skip
+    """The typical wings add nothing to second order at the money, and favour neither sign of rho."""
+    width, cubic, quartic, quartic_by_skew, sextic, fading = wings
+    sabr, added, last = np.zeros(3), np.zeros(weighed.shape[1]), -1
+    reading = total_vol = log_level = rho = xi = faded = 0.0
+    for i in range(len(k)):
+        j = slot[i]
+        if j != last:
+            for p in range(3):
+                sabr[p] = parameters[3 * p] + parameters[3 * p + 1] * basis[j, 1] + parameters[3 * p + 2] * basis[j, 2]
+            reading, last = trading[j], j
+            for p in range(len(added)):
+                added[p] = weighed[j, p] * math.exp(parameters[SMILE_PARAMETERS + p])
+                reading += added[p]
+            total_vol = math.exp(sabr[0]) * math.sqrt(level[j] * reading)
+            rho, xi = RHO_LIMIT * math.tanh(sabr[1]), math.exp(sabr[2])
+            log_level, faded = math.log(total_vol / math.sqrt(years[j])), math.exp(-fading * total_vol)
+        lift, by_log_z, by_rho = smile(-k[i] * xi / total_vol, rho)
+        u = math.asinh(k[i] / (wing_scale * total_vol * lift))
+        q = math.tanh(u / width)
+        wing = faded * q * q * q * (cubic * rho + q * (quartic + quartic_by_skew * rho * rho + sextic * q * q))
+        by_level, departure = 1 - by_log_z, math.log(lift) + wing
+        out[0, i], out[1, i], out[2, i], out[3, i] = log_level + departure, log_level, u, wing
+        out[4, i] = by_level * math.exp(-departure) / reading
+        for p in range(3):
+            jacobian[i, p], jacobian[i, 6 + p] = by_level * basis[j, p], by_log_z * basis[j, p]
+            jacobian[i, 3 + p] = by_rho * (RHO_LIMIT - rho * rho / RHO_LIMIT) * basis[j, p]
+        for p in range(len(added)):
+            jacobian[i, SMILE_PARAMETERS + p] = by_level * added[p] / (2 * reading)
+
+
+def _evaluate(prior: SabrPrior, parameters: Floats, k: Floats, slot: Ints, slots: _Slots) -> SourcePoints:
+    out, jacobian, wings = np.empty((5, len(k))), np.empty((len(k), len(parameters))), [*vars(prior.wings).values()]
+    _points(parameters, prior.wing_scale, np.array(wings), np.array(k), slot.astype(np.intp), *slots, out, jacobian)
+    return SourcePoints(*out, jacobian)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +110,7 @@ class SabrSource:
 
     @property
     def clock_weights(self) -> Floats:
-        return np.exp(self.parameters[9:])
+        return np.exp(self.parameters[SMILE_PARAMETERS:])
 
     @cached_property
     def clock(self) -> Clock:
@@ -81,65 +128,34 @@ class SabrSource:
         )
         return np.interp(wanted, readings, self.levels * readings) / wanted
 
-    def time_basis(self, years: Floats) -> Floats:
+    def _time_basis(self, years: Floats) -> Floats:
         """A constant, a line and a natural cubic bend, held flat outside the quoted expiries."""
         first, last = self.log_time(self.span)
         v, half = np.clip(self.log_time(years), first, last) - (first + last) / 2, (last - first) / 2 + 1e-3
         edge = np.abs(v) / half
         return np.column_stack([np.ones(len(v)), v, half**2 * (edge**2 * (1.5 - 0.5 * edge) - 0.35)])
 
+    @by_times
+    def slots(self, years: Floats) -> _Slots:
+        trading, weighed = np.interp(years, self.parts.times, self.parts.trading), self.parts.weighed_at(years)
+        return _Slots(np.array(years), self._time_basis(years), trading, weighed.copy(), self.level(years))
+
     def at(self, k: Floats, times: Floats, slot: Ints) -> SourcePoints:
         """The source at each `k` and `times[slot]`."""
-        return _evaluate(self.prior, self.parameters, k, slot, _Slots.of(self, times))
+        return _evaluate(self.prior, self.parameters, k, slot, self.slots(times))
 
     def vol(self, k: Floats, years: Floats) -> Floats:
         return np.exp(self.at(k, *np.unique(years, return_inverse=True)).log_vol)
 
+    def smile_parameters(self, years: Floats) -> Floats:
+        """Rows for ln alpha, atanh rho and ln xi."""
+        return self.parameters[:SMILE_PARAMETERS].reshape(3, 3) @ self.slots(years).basis.T
+
     def term_structure(self, years: Floats) -> dict[str, Floats]:
         """Alpha, rho and nu in calendar time."""
-        log_alpha, skew, log_xi = self.parameters[:9].reshape(3, 3) @ self.time_basis(years).T
+        log_alpha, skew, log_xi = self.smile_parameters(years)
         alpha = np.exp(log_alpha) * np.sqrt(self.level(years) * self.clock(years) / years)
         return {"alpha": alpha, "rho": RHO_LIMIT * np.tanh(skew), "nu": np.exp(log_xi) / np.sqrt(years)}
-
-
-class _Slots(NamedTuple):
-    """What the source needs of each time that does not depend on its parameters."""
-
-    years: Floats
-    basis: Floats
-    trading: Floats
-    weighed: Floats
-    level: Floats
-
-    @classmethod
-    def of(cls, source: SabrSource, years: Floats) -> "_Slots":
-        parts = source.parts
-        trading = np.interp(years, parts.times, parts.trading)
-        return cls(years, source.time_basis(years), trading, parts.weighed_at(years), source.level(years))
-
-
-def _evaluate(prior: SabrPrior, parameters: Floats, k: Floats, slot: Ints, slots: _Slots) -> SourcePoints:
-    log_alpha, skew, log_xi = parameters[:9].reshape(3, 3) @ slots.basis.T
-    weighed = slots.weighed * np.exp(parameters[9:])
-    reading = slots.trading + weighed.sum(axis=1)
-    by_time = (
-        np.exp(log_alpha) * np.sqrt(slots.level * reading),
-        RHO_LIMIT * np.tanh(skew),
-        np.exp(log_xi),
-        slots.years,
-        reading,
-    )
-    total_vol, rho, xi, years, reading = np.array(by_time)[:, slot]
-    lift = smile(-k * xi / total_vol, rho)
-    u = np.arcsinh(k / (prior.wing_scale * total_vol * lift.value))
-    log_level = np.log(total_vol / np.sqrt(years))
-    by_level = 1 - lift.by_log_z
-    by_parameters = np.column_stack([by_level, lift.by_rho * (RHO_LIMIT - rho * rho / RHO_LIMIT), lift.by_log_z])
-    wings = _typical_wings(prior.wings, u, rho, total_vol)
-    log_vol = log_level + np.log(lift.value) + wings
-    return SourcePoints(
-        log_vol, log_level, u, by_parameters, (by_level / (2 * reading))[:, None] * weighed[slot], reading, wings
-    )
 
 
 def _calibrate(
@@ -157,8 +173,7 @@ def _calibrate(
     clock_stds = [prior.closed_day_std] * parts.has_closed_days + parts.event_stds.tolist()
     std = np.append([(trend.level_std, trend.slope_std, trend.bend_std) for trend in trends], clock_stds)
     source = SabrSource(prior, parts, span, centre, levelled, levels)
-    slots, share = _Slots.of(source, times), min(1, prior.effective_quotes / len(quotes))
-    basis = slots.basis[slot, None, :]
+    slots, share = source.slots(times), min(1, prior.effective_quotes / len(quotes))
     centre[0] += np.median(log_vol - np.log(slots.level[slot]) / 2)
 
     def variance_at(parameters: Floats) -> Floats:
@@ -167,8 +182,7 @@ def _calibrate(
 
     def model(parameters: Floats) -> Quadratic:
         points, offset = _evaluate(prior, parameters, quotes.k, slot, slots), (parameters - centre) / std
-        jacobian = np.hstack([(points.by_parameters[:, :, None] * basis).reshape(-1, 9), points.by_clock])
-        miss = points.log_vol - log_vol
+        jacobian, miss = points.by_parameters, points.log_vol - log_vol
         weight = share / (variance + miss * miss / 9)
         value = 4.5 * share * np.log1p(miss * miss / (9 * variance)).sum() + offset @ offset / 2
         return Quadratic(

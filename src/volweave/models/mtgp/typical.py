@@ -11,7 +11,8 @@ import numpy as np
 
 from volweave.models.mtgp.sabr_source import SabrSource, vol_trait
 from volweave.models.mtgp.shape_prior import Typical
-from volweave.numerics.arrays import Floats, Ints
+from volweave.numerics.arrays import Floats, Ints, by_slot
+from volweave.numerics.memo import by_times
 
 BUMPS = np.linspace(-1, 1, 9)  # their centres, in tanh(u / SMILE_WIDTH)
 SMILE_WIDTH, BUMP_WIDTH = 0.6, 0.27
@@ -23,7 +24,8 @@ SIZED_TERMS = ("misfit", "detail", "expiry", "events", "wings", "clock", "timing
 
 def bumps(u: Floats) -> Floats:
     """[point, bump]."""
-    return np.exp(-0.5 * np.square((np.tanh(u / SMILE_WIDTH)[:, None] - BUMPS) / BUMP_WIDTH))
+    distances = np.subtract.outer(BUMPS / BUMP_WIDTH, np.tanh(u / SMILE_WIDTH) / BUMP_WIDTH)
+    return np.exp(-0.5 * distances * distances).T
 
 
 def chain_traits(sabr: SabrSource) -> Floats:
@@ -35,7 +37,7 @@ def chain_traits(sabr: SabrSource) -> Floats:
 
 def expiry_traits(sabr: SabrSource, years: Floats) -> Floats:
     """[expiry, trait]: of its time, rho, vol, total vol, vol of vol, and the share of its variance from events."""
-    log_alpha, skew, log_xi = sabr.parameters[:9].reshape(3, 3) @ sabr.time_basis(years).T
+    log_alpha, skew, log_xi = sabr.smile_parameters(years)
     log_time, rho, vol = sabr.log_time(years), np.tanh(skew), chain_traits(sabr)[2]
     time, one = np.tanh((log_time - np.log(MIDDLING_TIME)) / 2), np.ones(len(years))
     events = 1 - np.exp(log_time) / (sabr.clock(years) + sabr.prior.time_floor)
@@ -62,12 +64,20 @@ class Departures:
             tables[:, :, 0] += tables[:, :, 1:] @ self.embedding
         return tables
 
+    @by_times
+    def _tables_at(self, times: Floats) -> Floats:
+        by_time = expiry_traits(self.sabr, times) @ self._tables.reshape(EXPIRY_TRAITS, -1)
+        return by_time.reshape(len(times), len(BUMPS), -1)
+
     def at(self, u: Floats, times: Floats, slot: Ints) -> tuple[Floats, Floats]:
         """The mean, and a column for each mode."""
-        by_time = expiry_traits(self.sabr, times) @ self._tables.reshape(EXPIRY_TRAITS, -1)
-        values = (bumps(u)[:, None] @ by_time.reshape(len(times), len(BUMPS), -1)[slot])[:, 0]
+        values = by_slot(bumps(u), self._tables_at(times), slot)
         return values[:, 0], values[:, 1:]
+
+    @cached_property
+    def _traits(self) -> Floats:
+        return chain_traits(self.sabr)
 
     def variance(self, term: str) -> float:
         """The factor on that of a term of the field."""
-        return float(np.exp(2 * chain_traits(self.sabr) @ self.typical.sizes[term]))
+        return float(np.exp(2 * self._traits @ self.typical.sizes[term]))

@@ -1,0 +1,29 @@
+"""A fit asks for the same few sets of times over and over."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import TypeVar
+
+from volweave.numerics.arrays import Floats
+
+Owner = TypeVar("Owner")
+Answer = TypeVar("Answer")
+MOST_KEPT, LONGEST_KEPT = 6, 256
+
+
+def by_times(method: Callable[[Owner, Floats], Answer]) -> Callable[[Owner, Floats], Answer]:
+    """Remember a method's answers for the first few short vectors. They are shared, so they must not be changed."""
+    name = f"{method.__name__}_answers"
+
+    @wraps(method)
+    def remembering(owner: Owner, times: Floats) -> Answer:
+        if len(times) > LONGEST_KEPT:
+            return method(owner, times)
+        answers, key = vars(owner).setdefault(name, {}), times.tobytes()
+        if (answer := answers.get(key)) is None:
+            answer = method(owner, times)
+            if len(answers) < MOST_KEPT:
+                answers[key] = answer
+        return answer
+
+    return remembering
