@@ -14,7 +14,8 @@ from volweave.formulas.black import black
 from volweave.gp.kronecker import TwoTaskData
 from volweave.lab import heston
 from volweave.lab.simulated import listed_chain
-from volweave.market.american import VOL_TOLERANCE, Lattices
+from volweave.market.american import Lattices
+from volweave.market.american_vols import american_total_vols
 from volweave.market.market import imply_market
 from volweave.models.paper.objective import START, PaperObjective
 from volweave.numerics.normal import pdf
@@ -117,8 +118,9 @@ def american(file: Path) -> Iterator[Row]:
     vega = unit * pdf(total_vol / 2 - quotes.log_moneyness / total_vol) * np.sqrt(quotes.expiry)
     quotes = quotes.assign(price=price, european_vol=vol, vega=vega, share=price / unit).dropna(subset="vega")
     curves, years = imply_market(vw.read_chain(file)).curves, quotes.expiry.to_numpy()
-    terms = quotes.share.to_numpy(), np.exp(quotes.log_moneyness.to_numpy()), np.where(quotes.kind == "call", 1.0, -1.0)
-    ours = milliseconds(lambda: Lattices(curves, years).implied_total_vol(*terms, VOL_TOLERANCE * np.sqrt(years)))
+    prices = np.outer((np.nan, 1, np.nan), quotes.share)
+    terms = np.exp(quotes.log_moneyness.to_numpy()), np.where(quotes.kind == "call", 1.0, -1.0)
+    ours = milliseconds(lambda: american_total_vols(Lattices(curves, years), prices, *terms))
     theirs = milliseconds(lambda: peers.quantlib_american_vols(quotes, surface.spot))
     yield Row(f"Remove the premium from {len(quotes):,} American quotes", ours, "QuantLib QdFp, fast scheme", theirs)
 

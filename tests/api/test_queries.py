@@ -29,6 +29,23 @@ def test_an_answer_does_not_depend_on_what_else_is_asked(example):
             np.testing.assert_array_equal(alone, query(expiry=years, **{name: places})[::2001])
 
 
+@pytest.mark.parametrize("options", [{}, {"dividends": {0.001: 0.5, 0.2: 1.0, 0.7: 2.0}}, {"futures": True}])
+def test_one_point_gets_the_answer_that_an_array_would(options):
+    random = np.random.default_rng(1)
+    surface = vw.fit(base().drop(columns="forward"), spot=100, rate=0.04, as_of="2026-03-06", **options)
+    for expiry in [*np.exp(random.uniform(-7, 2, 30)), 0.2, 1, "2026-06-18", datetime.date(2027, 1, 15), "3M"]:
+        place = random.choice([{"strike": random.uniform(70, 130)}, {"log_moneyness": random.normal(0, 0.2)}])
+        option = {"kind": str(random.choice(["call", "put"]))}
+        for query, others in (
+            (surface.vol, {}),
+            (surface.vol_std, {}),
+            (surface.price, option),
+            (surface.greeks, option | {"sticky": random.uniform(0, 2)}),
+        ):
+            in_array = np.ravel(query(expiry=[expiry], **place, **others))
+            np.testing.assert_allclose(np.ravel(query(expiry=expiry, **place, **others)), in_array, 1e-10, 1e-10)
+
+
 def test_arguments_broadcast(example):
     assert example.vol(strike=STRIKES, expiry=[[0.1], [0.5]]).shape == (2, 5)
     assert example.greeks(strike=STRIKES, expiry=0.5, kind=[["call"], ["put"]]).gamma.shape == (2, 5)

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import STRIKES, as_prices, base, price_arbitrage, vols, with_spread
+from support import DATA, STRIKES, as_prices, base, needs_real_files, price_arbitrage, vols, with_spread
 
 import volweave as vw
 from volweave.api.queries import fit_of
@@ -172,3 +172,12 @@ def test_tight_quotes_hours_apart_do_not_inflate_the_vol_beyond_the_last_expiry(
     years = [(pd.Timestamp(f"2026-{when}") - as_of) / pd.Timedelta(days=365) for when in settlements]
     smiles = [vols(t, 100 * np.exp(0.2 * z * t**0.5), 0.2 - 0.008 * z, 100 * np.exp(0.03 * t)) for t in years]
     assert vw.fit(pd.concat(smiles), as_of=as_of).vol(log_moneyness=0, expiry=1) == pytest.approx(0.2, abs=0.015)
+
+
+@needs_real_files
+@pytest.mark.parametrize("futures", [True, False])
+def test_vols_between_two_expiries_do_not_swing_far_beyond_both(futures):
+    path = DATA / "rates/eur_swaption_2016-02-29.csv.gz"
+    surface = vw.fit(path, underlying="1Y", forward=-0.002, shift=0.03, futures=futures)
+    first, *between, last = surface.vol(strike=-0.002, expiry=np.linspace(1 / 12, 0.25, 12))
+    assert first < min(between) < max(between) < 1.1 * last

@@ -75,6 +75,7 @@ def test_an_update_keeps_its_shape_unless_given_another(tmp_path):
     loaded, quotes = vw.load(tmp_path / "moved.json"), table[::15].assign(as_of="2026-03-09")
     for later in (loaded.update(quotes), vw.fit(quotes, prior=loaded)):
         assert fit_of(later).shape == BY_HAND.prior
+    assert fit_of(vw.fit(table).update(shape=BY_HAND).update(spot=5001)).shape == BY_HAND.prior
     for given in (quotes, None):
         assert fit_of(loaded.update(given, spot=5001, shape=DEFAULT)).shape == default_shape().for_name("")
     assert fit_of(vw.fit(quotes.assign(underlying="OTHER"), prior=loaded)).shape.typical

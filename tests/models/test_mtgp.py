@@ -249,3 +249,11 @@ def test_a_very_high_vol_stays_level_after_the_last_expiry():
 def test_a_prior_from_the_future_is_refused(example):
     with pytest.raises(vw.InputError, match="after these quotes"):
         vw.fit(base(), as_of="2026-01-05", prior=example)
+
+
+@pytest.mark.parametrize(("strikes", "are_kept"), [([72.0], False), ([72.0, 71.0, 70.0], True)])
+def test_asks_in_a_row_outvote_the_models_wing(strikes, are_kept):
+    table = with_spread(vols(0.25, np.linspace(80, 120, 17), 0.2 + 0.4 * np.linspace(0.2, -0.2, 17)), 0.002)
+    asks = vols(0.25, strikes, np.nan).assign(ask_vol=0.275)
+    quotes = vw.fit(pd.concat([table, asks], ignore_index=True)).quotes[len(table) :]
+    assert quotes.used.tolist() == [are_kept] * len(strikes)

@@ -136,6 +136,89 @@ def test_a_wrong_surface_does_not_give_a_narrow_band(first, when, level, count):
     assert np.mean(misses(first.update(few(today, count)), today)[1] < 2) > 0.9
 
 
+def one_vol(surface, factor):
+    at = {"strike": 100.0, "expiry": EXPIRIES[2]}
+    return with_spread(pd.DataFrame([at | {"vol": factor * surface.vol(**at)}]), 0.001)
+
+
+@pytest.mark.parametrize("factor", [0.1, 0.5, 1.08, 2])
+def test_a_lone_surprise_leaves_room_for_a_mistake_and_for_a_general_move(first, factor):
+    after, far = first.update(one_vol(first, factor)), {"strike": [95, 100], "expiry": EXPIRIES[-1]}
+    low, high = after.vol_band(**far)
+    for possible in (first.vol(**far), factor * first.vol(**far)):
+        assert ((low < possible) & (possible < high)).all()
+    assert ("check them" in " ".join(after.summary().split())) == (factor != 1.08)
+
+
+def test_a_mistake_among_good_quotes_is_set_aside(first):
+    good = few(chain(), 5)
+    after = first.update(good.assign(bid=good.bid * [1, 1, 0.3, 1, 1], ask=good.ask * [1, 1, 0.3, 1, 1]))
+    assert after.quotes.used.tolist() == [True, True, False, True, True]
+    np.testing.assert_allclose(after.vol(**AT), first.vol(**AT), atol=0.002)
+
+
+def test_a_quote_that_undoes_a_mark_leaves_the_first_surface_in_the_band(first):
+    marked = first.mark(strike=100, expiry=EXPIRIES[2], vol=0.33)
+    after = marked.update(one_vol(first, 1))
+    assert (np.abs(after.vol(**AT) - first.vol(**AT)) < 2 * after.vol_std(**AT) + 1e-3).all()
+
+
+@pytest.mark.parametrize("place", [{"delta": 0.25}, {"moneyness": 1.02}, {"log_moneyness": 0.02}, {"strike": 102}])
+def test_vols_say_nothing_of_the_spot_however_they_are_placed(place):
+    first = vw.fit(chain(dividend=2.0), dividends={EX_DATE: 2.0}, rate=RATE)
+    quotes, waited = pd.DataFrame([place | {"expiry": EXPIRIES[3], "vol": 0.29}]), first.update(as_of=NEXT)
+    said = {"as_of": NEXT} | ({"delta_type": "forward"} if "delta" in place else {})
+    later = first.update(quotes, **said)
+    np.testing.assert_allclose(later.carry.forward, waited.carry.forward, rtol=1e-6)
+    assert (later.carry.forward_std > 0.9 * waited.carry.forward_std).all()
+    moved = first.update(quotes, spot=103, **said)
+    np.testing.assert_allclose(moved.carry.forward, first.update(as_of=NEXT, spot=103).carry.forward, rtol=1e-6)
+    at = {"strike": 103 * 1.02} if "moneyness" in place else place
+    assert moved.vol(expiry=EXPIRIES[3], **at) == pytest.approx(0.29, abs=3e-4)
+
+
+def test_a_yield_that_is_stated_in_an_update_sets_the_forwards():
+    first = vw.fit(chain(), rate=RATE)
+    later = first.update(one_vol(first, 1), spot=100, dividend_yield=0.05)
+    np.testing.assert_allclose(later.carry.forward, 100 * np.exp((RATE - 0.05) * later.expiries), rtol=1e-5)
+
+
+def test_a_stock_is_ex_dividend_from_the_open():
+    eve, morning = "2026-04-07 16:00", "2026-04-08 09:35"
+    declared = {"dividends": {"2026-04-08": 2.0}, "rate": RATE}
+    first, today = vw.fit(chain(eve, dividend=2.0), **declared), chain(morning, 98, dividend=2.0)
+    for later in (first.update(as_of=morning, spot=98), first.update(few(today, 2)), vw.fit(today, **declared)):
+        assert later.dividends.empty
+        np.testing.assert_allclose(later.carry.forward, 98 * np.exp(RATE * later.expiries), rtol=3e-4)
+
+
+def test_premiums_in_coin_stay_in_coin(tmp_path):
+    table = chain().assign(forward=lambda t: 100 * np.exp(RATE * (t.expiry - FIRST) / pd.Timedelta("365D")))
+    quotes, table = few(table, 2), table.assign(bid=table.bid / table.forward, ask=table.ask / table.forward)
+    vw.fit(table.assign(exercise="european"), premium="coin").save(tmp_path / "coin.json")
+    first, quotes = vw.load(tmp_path / "coin.json"), table.loc[quotes.index].drop(columns="forward")
+    np.testing.assert_allclose(first.update(quotes).vol(**AT), first.vol(**AT), atol=0.002)
+    with pytest.raises(vw.InputError, match="in coin, but no forward"):
+        first.update(quotes.drop(columns="spot"))
+
+
+def test_a_file_of_several_names_gives_the_surfaces_own(first):
+    own = few(chain(NEXT))
+    both = pd.concat([few(chain(NEXT, 50, name="OTHER")), own])
+    np.testing.assert_array_equal(probe(first.update(both)), probe(first.update(own)))
+
+
+def test_a_rate_takes_normal_vols_by_strike_and_shifts_upwards():
+    smile = pd.DataFrame({"expiry": 1.0, "strike": [-0.007, -0.002, 0.003], "vol": [0.005, 0.0047, 0.0052]})
+    first = vw.fit(smile, forward=-0.002, shift=0.03, vol_type="normal", as_of="2026-03-02")
+    later = first.update(smile[1:2].assign(vol=0.0048), as_of="2026-03-03")
+    assert later.normal_vol(strike=-0.002, expiry=1) == pytest.approx(0.0048, abs=1e-5)
+    assert later.carry.forward_std.min() > 2e-4
+    assert first.shift(spot=0.1).forward(1) == pytest.approx(0.028 * 1.1 - 0.03)
+    with pytest.raises(vw.InputError, match="not a normal one"):
+        first.mark(expiry=1, strike=-0.002, vol=0.0047)
+
+
 def test_a_related_name_lends_its_rate_and_shape_but_not_its_forwards_or_events(before_earnings):
     today = chain(NEXT, 100, name="OTHER", dividend=3.0, level=1.5)
     shown = few(today, 8)
@@ -186,6 +269,7 @@ def test_a_loaded_or_pickled_surface_moves_on_as_the_first_does(first, tmp_path)
         ({"as_of": "2026-03-02 12:00"}, "before this surface's 2026-03-02"),
         ({"quotes": few(chain("2026-03-02 12:00"))}, "before this surface's 2026-03-02"),
         ({"as_of": "2026-06-01"}, "every expiry has passed; the last is 2026-05-15"),
+        ({"quotes": few(chain(NEXT)).assign(ask=np.nan)}, "One side alone only bounds"),
         ({"spot": 0.02}, "price and not its move"),
         ({"spot": np.nan}, "finite number"),
         ({"spot": 101, "rate": 0.05}, "rate= describes quotes"),

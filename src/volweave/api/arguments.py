@@ -13,7 +13,7 @@ from volweave.numerics.arrays import Floats, flatten
 Exercise = Literal["european", "american"]
 Sticky = Literal["strike", "moneyness"] | float
 LARGEST_STICKINESS = 10.0
-_SIGNS = {"call": 1.0, "c": 1.0, "put": -1.0, "p": -1.0}
+SIGNS = {"call": 1.0, "c": 1.0, "put": -1.0, "p": -1.0}
 
 
 def numbers(name: str, given: object) -> Floats:
@@ -41,9 +41,9 @@ def signs(kind: ArrayLike) -> Floats:
     kinds = kinds if kinds.dtype.kind == "U" else kinds.astype(str)  # a missing value then compares as text
     values = np.asarray((kinds == "call") - (kinds == "put").astype(float))
     for other in set(kinds[values == 0].tolist()):
-        if str(other).lower() not in _SIGNS:
+        if str(other).lower() not in SIGNS:
             raise InputError(f"kind is {other!r}. Give 'call' or 'put'.")
-        values[kinds == other] = _SIGNS[other.lower()]
+        values[kinds == other] = SIGNS[other.lower()]
     return values
 
 
@@ -70,6 +70,8 @@ def stickiness(sticky: object) -> float:
     """The skew-stickiness ratio: how many times the skew the vol at the money moves by, for a move in ln spot."""
     if isinstance(sticky, str):
         return float(choice("sticky", sticky, "strike", "moneyness") == "strike")
+    if isinstance(sticky, float | int) and abs(sticky) < LARGEST_STICKINESS:
+        return float(sticky)
     remedy = "Give 'strike', 'moneyness' or one skew-stickiness ratio, such as 1.5."
     if (ratio := between("sticky", sticky, -LARGEST_STICKINESS, LARGEST_STICKINESS, remedy)).ndim:
         raise InputError(f"sticky is {sticky!r:.60}. {remedy}")

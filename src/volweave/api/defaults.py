@@ -1,4 +1,4 @@
-"""The reader's options that an earlier surface of the same name supplies, where new quotes are silent."""
+"""What an earlier surface of the same name supplies to the reader, where new quotes are silent."""
 
 from typing import Any, cast, get_args
 
@@ -6,9 +6,14 @@ import numpy as np
 import pandas as pd
 
 from volweave.fitting.result import Fit
-from volweave.quotes.chain import RateCurve
+from volweave.market.curves import rolled
+from volweave.moving.carry import expected_spot, keeps_gap
+from volweave.moving.earlier import elapsed_since
+from volweave.numerics.arrays import Floats
+from volweave.quotes.timeline import Timeline
 from volweave.quotes.venues import VenueName
 from volweave.surface.data import SurfaceData
+from volweave.vendors.lent import Lent
 from volweave.vendors.options import ReadOptions
 from volweave.vendors.records import Records
 from volweave.vendors.roots import ticker
@@ -29,24 +34,32 @@ def needed_to_read(earlier: Fit) -> ReadOptions:
     return options
 
 
-def _for_placing(surface: SurfaceData) -> dict[str, Any]:
-    """Vols by delta or moneyness get their strikes from the forwards, as they are read."""
-    curves, conventions, years = surface.curves, surface.quoting.delta_conventions, surface.coverage.expiries[-1:]
-    rates = -curves.log_discount[1:] / curves.times[1:]
-    growth = curves.log_forward_at(years) + curves.log_discount_at(years) - np.log(curves.implied_spot)
-    known: dict[str, Any] = {"spot": surface.spot, "rate": RateCurve(curves.times[1:], rates, 0 * rates)}
-    known |= {} if curves.on_futures else {"dividend_yield": float(-growth[0] / years[0])}
-    for name in CONVENTIONS:
-        if by_expiry := {one.expiry: value for one in conventions if (value := getattr(one, name)) is not None}:
-            known[name] = by_expiry
-    return known
+def _delta_conventions(surface: SurfaceData) -> dict[str, Any]:
+    conventions = surface.quoting.delta_conventions
+    schedules = {
+        name: {one.expiry: value for one in conventions if (value := getattr(one, name)) is not None}
+        for name in CONVENTIONS
+    }
+    return {name: by_expiry for name, by_expiry in schedules.items() if by_expiry}
 
 
-def known_options(earlier: Fit, records: Records, given: ReadOptions) -> ReadOptions:
-    """Nothing if the records name another underlying."""
+def lent_by(surface: SurfaceData, timeline: Timeline, years: Floats, spot: float | None) -> Lent | None:
+    """Its curves, as an update carries them to the quotes' time and spot. None for a spot that the reader refuses."""
+    elapsed, amount = elapsed_since(surface.timeline, timeline.as_of), surface.quoting.displacement
+    if spot is not None and spot + amount <= 0:
+        return None
+    level = expected_spot(surface.curves, elapsed)
+    if spot is not None:
+        level = (spot + amount) * np.exp(-surface.curves.spot_gap * keeps_gap(surface.curves, elapsed))
+    curves, years = rolled(surface.curves, elapsed, level), np.where(years > 0, years, np.nan)
+    return Lent(level - amount if spot is None else spot, curves.forward(years) - amount, curves.discount(years))
+
+
+def known_options(earlier: Fit, records: Records, given: ReadOptions) -> ReadOptions | None:
+    """None if the records name another underlying."""
     surface, name = earlier.surface, earlier.diagnostics.underlying
     if name and ticker(given.get("underlying") or underlying_of(records)) not in ("", name):
-        return {}
+        return None
     known: dict[str, Any] = {"underlying": name, "futures": surface.curves.on_futures or None}
     if surface.timeline.as_of is not None and np.isnat(stamp_of(records)):
         known["as_of"] = pd.Timestamp(surface.timeline.as_of)
@@ -54,8 +67,8 @@ def known_options(earlier: Fit, records: Records, given: ReadOptions) -> ReadOpt
     is_telling = earlier.diagnostics.exercise == "american" or not records.is_us_listed
     if records.in_prices and np.isnan(records["american"]).all() and not records.layout.exercise and is_telling:
         known["exercise"] = earlier.diagnostics.exercise
+    if surface.quoting.in_coin and not records.layout.premium_in_coin:
+        known["premium"] = "coin"
     if not records.has_strikes:
-        stated = {"spot": records["spot"], "rate": records["discount"], "dividend_yield": records["forward"]}
-        silent = {name for name, values in stated.items() if np.isnan(values).all()} | set(CONVENTIONS)
-        known |= {name: value for name, value in _for_placing(surface).items() if name in silent}
+        known |= _delta_conventions(surface)
     return cast(ReadOptions, {name: value for name, value in known.items() if value is not None and name not in given})

@@ -29,7 +29,7 @@ from volweave.vendors.times import given_stamp
 
 WITHOUT_QUOTES = ("as_of", "spot", "date_order")
 AS_DECIMAL = "Give a decimal, such as 0.142 for 14.2%."
-LARGEST_MARK = 20.0  # times the vol that it replaces
+LARGEST_MARK = 10.0  # times the vol that it replaces, or that fraction of it
 WIDEST_MARK = 12.0  # of |ln(K/F)|
 FARTHEST_SPOT = 3.0  # times the earlier one, or that fraction of it, for an update with no quotes
 LARGEST_SPOT_SHIFT, LARGEST_VOL_SHIFT = 3.0, 2.0
@@ -62,7 +62,7 @@ def _without_quotes(fit: Fit, events: Events, shape: ShapePrior, options: ReadOp
         raise InputError(
             f"{others[0]}= describes quotes, and none are given. Give quotes too, or only as_of= and spot=."
         )
-    elapsed, spot = _elapsed(surface, options), options.get("spot")
+    elapsed, spot, shape = _elapsed(surface, options), options.get("spot"), shape.for_name(fit.diagnostics.underlying)
     if spot is not None:
         spot = finite_number("spot", spot) + surface.quoting.displacement
         if not 1 / FARTHEST_SPOT < spot / surface.curves.spot < FARTHEST_SPOT:
@@ -71,10 +71,9 @@ def _without_quotes(fit: Fit, events: Events, shape: ShapePrior, options: ReadOp
                 "Give the spot's price and not its move, or fit new quotes."
             )
     if not elapsed and events is None and (spot is None or abs(spot / surface.curves.spot - 1) < 1e-12):
-        return fit
+        return fit if shape == fit.shape else replace(fit, inherited_shape=shape)
     declared = event_years(events, later_timeline(surface.timeline, elapsed))
     with one_thread():
-        shape = shape.for_name(fit.diagnostics.underlying)
         return replace(advance(projected(fit), elapsed, spot, declared, shape), inherited_shape=shape)
 
 
@@ -102,8 +101,9 @@ def with_marks(fit: Fit, k: Floats, years: Floats, vol: Floats, delta: Floats | 
     between("log_moneyness", k, -WIDEST_MARK, WIDEST_MARK, "Mark a point nearer the money.")
     if not len(k):
         return fit
-    for at in np.flatnonzero(vol > LARGEST_MARK * (now := fit.surface.vol(k, years)))[:1]:
-        raise InputError(f"vol is {vol[at]:g}, where the surface has {now[at]:.4g}. {AS_DECIMAL}")
+    now, unit = fit.surface.vol(k, years), " It is a Black vol, not a normal one." * fit.surface.quoting.is_rate_like
+    for at in np.flatnonzero(np.maximum(vol / now, now / vol) > LARGEST_MARK)[:1]:
+        raise InputError(f"vol is {vol[at]:g}, where the surface has {now[at]:.4g}. {AS_DECIMAL}{unit}")
     with one_thread():
         return marked(projected(fit), [Mark(*one) for one in np.column_stack([k, years, vol]).tolist()])
 
@@ -119,12 +119,9 @@ def what_if(fit: Fit, spot: float, vol: float, days: float, sticky: Sticky) -> F
     live = surface.coverage.expiries[surface.coverage.expiries > elapsed]
     if vol <= -(lowest := np.sqrt(atm_variance(surface.variance, live) / live).min()):
         raise InputError(f"vol is {vol:g}, which would leave none of the lowest at the money, {lowest:.4g}. Take less.")
-    displacement = surface.quoting.displacement
-    level = (resting_spot(surface.curves, elapsed) - displacement) * (1 + spot) + displacement
+    level = resting_spot(surface.curves, elapsed) * (1 + spot)
     if level <= surface.curves.dividend_values.sum():
-        raise InputError(
-            f"spot is {spot:g}, which leaves the underlying no value after its dividends or shift. Take less."
-        )
+        raise InputError(f"spot is {spot:g}, which leaves the underlying no value after its dividends. Take less.")
     if not (spot or vol or days):
         return fit
     with one_thread():

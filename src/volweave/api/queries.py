@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Callable
+from datetime import date
 from functools import cached_property, partial
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from volweave.api.arguments import (
+    SIGNS,
     Exercise,
     Sticky,
     between,
@@ -28,8 +30,9 @@ from volweave.quotes.dates import Moment
 from volweave.report.tables import term_structure
 from volweave.surface.delta import moneyness_as_quoted
 from volweave.surface.distribution import distribution, log_density, swap_vol
-from volweave.surface.greeks import Greeks, greeks
+from volweave.surface.greeks import ONE_DAY, Greeks, greeks
 from volweave.surface.local_vol import local_vol, step_local_vol
+from volweave.surface.point import Points
 from volweave.surface.prices import prices
 from volweave.surface.spline import VarianceSpline
 
@@ -38,11 +41,18 @@ Place = ArrayLike | None  # on the smile; exactly one of strike, log_moneyness a
 LONGEST_QUERY = 500.0  # years
 FARTHEST_QUERY = 700.0  # of |ln(K/F)|, which keeps K/F a finite number
 MOST_JOINT_POINTS = 10_000
+NUMBERS: Any = (float, int, np.integer)
+MOMENTS, MOST_KEPT_DATES = (str, date, np.datetime64), 4096
+_number: Callable[[float], Any] = np.float64  # which is what the general route gives for one point
 
 
 class Interval(NamedTuple):
     low: Floats
     high: Floats
+
+
+def _plain_sign(kind: object, exercise: str) -> float | None:
+    return SIGNS.get(kind) if isinstance(kind, str) and exercise == "european" else None
 
 
 def check_posterior(fit: Fit) -> None:
@@ -66,6 +76,8 @@ class Queries:
 
     def __init__(self, fit: Fit) -> None:
         self._fit, self._data = fit, fit.surface
+        self._is_spline = isinstance(fit.surface.variance, VarianceSpline)
+        self._dates: dict[str, float] = {}  # the years to each that has been asked for
 
     def years(self, expiry: Expiry) -> Floats:
         """The years to each expiry, as every query counts them."""
@@ -118,19 +130,31 @@ class Queries:
         return in_blocks(block, values, self._years(expiry), *others)
 
     @cached_property
-    def _scalar_vol(self) -> Callable[[float, float], float] | None:
-        variance = self._data.variance
-        return variance.scalar_vol(self._data.curves.log_forward_at) if isinstance(variance, VarianceSpline) else None
+    def _points(self) -> Points:
+        return Points(self._data)
+
+    def _point(self, expiry: Any, strike: Any, log_moneyness: Any, delta: Any) -> tuple[float, bool, float] | None:
+        """The arguments of `Points`, if these name one valid point. Anything else takes the general route."""
+        if not isinstance(expiry, NUMBERS):
+            if not isinstance(expiry, MOMENTS):
+                return None
+            if (years := self._dates.get(key := repr(expiry))) is None:
+                years = float(self._years(expiry))
+                if len(self._dates) < MOST_KEPT_DATES:
+                    self._dates[key] = years
+            expiry = years
+        if not (delta is None and 0 < expiry < LONGEST_QUERY and self._is_spline):
+            return None
+        if isinstance(strike, NUMBERS) and log_moneyness is None:
+            level = strike + self._data.quoting.displacement
+            return (math.log(level), True, float(expiry)) if 0 < level < math.inf else None
+        is_plain = isinstance(log_moneyness, NUMBERS) and strike is None and abs(log_moneyness) < FARTHEST_QUERY
+        return (float(log_moneyness), False, float(expiry)) if is_plain else None
 
     def vol(self, *, expiry: Expiry, strike: Place = None, log_moneyness: Place = None, delta: Place = None) -> Floats:
         """Black's implied vol at a `strike`, `log_moneyness` or `delta`."""
-        is_plain = (
-            isinstance(strike, (float, int)) and isinstance(expiry, (float, int)) and log_moneyness is delta is None
-        )
-        if is_plain and 0 < expiry < LONGEST_QUERY and self._scalar_vol:  # type: ignore[operator]
-            level: float = strike + self._data.quoting.displacement  # type: ignore[operator, assignment]
-            if 0 < level < math.inf:
-                return self._scalar_vol(math.log(level), float(expiry))  # type: ignore[return-value, arg-type]
+        if point := self._point(expiry, strike, log_moneyness, delta):
+            return _number(self._points.vol(*point))
         return self._at(self._data.vol, expiry, strike, log_moneyness, delta)
 
     def normal_vol(
@@ -143,6 +167,8 @@ class Queries:
         self, *, expiry: Expiry, strike: Place = None, log_moneyness: Place = None, delta: Place = None
     ) -> Floats:
         """One standard deviation of `vol`."""
+        if point := self._point(expiry, strike, log_moneyness, delta):
+            return _number(self._points.vol_std(*point))
 
         def std(k: Floats, years: Floats) -> Floats:
             return self._data.vol(k, years) * self._data.band(k, years)
@@ -195,6 +221,8 @@ class Queries:
         kind: ArrayLike = "call", exercise: Exercise = "european",
     ) -> Floats:  # fmt: skip
         """The discounted price. An American one adds the early-exercise premium at the option's own vol."""
+        if (sign := _plain_sign(kind, exercise)) and (point := self._point(expiry, strike, log_moneyness, delta)):
+            return _number(self._points.price(*point, sign))
         price = partial(prices, self._data, is_american=is_american(exercise))
         return self._at(price, expiry, strike, log_moneyness, delta, signs(kind))
 
@@ -216,6 +244,9 @@ class Queries:
         That is "strike", "moneyness" or a skew-stickiness ratio, for which those two are 1 and 0.
         `theta` and `decay` are 365 times the change in price by this time tomorrow, at today's spot.
         """
+        point = self._point(expiry, strike, log_moneyness, delta)
+        if (sign := _plain_sign(kind, exercise)) and point and point[2] > ONE_DAY:
+            return Greeks._make(map(_number, self._points.greeks(*point, sign, 1 - stickiness(sticky))))
         answer = partial(greeks, self._data, stickiness=stickiness(sticky), is_american=is_american(exercise))
         return Greeks(*self._at(answer, expiry, strike, log_moneyness, delta, signs(kind)))
 

@@ -2,12 +2,13 @@
 
 import os
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Unpack, cast
 
 import numpy as np
 
-from volweave.api.defaults import known_options, needed_to_read
+from volweave.api.defaults import known_options, lent_by, needed_to_read
 from volweave.api.queries import Queries, fit_of
 from volweave.errors import InputError
 from volweave.fitting.result import Fit
@@ -47,10 +48,11 @@ def _read_after(source: object, options: ReadOptions, earlier: Fit, *, is_same_n
     given = cast(ReadOptions, {name: value for name, value in with_borrowed_rate(options).items() if value is not None})
     if is_same_name:
         given = needed_to_read(earlier) | given
-    records, curve_tables = gather(source, given)
-    known = known_options(earlier, records, given)
-    chain = assemble(records, known | given, curve_tables)
-    if known and not (is_same_name or continues(earlier, chain)):
+    records, curve_tables = gather(source, given, earlier.diagnostics.underlying if is_same_name else None)
+    if (known := known_options(earlier, records, given)) is None:
+        return assemble(records, given, curve_tables)
+    chain = assemble(records, known | given, curve_tables, partial(lent_by, earlier.surface))
+    if not (is_same_name or continues(earlier, chain)):
         return assemble(records, given, curve_tables)
     notes = ["The quotes state no time, so they are taken at the earlier surface's."] * ("as_of" in known)
     return replace(chain, notes=(*chain.notes, *notes))

@@ -39,6 +39,7 @@ class Shape:
                 f"A fit to thirty of their quotes misses the others by {100 * after:.3f} vol points, "
                 f"against {100 * before:.3f} before: a gain of {before / after:.2f}.",
             ]
+            lines += ["That is a loss, so keep the prior that you had."] * (after > before)
         else:
             lines.append("The chains are too few to hold any out, so the gain is unknown.")
         return "\n".join(lines)

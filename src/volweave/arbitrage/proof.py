@@ -22,6 +22,7 @@ MARGIN = 1e-4  # g is proved above this, which must dwarf the rounding of its ow
 STEEPEST_WING = 2.0  # Lee's bound
 SUBDIVISIONS = 6
 MOST_BOXES = 20_000
+BLOCK = 1200  # boxes at a time, so that their products stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +62,8 @@ def _halves(degree: int) -> Floats:
     return np.array([left, left[::-1, ::-1]])
 
 
-def _condition(spline: VarianceSpline) -> Floats:
-    """4 w² (g - MARGIN) on every box."""
+def _factors(spline: VarianceSpline) -> Floats:
+    """w, w', w'', k w' and 1 on every box."""
     basis, cells = spline.basis, spline.basis.cells(spline.coefficients)
     c0, c1, c2, c3 = np.moveaxis(cells, 2, 0)
     origin, zero = basis.origins, np.zeros(c0.shape)
@@ -80,7 +81,11 @@ def _condition(spline: VarianceSpline) -> Floats:
     added = np.zeros(raised[:, :, :1].shape)
     added[0] = raised[4, :, :1] * spline.coefficients[-1].min()
     following = np.concatenate([raised[:, :, 1:], added], axis=2)
-    w, slope, bend, k_slope, one = np.stack([raised, following], axis=2).reshape(5, 4, 2, -1)
+    return np.stack([raised, following], axis=2).reshape(5, 4, 2, -1)
+
+
+def _condition(w: Floats, slope: Floats, bend: Floats, k_slope: Floats, one: Floats) -> Floats:
+    """4 w² (g - MARGIN) on some boxes."""
     square = _times(2 * w - k_slope, 2 * w - k_slope) - 4 * MARGIN * _times(w, w)
     rest = 2 * _times(_times(w, bend), one) - _times(_times(slope, slope), one + w / 4)
     return _times(_times(square, one), one) + _times(rest, w)
@@ -110,7 +115,10 @@ def prove(spline: VarianceSpline) -> Proof:
     coefficients, knots = spline.coefficients, spline.basis.knots
     outward = 3 * (coefficients[:, [0, -1]] - coefficients[:, [1, -2]]) / np.diff(knots)[[0, -1]]
     rounding = 64 * np.finfo(float).eps * coefficients.max() / np.diff(knots).min() ** 2  # in w'', the worst of g's
-    failures = _unproved(_condition(spline)).reshape(len(coefficients), -1) | (not rounding < MARGIN)
+    factors = _factors(spline)
+    blocks = (factors[..., start : start + BLOCK] for start in range(0, factors.shape[-1], BLOCK))
+    failures = np.concatenate([_unproved(_condition(*block)) for block in blocks])
+    failures = failures.reshape(len(coefficients), -1) | (not rounding < MARGIN)
     clock_rises = (np.diff(spline.clock_readings) >= 0).all() and spline.tail_rate >= 0
     return Proof(
         butterfly_failures=failures,

@@ -24,6 +24,7 @@ TICK_DEPTH, TICK_STD = 2.7, 0.05  # past this many total vols, prices are mostly
 # a smile's curvature is held at least this tightly, times the knots' spacing in correlation lengths.
 CURVATURE_STD = 0.15
 MOST_SPLITS = 12
+LARGEST_SWING = 1.05  # of a vol between two expiries, beyond both of theirs
 TAIL = 2.0  # the last node's clock reading, over the last expiry's
 SPREAD_MARGIN, SPREAD_GIVE, SPREAD_REACH = 0.1, 0.02, 15.0  # the first two in half-spreads, the last in gives
 
@@ -66,6 +67,16 @@ def _node_times(variance: Pointwise, band: Band, clock: Clock) -> Floats:
     return np.append(np.where(part == 0, expiries[gap], np.interp(readings, clock.readings, clock.times)), expiries[-1])
 
 
+def _between_expiries(variances: Floats, times: Floats, expiries: Floats, clock: Clock, calendar_order: bool) -> Floats:
+    """However the mean swings, a node between two expiries keeps near their vols on the clock, and in their order."""
+    after, readings = np.searchsorted(expiries, times), clock(times)[:, None]
+    around = np.searchsorted(times, expiries)[np.array([after - 1, after])]
+    lowest, highest = np.sort((variances / readings)[around], axis=0) * readings
+    held = variances.clip(lowest / LARGEST_SWING**2, highest * LARGEST_SWING**2)
+    held = held.clip(*np.sort(variances[around], axis=0)) if calendar_order else held
+    return np.where((expiries[after] != times)[:, None], held, variances)
+
+
 def build_target(
     variance: Pointwise, band: Band, clock: Clock, coverage: Coverage, *, is_exact: bool, calendar_order: bool
 ) -> Target:
@@ -77,11 +88,7 @@ def build_target(
     # At a high total variance that would break Lee's bound, so it gives way to flat forward variance.
     last = band.total_vols[-1] ** 2
     variances[-1] = (TAIL * variances[-1] + last * (variances[-2] + (TAIL - 1) * last)) / (1 + last)
-    if calendar_order:  # a node between expiries stays between them, however the mean swings
-        after = np.searchsorted(band.expiries, times)
-        quoted, is_added = variances[np.searchsorted(times, band.expiries)], ~np.isin(times, band.expiries)
-        ends = np.sort([quoted[after - 1], quoted[after]], axis=0)
-        variances[:-1] = np.where(is_added[:, None], variances[:-1].clip(*ends), variances[:-1])
+    variances[:-1] = _between_expiries(variances[:-1], times, band.expiries, clock, calendar_order)
     times = np.append(times, np.interp(TAIL * clock(times[-1:]), clock.readings, clock.times))
 
     continue_wings(basis.abscissae, variances, *coverage.at(times), calendar_order=calendar_order)

@@ -5,37 +5,48 @@ wandering of vol outside the expiries that the model knows.
 """
 
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from volweave.models.estimate import Estimate
 from volweave.models.mtgp.posterior import Posterior
 from volweave.numerics.arrays import Floats
-from volweave.surface.band import NARROWEST, WIDEST, Band, band_points, band_times, extrapolation_covariance
+from volweave.surface.band import COLUMNS, NARROWEST, WIDEST, Band, band_points, band_times, extrapolation_covariance
 from volweave.surface.data import SurfaceData
 from volweave.surface.inferred import CarryErrors
 from volweave.surface.price_band import PriceBand
-from volweave.surface.total_variance import Predictor, TotalVariance, on_grid
+from volweave.surface.total_variance import LOWEST_PREDICTION, Predictor, TotalVariance, on_grid
 
 LARGEST_MOVE = 0.3  # of ln vol
 
 
-def model_band(estimate: Estimate, quoted: Floats) -> Band:
-    """Of the model's own error."""
-    expiries = quoted if estimate.expiries is None else estimate.expiries
-    total_vols = np.sqrt(Predictor(estimate.vol)(np.zeros(len(expiries)), expiries))
-    table = on_grid(estimate.log_vol_std, band_points(total_vols), band_times(expiries))
-    return Band(expiries, total_vols, table.clip(NARROWEST, WIDEST))
+class ModelBands(NamedTuple):
+    band: Band  # of the model's own error
+    given_carry: Band
+    vols: Floats  # the model's, at the same points
 
 
-def _moved(raw: TotalVariance, projected: TotalVariance, k: Floats, years: Floats) -> Floats:
-    return (np.log(projected(k, years) / raw(k, years)) / 2).clip(-LARGEST_MOVE, LARGEST_MOVE)
+def model_bands(estimate: Estimate, quoted: Floats) -> ModelBands:
+    expiries, raw = quoted if estimate.expiries is None else estimate.expiries, Predictor(estimate.vol)
+    total_vols = np.sqrt(raw(np.zeros(len(expiries)), expiries))
+    at = band_points(total_vols).ravel(), band_times(expiries).repeat(COLUMNS)
+    vols, *stds = estimate.tabulate(*at) if estimate.tabulate else (estimate.vol(*at), *[estimate.log_vol_std(*at)] * 2)
+    band, given_carry = (Band(expiries, total_vols, std.reshape(-1, COLUMNS).clip(NARROWEST, WIDEST)) for std in stds)
+    return ModelBands(band, given_carry, vols)
 
 
-def with_projection(band: Band, raw: TotalVariance, projected: TotalVariance) -> Band:
+def _moved(vols: Floats, projected: TotalVariance, k: Floats, years: Floats) -> Floats:
+    ratio = projected(k, years) / (np.maximum(vols, LOWEST_PREDICTION) ** 2 * years)
+    return (np.log(ratio) / 2).clip(-LARGEST_MOVE, LARGEST_MOVE)
+
+
+def with_projection(model: ModelBands, projected: TotalVariance) -> Band:
     """Where the projection had to move the mean, the surface is that much less sure."""
-    moved = on_grid(lambda *at: _moved(raw, projected, *at), band_points(band.total_vols), band_times(band.expiries))
-    return replace(band, table=np.hypot(band.table, moved))
+    band = model.band
+    moved = on_grid(partial(_moved, model.vols, projected), band_points(band.total_vols), band_times(band.expiries))
+    return replace(band, table=np.sqrt(band.table**2 + moved**2))
 
 
 def price_band(band: Band, errors: CarryErrors, loadings: Floats) -> PriceBand:
@@ -49,7 +60,7 @@ def price_band(band: Band, errors: CarryErrors, loadings: Floats) -> PriceBand:
 
 def summed_terms(surface: SurfaceData, posterior: Posterior, k: Floats, years: Floats) -> Floats:
     inside = years.clip(posterior.times[0], posterior.times[-1])
-    moved = _moved(Predictor(posterior.vol), surface.variance, k, inside)
+    moved = _moved(posterior.vol(k, inside), surface.variance, k, inside)
     by_projection = np.outer(moved, moved) * posterior.local_correlation(k, inside)
     return posterior.error_covariance(k, inside) + by_projection + extrapolation_covariance(np.log(years / inside))
 

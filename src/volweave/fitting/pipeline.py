@@ -5,7 +5,7 @@ from dataclasses import replace
 from volweave.arbitrage.projection import project
 from volweave.arbitrage.quoted import find_violations
 from volweave.fitting import inference
-from volweave.fitting.covariance import model_band, with_projection
+from volweave.fitting.covariance import model_bands, with_projection
 from volweave.fitting.diagnostics import diagnose
 from volweave.fitting.result import Fit
 from volweave.fitting.vetting import lost_expiries, without_arbitrages, without_stale_bounds
@@ -46,13 +46,12 @@ def _estimate(problem: Problem, method: str, *, calendar_order: bool) -> tuple[M
 def _repair(market: Market, estimate: Estimate, *, calendar_order: bool) -> tuple[Market, VarianceSpline, Band, bool]:
     """With whether the projection converged."""
     coverage = estimate.coverage or market.observations.coverage
-    raw, band = Predictor(estimate.vol), model_band(estimate, coverage.expiries)
-    market = without_stale_bounds(market, raw, band)
-    quotes, metric = _with_tolerances(market.observations), band
-    if estimate.std_given_carry:  # the carry stays put while the surface is projected
-        metric = model_band(replace(estimate, log_vol_std=estimate.std_given_carry), band.expiries)
+    raw, model = Predictor(estimate.vol), model_bands(estimate, coverage.expiries)
+    market = without_stale_bounds(market, raw, model.band)
+    # The carry stays put while the surface is projected.
+    quotes, metric = _with_tolerances(market.observations), model.given_carry
     spline, converged = project(raw, metric, estimate.clock, quotes, coverage, calendar_order=calendar_order)
-    return market, spline, with_projection(band, raw, spline), converged
+    return market, spline, with_projection(model, spline), converged
 
 
 def fit_surface(problem: Problem, method: str, *, arbitrage_free: bool, calendar_order: bool) -> Fit:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from volweave.arbitrage.verdict import ArbitrageCheck, by_proof, by_scan
-from volweave.fitting.covariance import log_vol_covariance, model_band, price_band
+from volweave.fitting.covariance import log_vol_covariance, model_bands, price_band
 from volweave.fitting.diagnostics import Diagnostics
 from volweave.market.market import Market
 from volweave.models.estimate import Estimate, LeftOut
@@ -35,7 +35,7 @@ class Fit:
     posterior: Posterior | None = None  # of the default method
     error: JointError | None = None  # in its place, for a surface that was moved without quotes
     marks: tuple[Mark, ...] = ()
-    inherited_shape: ShapePrior | None = None  # likewise in the posterior's place
+    inherited_shape: ShapePrior | None = None  # for later updates, if it is not the posterior's
     market: Market | None = None  # the rest are not saved
     sabr_vol: Pointwise | None = None
     left_out: LeftOut | None = None
@@ -43,8 +43,8 @@ class Fit:
 
     @property
     def shape(self) -> ShapePrior | None:
-        """The prior that it was fitted with, if it records one."""
-        return self.posterior.field.shape if self.posterior else self.inherited_shape
+        """The prior that its updates use, if it records one."""
+        return self.inherited_shape or (self.posterior.field.shape if self.posterior else None)
 
     def covariance(self, k: Floats, years: Floats) -> Floats:
         """Of the error in ln vol."""
@@ -58,7 +58,7 @@ class Fit:
         surface = self.surface
         if isinstance(surface.band, Band):
             return surface.band
-        return model_band(Estimate(surface.vol, surface.band, {}), surface.coverage.expiries)
+        return model_bands(Estimate(surface.vol, surface.band, {}), surface.coverage.expiries).band
 
     @cached_property
     def joint_error(self) -> JointError:

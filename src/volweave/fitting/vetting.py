@@ -8,7 +8,7 @@ from volweave.arbitrage.blame import irreconcilable
 from volweave.arbitrage.quoted import calendar_clash
 from volweave.errors import InputError
 from volweave.market.market import Market
-from volweave.quotes.ledger import Reason
+from volweave.quotes.ledger import STALE, Reason
 from volweave.surface.band import Band
 from volweave.surface.total_variance import Predictor
 
@@ -46,11 +46,17 @@ def without_stale_bounds(market: Market, model: Predictor, band: Band) -> Market
         return market
     vol = np.sqrt(model(bounds.k, bounds.expiry) / bounds.expiry)
     miss = np.fmax(np.log(vol / bounds.high), np.log(bounds.low / vol))
+    # Asks in a row that the model exceeds bear each other out, and it is the model's wing that is wrong.
+    is_over, is_inner = vol > bounds.high, bounds.expiry[:-2] == bounds.expiry[2:]
+    (middles,) = np.nonzero(is_over[:-2] & is_over[1:-1] & is_over[2:] & is_inner)
+    miss[np.add.outer(middles, (0, 1, 2))] = 0
     is_stale = miss > STALE_BOUND_MISS + STALE_BOUND_STDS * band(bounds.k, bounds.expiry)
     return market.set_aside(bounds.rows[is_stale], Reason.OUTLIER)
 
 
 def lost_expiries(market: Market) -> list[str]:
     """A note on any expiry that has no quote left."""
+    if not market.ledger.has(*STALE).any():
+        return []
     lost = np.setdiff1d(market.quoted.coverage.expiries, market.observations.coverage.expiries)
     return [f"Every quote is set aside at {', '.join(map(market.chain.timeline.label, lost))}."] if len(lost) else []

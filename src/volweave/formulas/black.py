@@ -48,18 +48,18 @@ def _bracket(a: float, t: float, from_cap: bool) -> float:
 
 
 @inlined
-def time_value_from_pdf(k: float, total_vol: float, ratio: float, density: float) -> float:
-    """The out-of-the-money price over the forward, given K/F and φ(d1)."""
+def price_from_pdf(k: float, total_vol: float, ratio: float, sign: float, density: float) -> float:
+    """`black`, given K/F and φ(d1)."""
     a, t = abs(k) / total_vol, total_vol / 2
     from_cap = t - a > 0.5
     part = density * _bracket(a, t, from_cap)
-    return min(1.0, ratio) - part if from_cap else part
+    return (min(1.0, ratio) - part if from_cap else part) + max(sign * (1 - ratio), 0.0)
 
 
 @compiled
 def _prices(k: Floats, total_vol: Floats, ratio: Floats, sign: Floats, values: Floats) -> None:
     for i in range(len(k)):
-        values[i] = time_value_from_pdf(k[i], total_vol[i], ratio[i], values[i]) + max(sign[i] * (1 - ratio[i]), 0.0)
+        values[i] = price_from_pdf(k[i], total_vol[i], ratio[i], sign[i], values[i])
 
 
 def black(k: ArrayLike, total_vol: ArrayLike, sign: ArrayLike) -> Floats:

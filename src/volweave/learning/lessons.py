@@ -17,7 +17,7 @@ from volweave.models.mtgp.sabr_source import fit_sabr_source
 from volweave.models.mtgp.shape_prior import ShapePrior
 from volweave.models.mtgp.training import TrainingSet
 from volweave.models.mtgp.typical import SIZED_TERMS, bumps, chain_traits, expiry_traits
-from volweave.numerics.arrays import Bools, Floats, Ints
+from volweave.numerics.arrays import Bools, Floats, Ints, slots_of
 
 SHOWN, HIDDEN, FEWEST = 48, 40, 8  # quotes in a lesson
 CENTRE, CORE, REACH = 0.85, 2.3, 3.2  # Black's d1 at 20 delta, at 1 delta, and as far out as a quote is asked for
@@ -74,7 +74,7 @@ PLANS: tuple[Plan, ...] = (thirty, _wings, _thin, _sparse, _scattered, _gaps)
 def drawn(quotes: Observations, plan: Plan, random: Random) -> tuple[Observations, Observations] | None:
     """The quotes that are shown, and those that are hidden."""
     total_vol = quotes.vol * np.sqrt(quotes.expiry)
-    depth, slot = np.abs(total_vol / 2 - quotes.k / total_vol), np.unique(quotes.expiry, return_inverse=True)[1]
+    depth, slot = np.abs(total_vol / 2 - quotes.k / total_vol), slots_of(quotes.expiry)[1]
     shown, askable = plan(slot, depth, random)
     askable[shown] = False
     hidden = _some(askable, HIDDEN, random)
@@ -121,7 +121,7 @@ def lesson(study: Study, shown: Observations, hidden: Observations, shape: Shape
         for name in ("k", "expiry", "vol", "half_spread")
     )
     is_real = np.append(np.arange(SHOWN) < len(shown), np.arange(HIDDEN) < len(hidden))
-    times, slot = np.unique(years, return_inverse=True)
+    times, slot = slots_of(years)
     points, at = field.points(k, times, slot), field.coordinates(times)
     grams = np.zeros((len(SIZED_TERMS), len(k), len(k)))
     for name, (term, _) in field.terms.items():

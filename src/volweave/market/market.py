@@ -61,6 +61,8 @@ def _nothing_usable(quotes: Quotes, ledger: Ledger) -> InputError:
     remedy = "Check the file's columns, units and valuation date."
     if ledger.has(Reason.UNQUOTED).any() and ledger.has(Reason.UNQUOTED, Reason.EXPIRED, Reason.INCOMPLETE).all():
         remedy = "There are no live quotes. Download it in trading hours, or pass use_last=True to fit last trades."
+    elif ledger.has(Reason.UPPER_BOUND, Reason.LOWER_BOUND).any() and np.isnan(np.fmax(quotes.mid, quotes.vol)).all():
+        remedy = "One side alone only bounds a vol. Give bids and asks, or name the column price to fit it as it is."
     elif np.nanmax(np.fmax(np.fmax(quotes.ask, quotes.price), 0)) < 2 and np.nanmax(np.fmax(quotes.strike, 0)) > 50:
         remedy += " If premiums are in coin, pass premium='coin'."
     elif ledger.has(Reason.TOO_HIGH).any():

@@ -9,7 +9,7 @@ from volweave.formulas.black import PriceStatus, implied_total_vol
 from volweave.market.american import Lattices
 from volweave.market.american_vols import american_total_vols, upper_bounds
 from volweave.market.curves import Curves
-from volweave.numerics.arrays import Bools, Floats, Labels, group_median
+from volweave.numerics.arrays import Bools, Floats, Labels, group_median, slots_of
 from volweave.numerics.normal import pdf
 from volweave.quotes.chain import Quotes
 from volweave.quotes.ledger import Ledger, Reason
@@ -134,7 +134,7 @@ def _with_spreads(quotes: Quotes, vols: ImpliedVols, in_use: Bools, curves: Curv
     vega = curves.discounted_forward(years) * pdf(total_vol / 2 - vols.k / total_vol) * np.sqrt(years)
     step = price_tick(np.concatenate([quotes.price, quotes.bid, quotes.ask]))
     tick = np.nan_to_num(np.minimum(step / np.maximum(vega, 1e-300), vols.mid / 2))
-    expiries, group = np.unique(quotes.expiry, return_inverse=True)
+    expiries, group = slots_of(quotes.expiry)
     has_spread = (half > 0) & in_use
     typical = group_median(half[has_spread], group[has_spread], len(expiries))
     typical = np.nan_to_num(typical, nan=np.median(half[has_spread]) if has_spread.any() else 0.0)

@@ -1,5 +1,6 @@
 """What a method is given, and what it gives back."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from volweave.market.curves import HORIZON
 from volweave.market.market import Market
 from volweave.market.observations import Coverage
 from volweave.models.mtgp.earlier_source import RelatedName, SameName
-from volweave.models.mtgp.posterior import Posterior
+from volweave.models.mtgp.posterior import Posterior, Tabulated
 from volweave.models.mtgp.shape_prior import ShapePrior
 from volweave.models.paper.settings import PaperSettings
 from volweave.numerics.arrays import Floats, Ints
@@ -56,7 +57,7 @@ class Estimate:
     notes: list[str] = field(default_factory=list)
     sabr_vol: Pointwise | None = None  # the SABR vols it learned from
     posterior: Posterior | None = None  # only the default method keeps one
-    std_given_carry: Pointwise | None = None  # where the carry's error is a part of `log_vol_std`
+    tabulate: Callable[[Floats, Floats], Tabulated] | None = None  # faster than those functions one by one
     revision: CarryRevision | None = None
     events: list[Event] = field(default_factory=list)
     left_out: LeftOut | None = None

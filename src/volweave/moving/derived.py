@@ -18,6 +18,8 @@ from volweave.surface.total_variance import Pointwise, on_grid
 KEPT_DETAILS = ("amplitudes", "closed_day_weight")  # which the next update needs
 PROBES = np.linspace(-2.5, 2.5, 21)  # total vols from the money, at which a repair is measured
 LEAST_PACE = 1e-6  # of the clock, against the calendar
+WHAT_IF = "This is a what-if. Its band is the first surface's, with nothing added for the move."
+FROM_WHAT_IF = "It was made from a what-if, and not from the market."
 FROM_VERSION_1 = "The first surface kept no posterior, so its errors are taken to have a typical correlation."
 
 
@@ -62,6 +64,7 @@ def derived(
     """`formula` is what the surface would be if no arbitrage had needed repair."""
     was = fit.diagnostics
     is_typical = FROM_VERSION_1 in was.notes or not (fit.posterior or fit.error)
+    is_imagined = not {WHAT_IF, FROM_WHAT_IF}.isdisjoint(was.notes) and WHAT_IF not in notes
     diagnostics = replace(
         was,
         quotes=0,
@@ -74,7 +77,7 @@ def derived(
         quoted_arbitrage=QuotedArbitrage(0, []),
         projection=distance(formula, surface),
         model={name: was.model[name] for name in KEPT_DETAILS if name in was.model},
-        notes=notes + [FROM_VERSION_1] * is_typical,
+        notes=notes + [FROM_VERSION_1] * is_typical + [FROM_WHAT_IF] * is_imagined,
     )
     surface = replace(surface, band=error.band)
     return Fit(surface, diagnostics, error=error, marks=marks, inherited_shape=fit.shape, earlier=fit.surface)

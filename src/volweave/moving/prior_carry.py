@@ -47,8 +47,12 @@ def with_known_carry(chain: Chain, surface: SurfaceData, elapsed: float, prior: 
 
 
 def carried_dividends(surface: SurfaceData, chain: Chain, elapsed: float) -> list[Dividend]:
-    """Those that are declared now replace the earlier ones up to then. Declaring none ends them all."""
+    """Those that are declared now replace the earlier ones up to then. Declaring none ends them all.
+
+    A yield ends those that were inferred.
+    """
     stated, carried = chain.carry, still_to_come(surface.dividends, elapsed)
+    carried = [one for one in carried if one.declared or stated.dividend_yield is None]
     if not stated.declares_dividends:
         return carried
     pairs = zip(stated.dividend_times.tolist(), stated.dividends.tolist(), strict=True)
@@ -60,6 +64,13 @@ def _with_declared(curves: Curves, stated: StatedCarry, dividends: list[Dividend
     is_later = curves.dividend_times >= min((one.earliest for one in dividends if not one.declared), default=np.inf)
     ex_dates = np.append(stated.dividend_times, curves.dividend_times[is_later])
     return with_dividends(curves, ex_dates, np.append(stated.dividends, curves.dividends[is_later]))
+
+
+def _with_yield(curves: Curves, dividend_yield: float, dividends: list[Dividend]) -> Curves:
+    """It takes the place of the borrow."""
+    log_forward = curves.log_forward[0] - curves.log_discount - dividend_yield * curves.times
+    smooth = replace(curves, log_forward=log_forward, dividend_times=np.empty(0), dividends=np.empty(0))
+    return with_dividends(smooth, *np.reshape([(one.latest, one.amount) for one in dividends], (-1, 2)).T.copy())
 
 
 def _spot_regimes(std: float, prior: CarryPrior, *, is_stated: bool) -> tuple[Regime, ...]:
@@ -77,6 +88,8 @@ def carried_carry(surface: SurfaceData, chain: Chain, elapsed: float, expiries: 
         spot_move = float(np.log(spot / expected))
     before, dividends = rolled(surface.curves, elapsed, spot), carried_dividends(surface, chain, elapsed)
     curves = _with_declared(before, chain.carry, dividends) if chain.carry.declares_dividends else before
+    if chain.carry.dividend_yield is not None and not curves.on_futures:
+        curves = _with_yield(curves, chain.carry.dividend_yield, dividends)
     errors = aged_errors(surface, elapsed, spot_move, prior)
     regimes = _spot_regimes(errors.wander[0], prior, is_stated=spot_move is not None)
     errors = replace(errors, wander=(0.0, *errors.wander[1:]))

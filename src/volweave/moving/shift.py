@@ -10,7 +10,7 @@ from volweave.market.curves import Curves, from_now
 from volweave.models.mtgp.movement import Movement
 from volweave.models.mtgp.shape_prior import MovePrior
 from volweave.moving.carry import carried_on, expected_spot
-from volweave.moving.derived import derived, frame_for
+from volweave.moving.derived import WHAT_IF, derived, frame_for
 from volweave.surface.greeks import share_spent
 from volweave.surface.moved import Moved, atm_variance, kinks
 
@@ -41,6 +41,6 @@ def shifted(fit: Fit, spot: float, added_vol: float, elapsed: float, stickiness:
     later = replace(later, variance=spline, coverage=moved.placed(later.coverage), carry_errors=errors, events=events)
     known = from_now(fit.joint_error.band.expiries, elapsed)
     error = Movement(moved, fit.joint_error, MovePrior(), 0.0, 0.0, []).joint_error(known[known > 0])
-    notes = ["This is a what-if. Its band is the first surface's, with nothing added for the move."]
+    notes = [WHAT_IF]
     notes += ["The shifted vols had an arbitrage, so these are the nearest that have none."] * is_repaired
     return derived(fit, later, error, moved, notes)

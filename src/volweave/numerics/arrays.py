@@ -30,6 +30,13 @@ def group_median(values: Floats, group: Ints, groups: int) -> Floats:
     return np.where(counts > 0, (ordered[first + (counts - 1) // 2] + ordered[first + counts // 2]) / 2, np.nan)
 
 
+def slots_of(values: Floats) -> tuple[Floats, Ints]:
+    """The distinct values in order, and each value's place among them. It is fast if they are sorted already."""
+    is_new = np.ones(len(values), bool)
+    is_new[1:] = (steps := values[1:] - values[:-1]) > 0
+    return (values[is_new], is_new.cumsum() - 1) if (steps >= 0).all() else np.unique(values, return_inverse=True)
+
+
 def by_slot(rows: Floats, matrices: Floats, slot: Ints) -> Floats:
     """Each row times the matrix that its slot picks."""
     edges = np.flatnonzero(slot[1:] != slot[:-1]) + 1

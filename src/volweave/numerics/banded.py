@@ -52,6 +52,8 @@ def _accumulate(
     stiffness: Floats, force: Floats, node_step: int, step: int, band: Floats, total: Floats,
 ) -> None:  # fmt: skip
     for r in range(len(node)):
+        if stiffness[r] == 0 and force[r] == 0:
+            continue
         start, near, far = node[r] * node_step + first[r] * step, here[r], after[r]
         for a in range(4):
             if weights[r, a] == 0:
@@ -98,13 +100,6 @@ class NormalEquations:
 
     def response(self, rows: Rows, force: Floats) -> Floats:
         """After `solve`, the solution for other forces, from the same factors."""
-        pushed, total = np.flatnonzero(force), np.zeros(len(self._total))
-        _accumulate(
-            *Rows._make(part[pushed] for part in rows),
-            0 * force[pushed],
-            force[pushed],
-            *self._steps,
-            self._band,
-            total,
-        )
+        total = np.zeros(len(self._total))
+        _accumulate(*rows, np.zeros(len(force)), force, *self._steps, self._band, total)
         return self._shaped(lapack.dpbtrs(self._band.T, total, lower=True)[0])

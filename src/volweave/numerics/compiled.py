@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import CompileResultCacheImpl, FunctionCache
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -49,6 +50,11 @@ def compiled(function: Function) -> Function:
     with suppress(RuntimeError):
         dispatcher._cache = _Cache(function)
     return cast(Function, dispatcher)
+
+
+def shared(function: Function) -> Function:
+    """A formula that takes arrays from Python, and numbers from compiled code."""
+    return cast(Function, register_jitable(**_SETTINGS)(function))
 
 
 def inlined(function: Function) -> Function:

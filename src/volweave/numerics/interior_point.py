@@ -7,6 +7,7 @@ import numpy as np
 
 from volweave.numerics.arrays import Floats
 from volweave.numerics.banded import NormalEquations, Rows
+from volweave.numerics.compiled import compiled
 
 FINAL_BARRIER = 0.02  # for a cost in variances, this leaves a bias far below one standard deviation
 FIRST_BARRIER = 100.0  # at most; a higher one throws loosely held coefficients so far that they jam on the way back
@@ -14,6 +15,18 @@ MOST_STEPS = 200
 PATIENCE, LEAST_PROGRESS = 15, 0.03  # an aim far outside the feasible set leaves a large cost that only creeps down
 TO_BOUNDARY = 0.9
 CORRECTIONS, SMALL = 3, 1000  # with fewer coefficients, a new step is as cheap as a correction
+
+
+@compiled
+def _huber(low: Floats, high: Floats, reach: Floats, stiffness: Floats, values: Floats) -> float:
+    """Turns the rows' values into their forces."""
+    total = 0.0
+    for r in range(len(values)):
+        miss = min(max(values[r], low[r]), high[r]) - values[r]
+        values[r] = force = min(max(miss, -reach[r]), reach[r])
+        stiffness[r] = force / miss if miss else 1.0 * (low[r] == high[r])
+        total += force * (miss - force / 2)
+    return total
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,11 +40,8 @@ class Cost:
 
     def __call__(self, coefficients: Floats) -> tuple[float, Floats, Floats]:
         """The value, and each row's stiffness and force."""
-        values = self.rows(coefficients)
-        miss = np.clip(values, self.low, self.high) - values
-        force = np.clip(miss, -self.reach, self.reach)
-        stiffness = np.where(miss != 0, force / np.where(miss != 0, miss, 1), self.low == self.high)
-        return float(force @ (miss - force / 2)), stiffness, force
+        stiffness, force = np.empty(len(self.low)), self.rows(coefficients)
+        return _huber(self.low, self.high, self.reach, stiffness, force), stiffness, force
 
 
 def _longest_step(change: Floats) -> float:

@@ -12,7 +12,7 @@ MOST_KEPT, LONGEST_KEPT = 6, 256
 
 
 def by_times(method: Callable[[Owner, Floats], Answer]) -> Callable[[Owner, Floats], Answer]:
-    """Remember a method's answers for the first few short vectors. They are shared, so they must not be changed."""
+    """Remember a method's answers for the last few short vectors. They are shared, so they must not be changed."""
     name = f"{method.__name__}_answers"
 
     @wraps(method)
@@ -21,9 +21,9 @@ def by_times(method: Callable[[Owner, Floats], Answer]) -> Callable[[Owner, Floa
             return method(owner, times)
         answers, key = vars(owner).setdefault(name, {}), times.tobytes()
         if (answer := answers.get(key)) is None:
-            answer = method(owner, times)
-            if len(answers) < MOST_KEPT:
-                answers[key] = answer
+            if len(answers) >= MOST_KEPT:
+                answers.clear()
+            answer = answers[key] = method(owner, times)
         return answer
 
     return remembering

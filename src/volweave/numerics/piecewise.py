@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from volweave.numerics.arrays import Floats, flatten
+from volweave.numerics.arrays import Floats
 from volweave.numerics.compiled import compiled, inlined
 
 Buckets = NDArray[np.int32]
@@ -51,12 +51,13 @@ class Piecewise:
         self.table[1:-2, 2], self.table[-1] = (y[1:] - y[:-1]) / (x[1:] - x[:-1]), (np.nan, low, density)
         edges = low + (np.arange(count) - 0.01) / density
         self.buckets = x.searchsorted(edges * np.abs(edges)).astype(np.int32)
+        self.tables = self.table, self.buckets
 
     def with_slope(self, x: Floats) -> tuple[Floats, Floats]:
-        shape, (flat,) = flatten(x)
-        values, slopes = np.empty((2, len(flat)))
-        _interpolate_all(flat, self.table, self.buckets, values, slopes)
-        return values.reshape(shape), slopes.reshape(shape)
+        flat = np.array(x, float).reshape(-1)
+        values, slopes = np.empty(len(flat)), np.empty(len(flat))
+        _interpolate_all(flat, *self.tables, values, slopes)
+        return values.reshape(np.shape(x)), slopes.reshape(np.shape(x))
 
     def __call__(self, x: Floats) -> Floats:
         return self.with_slope(x)[0]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -46,6 +47,11 @@ STALE = (Reason.OUTLIER, Reason.ARBITRAGE)  # judged wrong by other quotes
 REASON_TEXTS = np.array([reason.text for reason in Reason], dtype=object)
 
 
+@cache
+def _is_among(reasons: tuple[Reason, ...]) -> Bools:
+    return np.isin(np.arange(len(Reason)), reasons)
+
+
 @dataclass(frozen=True, eq=False)
 class Ledger:
     """A reason for each quote of a chain. Every stage of a fit writes here, and none can undo an earlier verdict."""
@@ -58,15 +64,17 @@ class Ledger:
 
     @property
     def in_use(self) -> Bools:
-        return self.codes <= Reason.LOWER_BOUND
+        return self.codes <= Reason.LOWER_BOUND.value
 
     def has(self, *reasons: Reason) -> Bools:
-        return np.isin(np.arange(len(Reason)), reasons)[self.codes]
+        return _is_among(reasons).take(self.codes)
 
     def record(self, which: Bools | Ints, reason: Reason) -> "Ledger":
         """With this reason for those of the quotes that are still in use."""
+        if which.dtype == bool and not which.any():
+            return self
         codes = self.codes.copy()
-        codes[which] = reason
+        codes[which] = reason.value
         return Ledger(np.where(self.in_use, codes, self.codes))
 
     def counts(self) -> dict[str, int]:

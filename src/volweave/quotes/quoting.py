@@ -38,6 +38,7 @@ class Quoting:
     delta_conventions: tuple[DeltaConvention, ...] = ()  # in order of expiry; none means plain forward deltas
     displacement: float = 0.0  # the option `shift`
     in_normal_vols: bool = False
+    in_coin: bool = False  # the premiums were
 
     @property
     def is_rate_like(self) -> bool:

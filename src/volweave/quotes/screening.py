@@ -29,6 +29,9 @@ def _duplicates(quotes: Quotes, live: Bools, low: Floats, mid: Floats, high: Flo
     (rows,) = np.nonzero(live)
     fingerprint = strike_key(quotes.strike[rows]) + 1e12 * quotes.expiry[rows] + 0.3 * np.nan_to_num(quotes.sign[rows])
     rows = rows[pd.Index(fingerprint).duplicated(keep=False)]
+    found = np.zeros(len(quotes), bool)
+    if not len(rows):
+        return found
     width = np.nan_to_num(high - low, nan=np.inf)[rows]
     level = np.nan_to_num(np.fmax(mid, np.fmax(low, high)))[rows]
     keys = (strike_key(quotes.strike[rows]), np.nan_to_num(quotes.sign[rows]), quotes.expiry[rows])
@@ -36,7 +39,6 @@ def _duplicates(quotes: Quotes, live: Bools, low: Floats, mid: Floats, high: Flo
     repeat = np.all([np.diff(key[order], prepend=np.nan) == 0 for key in keys], axis=0)
     best = order[np.maximum.accumulate(np.where(repeat, 0, np.arange(len(rows))))]
     rival = (width[order] == width[best]) & (np.diff(level[order], prepend=np.nan) != 0) & ~np.isnan(mid[rows[order]])
-    found = np.zeros(len(quotes), bool)
     found[rows[order[repeat & ~rival]]] = True
     return found
 

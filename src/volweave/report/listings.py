@@ -22,6 +22,8 @@ def by_expiry(surface: SurfaceData, quotes: pd.DataFrame | None, times: Floats) 
         numbers("Risk reversal", table.risk_reversal, 2),
         numbers("Butterfly", table.butterfly, 2),
     ]
+    if surface.quoting.in_normal_vols:
+        columns.insert(4, numbers("ATM normal vol, bp", 1e4 * surface.normal_vol(np.zeros(len(times)), times), 1))
     levels = None
     if quotes is not None:
         counts = {

@@ -35,7 +35,7 @@ CAPTIONS = {
     "where it does not exist.",
     "Where the surface is least sure": "Darker is less sure. Any pale stripes are the quoted expiries.",
 }
-NO_QUOTES = "A saved surface does not keep its quotes, so none is drawn. To see them, write the report when you fit."
+NO_QUOTES = "A surface keeps no quotes once it is saved or moved. To see them, write the report when you fit."
 
 
 def _summary(fit: Fit, quotes: pd.DataFrame | None, times: Floats) -> str:

@@ -54,4 +54,5 @@ def _usage(fit: Fit) -> Verdict:
 
 
 def surface_verdicts(fit: Fit) -> list[Verdict]:
-    return [_quality(fit.diagnostics), _arbitrage(fit.check), _band(fit.surface), _usage(fit)]
+    usage = [_usage(fit)] if fit.diagnostics.quotes else []
+    return [_quality(fit.diagnostics), _arbitrage(fit.check), _band(fit.surface), *usage]

@@ -8,7 +8,7 @@ import numpy as np
 
 from volweave.numerics.arrays import Floats
 from volweave.numerics.compiled import compiled, inlined
-from volweave.numerics.piecewise import Piecewise
+from volweave.numerics.piecewise import Buckets, Piecewise
 
 COLUMNS = 97
 NARROWEST, WIDEST = 1e-6, 3.0  # of ln vol
@@ -49,12 +49,22 @@ def _rows(k: float, position: float, total_vols: Floats, table: Floats) -> tuple
     return start, middle, end, share
 
 
+@inlined
+def std_at(k: float, years: float, position: float, expiries: Floats, total_vols: Floats, squares: Floats) -> float:
+    start, middle, end, share = _rows(k, position, total_vols, squares)
+    variance = start + share * (end - start) + 4 * share * (1 - share) * max(middle - (start + end) / 2, 0.0)
+    if not expiries[0] <= years <= expiries[-1]:
+        beyond = math.log(max(expiries[0] / years, years / expiries[-1]))
+        variance += beyond * (WANDER + DRIFT * beyond)
+    return math.sqrt(variance)
+
+
 @compiled
-def _variances(k: Floats, position: Floats, total_vols: Floats, table: Floats, out: Floats) -> None:
+def _stds(
+    k: Floats, years: Floats, position: Floats, expiries: Floats, total_vols: Floats, squares: Floats, out: Floats
+) -> None:
     for i in range(len(k)):
-        start, middle, end, share = _rows(k[i], position[i], total_vols, table)
-        bridge = 4 * share * (1 - share) * max(middle - (start + end) / 2, 0.0)
-        out[i] = math.sqrt(start + share * (end - start) + bridge + out[i])
+        out[i] = std_at(k[i], years[i], position[i], expiries, total_vols, squares)
 
 
 @compiled
@@ -77,13 +87,13 @@ class Band:
         return Piecewise(self.expiries, np.arange(len(self.expiries), dtype=float))
 
     @cached_property
-    def _squares(self) -> Floats:
-        return self.table**2
+    def tables(self) -> tuple[Floats, Buckets, Floats, Floats, Floats]:
+        """For compiled code: those of the position in time, and those of `std_at`."""
+        return *self._position.tables, np.array(self.expiries), np.array(self.total_vols), self.table**2
 
     def __call__(self, k: Floats, years: Floats) -> Floats:
-        beyond = np.abs(np.log(years / years.clip(self.expiries[0], self.expiries[-1])))
-        out = beyond * (WANDER + DRIFT * beyond)
-        _variances(k, self._position(years), self.total_vols, self._squares, out)
+        out = np.empty(len(k))
+        _stds(k, years, self._position(years), *self.tables[2:], out)
         return out
 
     def interpolate(self, table: Floats, k: Floats, years: Floats) -> Floats:

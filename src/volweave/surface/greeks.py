@@ -12,7 +12,7 @@ A derivative by time would not do, as ex-dates, events and weekends make it jump
 
 import math
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from volweave.formulas.black import black
 from volweave.market.american import Lattices
 from volweave.market.curves import Curves, from_now, rolled
 from volweave.numerics.arrays import Floats
-from volweave.numerics.compiled import compiled
+from volweave.numerics.compiled import compiled, inlined, shared
 from volweave.numerics.normal import cdf_from_pdf, pdf
 from volweave.surface.data import SurfaceData
 from volweave.surface.moved import FARTHEST, atm_variance
@@ -44,23 +44,32 @@ class Greeks(NamedTuple):
     price: Floats
 
 
+@inlined
+def by_spot_and_vol(
+    k: float, years: float, sign: float, w: float, by_k: float, by_kk: float,
+    density: float, value: float, spot: float, moves: float,
+) -> tuple[float, float, float, float, float]:  # fmt: skip
+    """Delta, gamma, vega, vanna and volga.
+
+    `value` is the discounted forward, `spot` is net of dividends, and `moves` is one less the stickiness ratio.
+    """
+    s, root = math.sqrt(w), math.sqrt(years)
+    d1, skew = s / 2 - k / s, by_k / (2 * s)
+    d2, vega, shares = d1 - s, value * density * root, sign * cdf_from_pdf(sign * d1, density)
+    bend = 1 + moves * ((d1 + d2) * skew + moves * ((d1 * d2 - 1) * skew * skew + by_kk / 2))
+    delta, gamma = value / spot * (shares - moves * density * skew), value / spot**2 * density * bend / s
+    return delta, gamma, vega, -vega / (spot * s) * d2 * (1 + moves * d1 * skew), vega * d1 * d2 * root / s
+
+
 @compiled
-def _by_spot_and_vol(
+def _all_by_spot_and_vol(
     k: Floats, years: Floats, sign: Floats, w: Floats, by_k: Floats, by_kk: Floats,
     density: Floats, value: Floats, spot: Floats, moves: float, out: Floats,
 ) -> None:  # fmt: skip
-    """`value` is the discounted forward, `spot` is net of dividends, and `moves` is one less the stickiness ratio."""
     for i in range(len(k)):
-        s, root = math.sqrt(w[i]), math.sqrt(years[i])
-        d1, skew, side = s / 2 - k[i] / s, by_k[i] / (2 * s), sign[i]
-        d2, vega = d1 - s, value[i] * density[i] * root
-        shares = side * cdf_from_pdf(side * d1, density[i])
-        bend = 1 + moves * ((d1 + d2) * skew + moves * ((d1 * d2 - 1) * skew * skew + by_kk[i] / 2))
-        out[0, i] = value[i] / spot[i] * (shares - moves * density[i] * skew)
-        out[1, i] = value[i] / spot[i] ** 2 * density[i] * bend / s
-        out[2, i] = vega
-        out[4, i] = -vega / (spot[i] * s) * d2 * (1 + moves * d1 * skew)
-        out[5, i] = vega * d1 * d2 * root / s
+        out[0, i], out[1, i], out[2, i], out[4, i], out[5, i] = by_spot_and_vol(
+            k[i], years[i], sign[i], w[i], by_k[i], by_kk[i], density[i], value[i], spot[i], moves
+        )
 
 
 def share_spent(surface: SurfaceData, years: Floats, elapsed: float) -> Floats:
@@ -88,12 +97,10 @@ def later_total_vol(surface: SurfaceData, k: Floats, years: Floats, spent: Float
     return root_left * np.sqrt(surface.variance((k / root_left).clip(-FARTHEST, FARTHEST), years))
 
 
-def _forgone_growth(curves: Curves, elapsed: Floats, elasticity: Floats) -> Floats:
-    """What ln F loses as the spot stays put for that long. A future does not grow."""
-    growth = np.interp(elapsed, curves.times, curves.log_growth) * (not curves.on_futures)
-    if not len(curves.dividends):
-        return growth
-    return -np.log1p(np.expm1(-growth) * elasticity / curves.elasticity(elapsed))
+@shared
+def forgone_growth(growth: Any, elasticity: Any) -> Any:
+    """What ln F loses as the spot stays put and misses this growth, given F's elasticity to the later spot."""
+    return -np.log1p(np.expm1(-growth) * elasticity)
 
 
 def _add_premiums(
@@ -131,11 +138,12 @@ def greeks(
     total_vol, unit = np.sqrt(jet.w), curves.discounted_forward(years)
     elasticity = curves.elasticity(years) if len(curves.dividends) else np.ones(len(k))
     density, spot = pdf(total_vol / 2 - k / total_vol), curves.spot / elasticity
-    _by_spot_and_vol(k, years, sign, *jet[:3], density, unit, spot, 1 - stickiness, out)
+    _all_by_spot_and_vol(k, years, sign, *jet[:3], density, unit, spot, 1 - stickiness, out)
     out[7] = unit * black(k, total_vol, sign)
 
     elapsed = np.minimum(years, ONE_DAY)
-    growth = _forgone_growth(curves, elapsed, elasticity)
+    growth = np.interp(elapsed, curves.times, curves.log_growth) * (not curves.on_futures)
+    growth = forgone_growth(growth, elasticity / curves.elasticity(elapsed)) if len(curves.dividends) else growth
     later_k, later_unit = k + growth, unit * np.exp(-growth - curves.log_discount_at(elapsed))
     on_the_surface = later_total_vol(surface, later_k, years, share_spent(surface, years, ONE_DAY))
     at_fixed_vol = total_vol * np.sqrt(np.maximum(1 - ONE_DAY / years, EXPIRED))

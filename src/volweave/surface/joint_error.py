@@ -4,6 +4,7 @@ A few modes hold the errors that reach far across the surface. What they leave o
 correlation. So the diagonal is the band's, and the form can be carried from one update to the next.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from volweave.gp.kernels import Matern
-from volweave.numerics.arrays import Floats
+from volweave.numerics.arrays import Floats, Ints
 from volweave.numerics.bsplines import Basis
+from volweave.numerics.compiled import compiled
 from volweave.surface.band import Band
 
 Covariance = Callable[[Floats, Floats], Floats]  # between the points at these k and years
@@ -52,8 +54,9 @@ def strikes_at(band: Band, u: Floats, times: Floats) -> Floats:
 
 def bumps(u: Floats) -> Floats:
     """Rows of unit length, which overlap for nearby positions."""
-    rows = np.exp(-np.square((u.clip(CENTRES[0], CENTRES[-1])[:, None] - CENTRES) / BUMP_WIDTH))
-    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+    distances = np.subtract.outer(CENTRES, u.clip(CENTRES[0], CENTRES[-1]))
+    columns = np.exp(distances * distances / -(BUMP_WIDTH**2))
+    return (columns / np.sqrt((columns * columns).sum(axis=0))).T
 
 
 def local_correlation(band: Band, these: tuple[Floats, Floats], those: tuple[Floats, Floats]) -> Floats:
@@ -67,6 +70,24 @@ def mode_grid(band: Band) -> tuple[Floats, Floats]:
     places = np.linspace(0, 1, MOST_TIMES) ** 1.3 * (len(band.expiries) - 1)
     times = band.expiries if len(band.expiries) <= MOST_TIMES else band.expiries[np.unique(places.round().astype(int))]
     return times, strikes_at(band, BASIS.abscissae, times)
+
+
+@compiled
+def _modes(table: Floats, place: Floats, first: Ints, weights: Floats, std: Floats, out: Floats, left: Floats) -> None:
+    """The loadings, shrunk where they would leave too little of the band; and the std that they leave."""
+    for i in range(len(place)):
+        before = int(place[i])
+        after, share, squares = min(before + 1, len(table) - 1), place[i] - before, 0.0
+        for mode in range(out.shape[1]):
+            total = 0.0
+            for a in range(4):
+                early, late = table[before, first[i] + a, mode], table[after, first[i] + a, mode]
+                total += weights[i, a] * (early + share * (late - early))
+            out[i, mode], squares = total, squares + total * total
+        kept = min(squares, std[i] ** 2 * (1 - LEAST_LOCAL))
+        for mode in range(out.shape[1] if kept < squares else 0):
+            out[i, mode] *= math.sqrt(kept / squares)
+        left[i] = math.sqrt(std[i] ** 2 - kept)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,13 +117,9 @@ class JointError:
     def loadings(self, k: Floats, years: Floats) -> Loadings:
         u, std = position(self.band, k, years), self.band(k, years)
         place = np.interp(log_years(years), log_years(self.times), np.arange(len(self.times)))
-        before, after = place.astype(int), np.ceil(place).astype(int)
-        first, weights = BASIS.local(u.clip(*BASIS.knots[[0, -1]]))
-        near, share = first[:, None] + np.arange(4), (place - before)[:, None]
-        early, late = (np.einsum("pc,pcm->pm", weights, self.modes[row[:, None], near]) for row in (before, after))
-        modes = early + share * (late - early)
-        modes /= np.maximum(np.linalg.norm(modes, axis=1) / (std * np.sqrt(1 - LEAST_LOCAL)), 1)[:, None]
-        return Loadings(modes, np.sqrt(std**2 - np.vecdot(modes, modes))[:, None] * bumps(u))
+        modes, left = np.empty((len(k), self.modes.shape[2])), np.empty(len(k))
+        _modes(np.ascontiguousarray(self.modes), place, *BASIS.local(u.clip(*BASIS.knots[[0, -1]])), std, modes, left)
+        return Loadings(modes, left[:, None] * bumps(u))
 
     def on_carry(self, k: Floats, years: Floats) -> Floats:
         return self.loadings(k, years).modes[:, : self.shared]

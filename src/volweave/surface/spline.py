@@ -1,9 +1,7 @@
 """Total variance w(k, τ): cubic B-splines in k = ln(K/F), linear between nodes in the variance clock."""
 
-import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +9,7 @@ import numpy as np
 from volweave.numerics.arrays import Floats
 from volweave.numerics.bsplines import Basis
 from volweave.numerics.compiled import compiled, inlined
-from volweave.numerics.piecewise import Buckets, Piecewise, interpolate, locate
+from volweave.numerics.piecewise import Buckets, Piecewise, locate
 
 
 class Jet(NamedTuple):
@@ -29,7 +27,7 @@ def durrleman(k: Floats, w: Floats, by_k: Floats, by_kk: Floats) -> Floats:
 
 
 @inlined
-def _jet(
+def jet_at(
     k: float, position: float, knots: Floats, buckets: Buckets, cells: Floats
 ) -> tuple[float, float, float, float]:
     """`position` counts nodes, from zero at time zero; the last derivative is with respect to it."""
@@ -46,22 +44,13 @@ def _jet(
 @compiled
 def _variances(k: Floats, position: Floats, knots: Floats, buckets: Buckets, cells: Floats, out: Floats) -> None:
     for i in range(len(k)):
-        out[i] = _jet(k[i], position[i], knots, buckets, cells)[0]
+        out[i] = jet_at(k[i], position[i], knots, buckets, cells)[0]
 
 
 @compiled
 def _jets(k: Floats, position: Floats, knots: Floats, buckets: Buckets, cells: Floats, out: Floats) -> None:
     for i in range(len(k)):
-        out[0, i], out[1, i], out[2, i], out[3, i] = _jet(k[i], position[i], knots, buckets, cells)
-
-
-@compiled
-def _one_vol(
-    forwards: Floats, forward_buckets: Buckets, positions: Floats, position_buckets: Buckets,
-    knots: Floats, buckets: Buckets, cells: Floats, log_strike: float, years: float,
-) -> float:  # fmt: skip
-    k = log_strike - interpolate(years, forwards, forward_buckets)[0]
-    return math.sqrt(_jet(k, interpolate(years, positions, position_buckets)[0], knots, buckets, cells)[0] / years)
+        out[0, i], out[1, i], out[2, i], out[3, i] = jet_at(k[i], position[i], knots, buckets, cells)
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,9 +97,7 @@ class VarianceSpline:
         _jets(k, position, *self._tables, out)
         return Jet(out[0], out[1], out[2], out[3] * pace)
 
-    def scalar_vol(self, log_forward: Piecewise) -> Callable[[float, float], float]:
-        """The vol at one ln(strike) and time, without the cost of arrays."""
-        position = self._position
-        return partial(
-            _one_vol, log_forward.table, log_forward.buckets, position.table, position.buckets, *self._tables
-        )
+    @property
+    def tables(self) -> tuple[Floats, Buckets, Floats, Buckets, Floats]:
+        """For compiled code: those of the position in time, and those of `jet_at`."""
+        return *self._position.tables, *self._tables

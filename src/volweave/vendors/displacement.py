@@ -50,11 +50,11 @@ def _check_strikes(quotes: Quotes, displacement: float) -> None:
         quotes.refuse(at, f"the strike is {lowest:g}. {advice}; or remove the row if it is a mistake.")
 
 
-def stated_forwards(quotes: Quotes, futures_price: float | None, need: str) -> Floats:
+def stated_forwards(quotes: Quotes, default: Floats | float | None, need: str) -> Floats:
     """Each quote's forward, which any row of its expiry may state. `need` says what cannot do without it."""
     forward = pd.Series(quotes.forward).groupby(quotes.expiry, dropna=False).transform("median").to_numpy()
-    if futures_price is not None and np.isnan(forward).all():
-        return np.full(len(quotes), futures_price)
+    if default is not None and np.isnan(forward).all():
+        return np.full(len(quotes), default)
     for at in np.flatnonzero(np.isnan(forward) & (quotes.expiry > 0))[:1]:
         quotes.refuse(at, f"its expiry has no forward, which {need}. Pass forward=, or fill a forward column.")
     return forward
@@ -65,14 +65,14 @@ def _has_call_and_put(quotes: Quotes) -> bool:
     return bool((kinds > 1).any())
 
 
-def displaced(quotes: Quotes, displacement: float, futures_price: float | None) -> Quotes:
+def displaced(quotes: Quotes, displacement: float, default: Floats | float | None) -> Quotes:
     """Parity gives the same forward at any displacement, but a displaced spot does not grow at the rate of interest."""
     _check_strikes(quotes, displacement)
     if not displacement:
         return quotes
     forward = quotes.forward
     if not _has_call_and_put(quotes):
-        forward = stated_forwards(quotes, futures_price, "a shift needs unless calls and puts share strikes")
+        forward = stated_forwards(quotes, default, "a shift needs unless calls and puts share strikes")
     return replace(quotes, strike=quotes.strike + displacement, forward=forward + displacement)
 
 

@@ -10,6 +10,7 @@ from volweave.numerics.arrays import Bools, Floats, Labels
 from volweave.quotes.chain import Quotes, StatedCarry
 from volweave.quotes.timeline import Timeline
 from volweave.vendors.displacement import check_decimal_rates, stated_forwards
+from volweave.vendors.lent import Lent
 from volweave.vendors.options import ReadOptions
 from volweave.vendors.pillars import Structure
 from volweave.vendors.records import Records
@@ -32,6 +33,7 @@ class Grid:
     is_fx: bool
     options: ReadOptions
     notes: list[str]
+    lent: Lent | None
 
     @property
     def name(self) -> str:
@@ -42,7 +44,10 @@ class Grid:
         return self.records.in_normal_vols or bool(self.options.get("shift"))
 
     @property
-    def futures_price(self) -> float | None:
+    def default_forward(self) -> Floats | float | None:
+        """For a table that states none."""
+        if self.lent:
+            return self.lent.forward
         return self.spot if self.on_futures else None
 
     @property
@@ -62,10 +67,14 @@ class Grid:
         domestic = np.where(np.isnan(rate), self.quotes.discount, np.exp(-rate * years))
         foreign_rate = self.records["foreign_rate"] if carry.dividend_yield is None else carry.dividend_yield
         foreign, stated = np.exp(-foreign_rate * years), self.quotes.forward
+        net = spot - carry.dividends_before(years)
+        if self.lent and np.isnan(stated).all():
+            lent_foreign = self.lent.forward * self.lent.discount / spot
+            net, foreign = np.where(np.isnan(foreign), (spot + 0 * net, lent_foreign), (net, foreign))
+            domestic = np.where(np.isnan(domestic), self.lent.discount, domestic)
         if self.on_futures:
-            carried = np.full(len(years), spot)
+            carried = self.lent.forward if self.lent else np.full(len(years), spot)
         else:
-            net = spot - carry.dividends_before(years)
             carried = net * (foreign if self.is_fx else np.nan_to_num(foreign, nan=1.0)) / domestic
         forward = np.where(np.isnan(stated), carried, stated)
         domestic = np.where(np.isnan(domestic), foreign * spot / forward, domestic)
@@ -155,7 +164,7 @@ def at_strikes(grid: Grid) -> Quotes:
 
 
 def at_offsets(grid: Grid) -> Quotes:
-    forward = stated_forwards(grid.quotes, grid.futures_price, "its offsets are taken from")
+    forward = stated_forwards(grid.quotes, grid.default_forward, "its offsets are taken from")
     check_decimal_rates(grid.quotes, forward, "offsets in basis points")
     offset = np.where(grid.records["structure"] == Structure.ATM, 0.0, grid.records["position"])
     return replace(with_curves(grid, (forward + offset / 1e4).round(15), uses_forward=False), forward=forward)

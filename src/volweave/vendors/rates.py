@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from numbers import Real
 
 import numpy as np
@@ -11,8 +11,9 @@ import pandas as pd
 from volweave.errors import InputError
 from volweave.numerics.arrays import Floats
 from volweave.quotes.chain import RateCurve, StatedCarry
-from volweave.quotes.dates import DateOrder, possible_orders, tenor_years
+from volweave.quotes.dates import DateOrder, parse_stamp, possible_orders, tenor_years
 from volweave.quotes.timeline import Timeline
+from volweave.quotes.venues import YEAR
 from volweave.vendors.cells import Column, decimal_mark
 from volweave.vendors.header import is_zero_curve
 from volweave.vendors.layouts import normalise
@@ -53,13 +54,26 @@ def years_of(name: str, when: object, timeline: Timeline) -> float:
     return float(years)
 
 
-def _schedule(name: str, given: object, timeline: Timeline) -> tuple[Floats, Floats]:
+def _years_to_ex_date(name: str, when: object, timeline: Timeline) -> float:
+    """A stock goes ex at the open, so that is what a bare date means."""
+    years, venue = years_of(name, when, timeline), timeline.venue
+    if timeline.as_of is None or isinstance(when, Real) or tenor_years(when) is not None:
+        return years
+    stamp = parse_stamp(when, possible_orders([when])[0])
+    if stamp is None or not (local := stamp.local(venue))[1]:
+        return years
+    return float((local[0].astype("M8[D]") + venue.opens - timeline.as_of) / YEAR)
+
+
+def _schedule(
+    name: str, given: object, timeline: Timeline, years_to: Callable[[str, object, Timeline], float] = years_of
+) -> tuple[Floats, Floats]:
     """The future entries of a {time: value} mapping, in time order."""
     if not isinstance(given, Mapping | pd.Series) or isinstance(getattr(given, "index", None), pd.RangeIndex):
         raise InputError(
             f"{name} is {given!r:.60}. Give a mapping from dates or years to values, such as {{0.5: 0.04}}."
         )
-    entries = sorted((years_of(name, when, timeline), finite_number(name, value)) for when, value in given.items())
+    entries = sorted((years_to(name, when, timeline), finite_number(name, value)) for when, value in given.items())
     times, values = np.reshape([entry for entry in entries if entry[0] > 0], (-1, 2)).T
     are_numbers = all(isinstance(when, Real) and tenor_years(when) is None for when, _ in given.items())
     if are_numbers and len(times) and (times % 1 == 0).all() and times[0] >= 7:
@@ -90,7 +104,7 @@ def read_carry(options: ReadOptions, curve_tables: list[Table], timeline: Timeli
     rates = _rates(options.get("rate"), curve_tables, timeline, options.get("date_order"))
     cash, dividend_yield = options.get("dividends"), options.get("dividend_yield")
     is_none = cash is None or (isinstance(cash, list | tuple) and not cash)
-    dividend_times, dividends = _schedule("dividends", {} if is_none else cash, timeline)
+    dividend_times, dividends = _schedule("dividends", {} if is_none else cash, timeline, _years_to_ex_date)
     if (dividends < 0).any():
         raise InputError(f"dividends holds {dividends.min():g}. Give cash amounts of zero or more.")
     checked_yield = None if dividend_yield is None else checked_rate("dividend_yield", dividend_yield)

@@ -20,6 +20,7 @@ from volweave.vendors import conventions, displacement, limits, normal_vols, uni
 from volweave.vendors.captions import blocks
 from volweave.vendors.deltas import Placed, at_deltas
 from volweave.vendors.header import header_rank, is_zero_curve
+from volweave.vendors.lent import Lender
 from volweave.vendors.options import ReadOptions, check_options, displacement_of
 from volweave.vendors.pillars import Structure
 from volweave.vendors.placing import Grid, at_moneyness, at_offsets, at_strikes, axis_of
@@ -41,8 +42,8 @@ def read(source: object, options: ReadOptions) -> Chain:
     return assemble(records, options, curve_tables)
 
 
-def gather(source: object, options: ReadOptions) -> tuple[Records, list[Table]]:
-    """The records of one snapshot, and any zero curves that came with them."""
+def gather(source: object, options: ReadOptions, usual_name: str | None = None) -> tuple[Records, list[Table]]:
+    """The records of one snapshot, and any zero curves. Of several underlyings, the usual one is picked by default."""
     parts: list[Records] = []
     curve_tables: list[Table] = []
     rows = 0
@@ -52,7 +53,7 @@ def gather(source: object, options: ReadOptions) -> tuple[Records, list[Table]]:
         limits.refuse_over(rows, limits.ROWS, "quotes", part["file"][0])
     if not parts:
         raise InputError("The input has no rows of quotes. Check that the download or export finished.")
-    records = select(join(of_wanted_form(parts, options)), options)
+    records = select(join(of_wanted_form(parts, options)), options, usual_name)
     if len(records) < rows:
         note = f"The options pick {len(records):,} of the input's {rows:,} quotes."
         records = replace(records, notes=(*records.notes, note))
@@ -164,17 +165,31 @@ def _in_black_terms(grid: Grid, quotes: Quotes) -> Quotes:
     """Prices or lognormal vols of a positive underlying, which is all that a fit knows."""
     records, options, amount = grid.records, grid.options, displacement_of(grid.options)
     if records.in_prices or not records.in_normal_vols:
-        quotes = displacement.displaced(quotes, amount, grid.futures_price)
+        quotes = displacement.displaced(quotes, amount, grid.default_forward)
         if not (records.in_prices or grid.is_fx or options.get("vol_type")):
             normal_vols.check_lognormal(quotes, amount, grid.notes)
         return quotes
-    quotes = replace(quotes, forward=displacement.stated_forwards(quotes, grid.futures_price, "normal vols need"))
+    quotes = replace(quotes, forward=displacement.stated_forwards(quotes, grid.default_forward, "normal vols need"))
     if options.get("vol_unit") != "decimal" and (options.get("vol_unit") or records.vol_unit_is_stated):
         displacement.check_decimal_rates(quotes, quotes.strike, "normal vols in percent or basis points")
     return normal_vols.as_lognormal(displacement.displaced(quotes, amount, None), amount)
 
 
-def assemble(records: Records, options: ReadOptions, curve_tables: list[Table]) -> Chain:
+def _without_lent(quotes: Quotes, grid: Grid, spot: float | None) -> Quotes:
+    """Forwards and discounts stay only where the table and the options alone gave them."""
+    if np.isfinite(grid.quotes.forward).any():
+        return quotes
+    unknown = np.full(len(quotes), np.nan)
+    if grid.records.has_strikes:
+        return replace(quotes, forward=unknown)
+    own_forward, own_discount, _ = replace(grid, spot=spot, lent=None).curves()
+    has_yield = grid.carry.dividend_yield is not None or np.isfinite(grid.records["foreign_rate"]).any()
+    if np.isfinite(own_forward).any() and has_yield:
+        return quotes
+    return replace(quotes, forward=unknown, discount=quotes.discount if np.isfinite(own_discount).any() else unknown)
+
+
+def assemble(records: Records, options: ReadOptions, curve_tables: list[Table], lender: Lender | None = None) -> Chain:
     """One snapshot's records into a chain."""
     notes = [f"Layout: {records.layout.name}.", *records.notes] if records.layout.signature else list(records.notes)
     underlying, amount = ticker(options.get("underlying") or underlying_of(records)), displacement_of(options)
@@ -193,6 +208,9 @@ def assemble(records: Records, options: ReadOptions, curve_tables: list[Table]) 
     if on_futures is None:
         on_futures = records.layout.on_futures or records.venue.on_futures or underlying in ONE_FUTURE_PER_EXPIRY
     is_fx = is_currency_pair(underlying) or (not records.has_strikes and max(records["structure"]) > Structure.ATM)
+    lent = lender(timeline, expiry, spot) if lender else None
+    # A price in coin is only as good as its forward, so that needs today's spot.
+    prices, in_coin = units.read_prices(records, expiry, options, notes, lent.forward if lent and spot else None)
     quotes = Quotes(
         file=records["file"],
         row=records["row"],
@@ -200,17 +218,19 @@ def assemble(records: Records, options: ReadOptions, curve_tables: list[Table]) 
         strike=records["strike"],
         sign=records["sign"],
         american=american,
-        **units.read_prices(records, expiry, options, notes),
+        **prices,
         **units.read_vols(records, spot, options, notes, is_fx=is_fx),
     )
     displacement.check_forwards(quotes, amount)
 
-    grid = Grid(quotes, records, timeline, spot, carry, bool(on_futures), is_fx, options, notes)
+    level = lent.spot if lent else spot
+    grid = Grid(quotes, records, timeline, level, carry, bool(on_futures), is_fx, options, notes, lent)
     delta_conventions: tuple[DeltaConvention, ...] = ()
     if not records.has_strikes:
         quotes, rows, delta_conventions = _with_strikes(grid)
         records = records.take(rows)
     quotes = _in_black_terms(grid, quotes)
+    quotes = _without_lent(quotes, grid, spot) if lent else quotes
     # A file of nothing but adjusted contracts is a chain of its own.
     adjusted = records["adjusted"] & ~records["adjusted"].all()
     quotes, ledger = screen(
@@ -227,5 +247,5 @@ def assemble(records: Records, options: ReadOptions, curve_tables: list[Table]) 
         on_futures=bool(on_futures),
         exercise_is_known=exercise_is_known,
         notes=tuple(map(as_sentence, notes)),
-        quoting=Quoting(with_options(delta_conventions, options, timeline), amount, records.in_normal_vols),
+        quoting=Quoting(with_options(delta_conventions, options, timeline), amount, records.in_normal_vols, in_coin),
     )

@@ -79,12 +79,12 @@ def of_wanted_form(parts: list[Records], options: ReadOptions) -> list[Records]:
     return [part for part in parts if part.form in forms or not forms or (part["underlying"] == "").all()]
 
 
-def _of_underlying(records: Records, wanted: str) -> Records:
+def _of_underlying(records: Records, wanted: str, usual: str | None) -> Records:
     names = {underlying_of(group): group for group in by_underlying(records)}
     if len(names) > 1 and "" in names and np.isnan(names[""]["sign"]).all() and names[""].in_prices:
         del names[""]  # futures and other rows that are no options
-    if wanted and wanted in names:
-        return names[wanted]
+    if (name := wanted or usual) and name in names:
+        return names[name]
     name, *others = names
     if not others and (not wanted or not name or name.isdigit()):  # a vendor's number may stand for any name
         return names[name]
@@ -92,9 +92,9 @@ def _of_underlying(records: Records, wanted: str) -> Records:
     raise InputError(f"{records['file'][0]} holds {asked} {_listed(list(names))}. Pick one with underlying=.")
 
 
-def select(records: Records, options: ReadOptions) -> Records:
+def select(records: Records, options: ReadOptions, usual_name: str | None = None) -> Records:
     """The one snapshot that the file holds, or that the options pick."""
-    place, records = records["file"][0], _of_underlying(records, ticker(options.get("underlying") or ""))
+    place, records = records["file"][0], _of_underlying(records, ticker(options.get("underlying") or ""), usual_name)
     if len(venues := pd.unique(records["venue"])) > 1 and len({name or "us" for name in venues}) > 1:
         raise InputError(f"{place} and {records['file'][-1]} differ in market. Fit them apart, or pass venue=.")
     snapshots = {stamp_of(snapshot): snapshot for day in by_day(records) for snapshot in by_time(day)}

@@ -127,8 +127,10 @@ def _is_in_coin(records: Records, prices: dict[str, Floats], options: ReadOption
     return False
 
 
-def read_prices(records: Records, expiry: Floats, options: ReadOptions, notes: list[str]) -> dict[str, Floats]:
-    """Bid, ask, price, forward and discount, all in the strike's currency."""
+def read_prices(
+    records: Records, expiry: Floats, options: ReadOptions, notes: list[str], lent_forward: Floats | None
+) -> tuple[dict[str, Floats], bool]:
+    """Bid, ask, price, forward and discount, all in the strike's currency; and whether the prices were in coin."""
     prices = {name: records[name] for name in ("bid", "ask", "price")}
     if options.get("use_last"):
         is_dead = ~((prices["bid"] > 0) | (prices["ask"] > 0) | (prices["price"] > 0)) & (records["last"] > 0)
@@ -140,15 +142,17 @@ def read_prices(records: Records, expiry: Floats, options: ReadOptions, notes: l
     forward = (
         underlying_prices(records, "forward", options, notes) if given is None else np.full(len(records), float(given))
     )
-    if _is_in_coin(records, prices, options, notes):
+    if in_coin := _is_in_coin(records, prices, options, notes):
         forward = _coin_forwards(records, prices, expiry) if np.isnan(forward).all() else forward
-        if not (forward > 0).any():
+        if (forward > 0).any():
+            _, group = np.unique(expiry, return_inverse=True)
+            forward = group_median(forward[forward > 0], group[forward > 0], int(group.max()) + 1)[group]
+        elif lent_forward is None:
             raise InputError(
-                f"{records['file'][0]} has premiums in coin, but no forward. "
-                "Pass forward=, or premium='cash' if they are in the strike's currency."
+                f"{records['file'][0]} has premiums in coin, but no forward. Pass forward= or, for an update, spot=; "
+                "or premium='cash' if they are in the strike's currency."
             )
-        _, group = np.unique(expiry, return_inverse=True)
-        forward = group_median(forward[forward > 0], group[forward > 0], int(group.max()) + 1)[group]
-        prices, discount = {name: values * forward for name, values in prices.items()}, np.ones(len(records))
+        unit = forward if lent_forward is None else np.where(forward > 0, forward, lent_forward)
+        prices, discount = {name: values * unit for name, values in prices.items()}, np.ones(len(records))
         notes.append("Premiums in coin are converted at each expiry's forward, with no discounting.")
-    return prices | {"forward": forward, "discount": discount}
+    return prices | {"forward": forward, "discount": discount}, in_coin

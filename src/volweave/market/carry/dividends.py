@@ -4,14 +4,14 @@ They show as recurring drops in the forwards, which place each ex-date between t
 premium of calls then places it within that gap.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
 import numpy as np
-from scipy.linalg import block_diag, solve_triangular
+from scipy.linalg import blas
 
 from volweave.gp.recurring import DAY, FARTHEST, Background, Steps, StepSearch
-from volweave.market.carry.prior import BorrowRegime
 from volweave.market.carry.solver import MANY_EXPIRIES, CarryProblem, Solution, largest_drops, solve
 from volweave.market.carry.state import CarryState, Schedule
 from volweave.numerics.arrays import Floats, qr_triangle
@@ -31,20 +31,23 @@ def first_undeclared(stated: StatedCarry) -> float:
     return float(stated.dividend_times[-1] + AFTER_DECLARED) if len(stated.dividend_times) else 0.0
 
 
-def _background(problem: CarryProblem, solution: Solution, regime: BorrowRegime) -> Background:
-    """The evidence on the borrow and the inferred dividends together, with the spot and the rates integrated out."""
+def _backgrounds(problem: CarryProblem, solution: Solution) -> Iterator[Background]:
+    """For each regime, the evidence on the borrow and the inferred dividends, with spot and rates integrated out."""
     state, (design, data, _), (spot, _, rate) = solution.state, solution.rows, solution.hypothesis
     spans, years = state.spans, state.expiries
-    without = replace(state, amounts=0 * state.amounts).through(state.log_forwards)
-    means = np.r_[problem.log_spot, regime.accrued(years), 0 * state.rate_shifts]
-    factor = block_diag(max(spot.std, SPOT_STD), regime.factor(years), problem.rate_factor(state, rate))
-    design = design[:, : len(means)]
-    triangle = qr_triangle(np.vstack([(design @ factor).T, np.eye(len(data))]))
+    without = replace(state, amounts=0 * state.amounts).through(state.log_forwards) if len(state.amounts) else state
+    by_spot, by_borrow, by_rates = (design[:, spans[name]] for name in ("spot", "borrow", "rates"))
+    data = data - by_spot[:, 0] * (problem.log_spot - state.log_spot) + by_rates @ state.rate_shifts
+    others = np.hstack(
+        [max(spot.std, SPOT_STD) * by_spot, by_rates @ problem.rate_factor(state, rate), np.eye(len(data))]
+    )
     # A cash dividend is a larger share of a forward that earlier ones have lowered.
-    by_total = design[:, spans["borrow"]] / np.sqrt(1 - np.minimum(state.paid, 0.5))
-    columns = np.column_stack([by_total, data - design @ (means - without.vector[: len(means)])])
-    white = solve_triangular(triangle, columns, trans="T", check_finite=False)
-    return Background(np.log(regime.weight) - np.log(np.abs(triangle.diagonal())).sum(), white[:, :-1], white[:, -1])
+    by_total = by_borrow / np.sqrt(1 - np.minimum(state.paid, 0.5))
+    for regime in problem.borrow_regimes:
+        triangle = qr_triangle(np.hstack([by_borrow @ regime.factor(years), others]).T)
+        columns = np.column_stack([by_total, data - by_borrow @ (regime.accrued(years) - without.borrow)])
+        white = blas.dtrsm(1.0, triangle, columns, trans_a=True)
+        yield Background(np.log(regime.weight) - np.log(np.abs(triangle.diagonal())).sum(), white[:, :-1], white[:, -1])
 
 
 def _schedule(steps: Steps, expiries: Floats, spot: float) -> Schedule:
@@ -67,8 +70,7 @@ def _schedule(steps: Steps, expiries: Floats, spot: float) -> Schedule:
 
 
 def _search(problem: CarryProblem, solution: Solution, start: float) -> StepSearch:
-    backgrounds = [_background(problem, solution, regime) for regime in problem.borrow_regimes]
-    return StepSearch(solution.state.expiries, backgrounds, problem.prior.dividends, start)
+    return StepSearch(solution.state.expiries, list(_backgrounds(problem, solution)), problem.prior.dividends, start)
 
 
 def _is_placed(search: StepSearch, expiries: Floats) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 
 from volweave.gp.recurring import DAY, Rhythm
 from volweave.numerics.arrays import Floats
+from volweave.numerics.memo import by_times
 
 QUARTER = 0.25
 
@@ -30,6 +31,7 @@ class BorrowRegime:
         """The mean."""
         return self.mean * np.maximum(expiries - self.start, 0)
 
+    @by_times
     def factor(self, expiries: Floats) -> Floats:
         years = np.maximum(expiries - self.start, 0)
         early, late = np.minimum.outer(years, years), np.maximum.outer(years, years)

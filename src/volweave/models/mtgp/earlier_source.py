@@ -66,7 +66,7 @@ class EarlierSource:
         """Its error holds the move, so it is typically very near the market, the more so the newer it is."""
         days, moved, error = forecast.movement.days, forecast.moved, forecast.error
         distance = float(move.distance * np.sqrt(np.clip(days, move.least_days, 1)))
-        reversion = Reversion(_smoothed(forecast, sabr), forecast.movement.reversion(error.band))
+        reversion = Reversion(_smoothed(forecast, sabr), forecast.reversion)
         relatedness = Relatedness(distance, move.tail_shape, move.most_cost)
         return cls(moved, error, relatedness, reversion, prior.noise, 1 / (1 + days / move.short_days))
 

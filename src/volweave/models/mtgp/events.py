@@ -17,7 +17,7 @@ from volweave.market.observations import Observations
 from volweave.models.mtgp.forecast import Forecast
 from volweave.models.mtgp.sabr_source import SabrSource, fit_sabr_source
 from volweave.models.mtgp.shape_prior import EventPrior
-from volweave.numerics.arrays import Floats, group_median, runs
+from volweave.numerics.arrays import Floats, group_median, runs, slots_of
 
 MOST_EXPIRIES = 64  # the nearest, which resolve events best
 MOST_SEARCHES = 3
@@ -33,7 +33,7 @@ SHORTEST_PERIOD = 0.15 * DAY  # of the clock; shorter ones are no more erratic
 
 def _variances_at_the_money(quotes: Observations, sabr: SabrSource, prior: EventPrior) -> tuple[Floats, Floats, Floats]:
     """The expiries, with the total variance that each one's quotes give it, and the error of that."""
-    expiries, slot = np.unique(quotes.expiry, return_inverse=True)
+    expiries, slot = slots_of(quotes.expiry)
     at, count = sabr.at(quotes.k, expiries, slot), len(expiries)
     miss = np.log(quotes.vol) - at.log_vol
     errors = (prior.level_error + prior.level_error_growth * np.abs(at.u)) ** 2 + (

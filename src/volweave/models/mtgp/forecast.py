@@ -10,20 +10,19 @@ from functools import cached_property
 
 import numpy as np
 
-from volweave.gp.evidence import whitener
 from volweave.market.curves import from_now
 from volweave.market.observations import Observations
 from volweave.models.mtgp.movement import Alternative, Movement
 from volweave.models.mtgp.passage import OpenEvent, Passage, event_variance, passage, trading_clock
 from volweave.models.mtgp.shape_prior import MovePrior, ShapePrior
-from volweave.numerics.arrays import Floats
+from volweave.models.mtgp.surprise import NO_DOUBT, Doubt, Testimony, student
+from volweave.numerics.arrays import Floats, log_sum
 from volweave.surface.data import SurfaceData
 from volweave.surface.inferred import Event, still_to_come
 from volweave.surface.joint_error import JointError
 from volweave.surface.moved import Moved, atm_variance
 
 SURE = 0.98  # the most that the calendar alone can say of an event, until its window has closed
-FREEDOM = 3  # of the Student-t laws under which the spot's jump and the quotes are judged
 WITNESSES = 40  # quotes that are asked whether an event has come
 QUOTE_ERROR, SPREAD_ERROR = 0.01, 0.3  # of ln vol, and of the half-spread
 LEAST_RISE = 0.3  # the share of its forward variance that a period keeps, whatever the spot does
@@ -46,6 +45,7 @@ class Earlier:
 class Forecast:
     movement: Movement
     error: JointError
+    reversion: Floats  # the weights on SABR, at the points of that error's band
     events: list[Event]  # those still to come
     notes: list[str]
 
@@ -56,11 +56,6 @@ class Forecast:
 
 def _chance(log_odds: float) -> float:
     return float(np.exp(-np.logaddexp(0, -log_odds)))
-
-
-def _student(squares: float, count: int) -> float:
-    """The log density, but for constants and the determinant."""
-    return -(FREEDOM + count) / 2 * float(np.log1p(squares / FREEDOM))
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,30 +105,31 @@ class _Outlook:
             alternatives.append(Alternative(self._following(theta, np.sqrt(self.passage.spent)), theta, 1.0))
         return alternatives
 
-    def movement(self, chances: Floats, wrong: float = 0.0) -> Movement:
-        """Given the chances that each open event has come, and that the earlier surface is wrong."""
+    def movement(self, chances: Floats, doubt: Doubt = NO_DOUBT) -> Movement:
+        """Given the chances that each open event has come."""
         earlier, prior, times, theta = self.earlier, self.prior, self.passage.times, self._theta(chances)
         squared_move = self.passage.spent if self.spot_move is None else self.spot_move**2
         surprise = squared_move / (self._daily_variance + chances @ [one.variance for one in self.passage.events])
         days = self.passage.days + prior.night_days * self.passage.has_night + (not earlier.is_dated)
-        days += prior.spot_days * float(surprise) + prior.wrong_days * wrong
+        days += prior.spot_days * float(surprise) + prior.wrong_days * doubt.everywhere
         alternatives = self._alternatives(chances, theta)
-        alternatives += [Alternative(np.exp(2 * prior.wrong_level) * theta, theta, np.sqrt(wrong))] * bool(wrong)
+        if doubt.everywhere:
+            alternatives.append(Alternative(np.exp(2 * doubt.size) * theta, theta, np.sqrt(doubt.everywhere)))
         moved = Moved(
             earlier.surface.spline, earlier.elapsed, times, self._following(theta, self.spot_move or 0), 0 * times
         )
-        return Movement(moved, earlier.error, prior, float(days), float(chances.sum()), alternatives)
+        local = doubt.size * np.sqrt(doubt.locally)
+        return Movement(moved, earlier.error, prior, float(days), float(chances.sum()), alternatives, local_std=local)
 
-    def _quotes_likelihood(self, chances: Floats, quotes: Observations, wrong: float = 0.0) -> float:
-        movement = self.movement(chances, wrong)
+    def _testimony(self, chances: Floats, quotes: Observations, doubt: Doubt = NO_DOUBT) -> Testimony:
+        movement = self.movement(chances, doubt)
         noise = QUOTE_ERROR**2 + (SPREAD_ERROR * quotes.half_spread / quotes.vol) ** 2
-        whiten = whitener(movement.covariance(quotes.k, quotes.expiry) + np.diag(noise))
-        misses = whiten @ np.log(quotes.vol**2 * quotes.expiry / movement.moved(quotes.k, quotes.expiry)) / 2
-        return float(np.log(whiten.diagonal()).sum()) + _student(float(misses @ misses), len(misses))
+        misses = np.log(quotes.vol**2 * quotes.expiry / movement.moved(quotes.k, quotes.expiry)) / 2
+        return Testimony(misses, movement.covariance(quotes.k, quotes.expiry) + np.diag(noise))
 
     def _jump_likelihood(self, added: float) -> float:
         variance = self.prior.ordinary_jump * self.passage.spent + added + 1e-12
-        return 0.0 if self.spot_move is None else _student(self.spot_move**2 / variance, 1) - np.log(variance) / 2
+        return 0.0 if self.spot_move is None else student(self.spot_move**2 / variance, 1) - np.log(variance) / 2
 
     def chances(self, quotes: Observations) -> Floats:
         """That each open event has come."""
@@ -145,17 +141,22 @@ class _Outlook:
             odds = np.log(chance / (1 - chance)) + self._jump_likelihood(one.variance) - self._jump_likelihood(0.0)
             if len(quotes):
                 has, has_not = (np.where(np.arange(len(chances)) == i, sure, chances) for sure in (1.0, 0.0))
-                odds += self._quotes_likelihood(has, quotes) - self._quotes_likelihood(has_not, quotes)
+                odds += self._testimony(has, quotes).likelihood - self._testimony(has_not, quotes).likelihood
             chances[i] = _chance(odds)
         return chances
 
-    def chance_of_wrong(self, chances: Floats, quotes: Observations) -> float:
-        """A few surprising quotes may not settle it, and must then widen the band where there are none."""
+    def doubt(self, chances: Floats, quotes: Observations) -> Doubt:
+        """A few surprising quotes may not settle what is wrong, and must then widen the band where there are none."""
         if not len(quotes):
-            return 0.0
-        chance = max(self.prior.wrong_chance * min(self.movement(chances).days, 1), self.prior.least_wrong_chance)
-        wrong, right = (self._quotes_likelihood(chances, quotes, sure) for sure in (1.0, 0.0))
-        return _chance(np.log(chance / (1 - chance)) + wrong - right)
+            return NO_DOUBT
+        prior, right = self.prior, self._testimony(chances, quotes)
+        chance = max(prior.wrong_chance * min(self.movement(chances).days, 1), prior.least_wrong_chance)
+        size = max(prior.wrong_level, float(np.median(np.abs(right.misses))))
+        everywhere, locally = (self._testimony(chances, quotes, Doubt(*way, size)) for way in ((1, 0), (0, 1)))
+        logs = np.log([1 - chance, chance, prior.local_chance]) + [x.likelihood for x in (right, everywhere, locally)]
+        logs[0] = np.logaddexp(logs[0], np.log(prior.local_chance / size) + right.likelihood_but_one)
+        _, of_everywhere, of_locally = np.exp(logs - log_sum(logs)).tolist()
+        return Doubt(of_everywhere, of_locally, float(np.sqrt(np.mean(right.misses**2))))
 
 
 def _with_declared(earlier: Earlier, declared: Floats, shape: ShapePrior) -> SurfaceData:
@@ -202,13 +203,14 @@ def forecast(
     )
     quotes = quotes.take(np.unique(np.linspace(0, len(quotes) - 1, min(len(quotes), WITNESSES)).astype(int)))
     chances, opened = outlook.chances(quotes), outlook.passage.events
-    movement = replace(outlook.movement(chances, outlook.chance_of_wrong(chances, quotes)), reverts=len(quotes) > 0)
+    doubt = outlook.doubt(chances, quotes)
+    movement = replace(outlook.movement(chances, doubt), reverts=len(quotes) > 0)
     expiries = from_now(earlier.error.band.expiries, elapsed)
     spent = [one.event for one, chance in zip(opened, chances, strict=True) if chance > 0.5]
     events = still_to_come([event for event in surface.events if event not in spent], elapsed)
     return Forecast(
         movement,
-        movement.joint_error(expiries[expiries > 0]),
+        *movement.tabulated(expiries[expiries > 0]),
         [replace(event, earliest=max(event.earliest, 0.0)) for event in events],
-        _notes(surface, opened, chances),
+        _notes(surface, opened, chances) + doubt.notes,
     )

@@ -9,7 +9,7 @@ from volweave.models.mtgp.field import Field, Scaling
 from volweave.models.mtgp.objective import LEAST_NOISE, Decoded, Objective
 from volweave.models.mtgp.shape_prior import NoisePrior
 from volweave.models.mtgp.training import TrainingSet
-from volweave.numerics.arrays import Bools, Floats, Ints, runs
+from volweave.numerics.arrays import Bools, Floats, Ints, runs, slots_of
 
 NOISES = ("spread", "floor")
 SAMPLE_SIZE = 180
@@ -53,7 +53,7 @@ def _expected(field: Field, name: str) -> float:
 
 def _objective(data: TrainingSet, rows: Ints) -> Objective:
     field, noise = data.field, data.field.shape.noise
-    times, slot = np.unique(data.quotes.expiry[rows], return_inverse=True)
+    times, slot = slots_of(data.quotes.expiry[rows])
     at, design = field.coordinates(times), data.points.design[rows]
     grams = [term.gram(design, at, slot) for term, _ in field.terms.values()]
     by_spread, by_floor = (_expected(field, name) for name in NOISES)

@@ -140,7 +140,7 @@ def fit_mtgp(problem: Problem) -> Estimate:
         notes=notes + (expected.notes if expected else []),
         sabr_vol=sabr.vol,
         posterior=posterior,
-        std_given_carry=conditioned.given_carry().error_std if data.field.carry_factors else None,
+        tabulate=conditioned.tabulate,
         revision=findings.carry_revision(conditioned, data, carry),
         events=events,
         left_out=LeftOut(quotes.rows, predicted, predicted * conditioned.left_out_std),

@@ -11,7 +11,6 @@ from volweave.numerics.arrays import Floats
 from volweave.surface.band import NARROWEST, WIDEST, Band, band_points, band_times
 from volweave.surface.joint_error import LOCAL_IN_TIME, WING_SCALE, JointError, log_years
 from volweave.surface.moved import Moved
-from volweave.surface.total_variance import on_grid
 
 LARGEST_GAIN = 4.0  # on an error, as the variance that it is a share of runs out
 LEAST_RESPONSE, MOST_RESPONSE = 0.15, 1.3  # of a point's ln vol to that at the money
@@ -41,6 +40,7 @@ class Movement:
     days: float  # the variance of the move, in trading days
     events: float  # how many are expected to have passed
     alternatives: list[Alternative]  # at `moved.times`
+    local_std: float = 0.0  # of ln vol, added to the terms that do not reach everywhere
     reverts: bool = False  # to SABR, where the old error has outgrown SABR's
 
     @property
@@ -66,15 +66,8 @@ class Movement:
             term.std_after(self.days, self.events) * np.exp(term.fading * shortness) * (1 + term.wing_growth * u * u)
             for term in self._terms
         ]
-        return _Parts(np.hstack(columns), gain * local, [response * sizes[0], *sizes[1:]], u, 1 - kept)
-
-    def std(self, k: Floats, years: Floats) -> Floats:
-        modes, local, sizes, *_ = self._parts(k, years)
-        return np.sqrt(np.vecdot(modes, modes) + np.vecdot(local, local) + np.square(sizes).sum(axis=0))
-
-    def reversion(self, band: Band) -> Floats:
-        """A table at the points of this band."""
-        return on_grid(lambda *at: self._parts(*at).reversion, band_points(band.total_vols), band_times(band.expiries))
+        sizes = [response * sizes[0], *(np.sqrt(size**2 + self.local_std**2 / 2) for size in sizes[1:])]
+        return _Parts(np.hstack(columns), gain * local, sizes, u, 1 - kept)
 
     def covariance(self, k: Floats, years: Floats) -> Floats:
         (modes, local, sizes, u, _), time = self._parts(k, years), log_years(years)
@@ -85,11 +78,15 @@ class Movement:
             )
         return covariance
 
-    def joint_error(self, expiries: Floats) -> JointError:
+    def tabulated(self, expiries: Floats) -> tuple[JointError, Floats]:
+        """The error, and the weights on SABR at the points of its band."""
         total_vols = np.sqrt(self.moved(0 * expiries, expiries))
-        table = on_grid(self.std, band_points(total_vols), band_times(expiries)).clip(NARROWEST, WIDEST)
-        return JointError.of(
-            Band(expiries, total_vols, table),
-            self.covariance,
-            lambda *at: self._parts(*at).modes[:, : self.earlier.shared],
-        )
+        k = band_points(total_vols)
+        modes, local, sizes, _, reversion = self._parts(k.ravel(), band_times(expiries).repeat(k.shape[1]))
+        std = np.sqrt(np.vecdot(modes, modes) + np.vecdot(local, local) + np.square(sizes).sum(axis=0))
+        band = Band(expiries, total_vols, std.reshape(k.shape).clip(NARROWEST, WIDEST))
+        error = JointError.of(band, self.covariance, lambda *at: self._parts(*at).modes[:, : self.earlier.shared])
+        return error, reversion.reshape(k.shape)
+
+    def joint_error(self, expiries: Floats) -> JointError:
+        return self.tabulated(expiries)[0]

@@ -1,7 +1,8 @@
 """The default model, given the quotes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,11 +14,11 @@ from volweave.gp.separable import Term, posterior_mean
 from volweave.gp.smoother import regression
 from volweave.market.clock import Clock
 from volweave.market.observations import Coverage
-from volweave.models.mtgp.field import Field
+from volweave.models.mtgp.field import Field, Points
 from volweave.models.mtgp.learning import Hyperparameters
 from volweave.models.mtgp.objective import LEAST_NOISE
 from volweave.models.mtgp.training import TrainingSet
-from volweave.numerics.arrays import Bools, Floats, by_slot, group_median
+from volweave.numerics.arrays import Bools, Floats, Ints, by_slot, group_median, slots_of
 from volweave.numerics.memo import by_times
 from volweave.surface.band import band_times
 
@@ -90,11 +91,13 @@ class Posterior:
         coordinates = self.field.coordinates
         return posterior_mean(self._terms, coordinates(self.times), self.loads, coordinates(times))
 
-    def vol(self, k: Floats, years: Floats) -> Floats:
-        times, slot = np.unique(years, return_inverse=True)
-        points = self.field.points(k, times, slot)
-        departure = np.vecdot(points.design, self._coefficients(times)[slot])
+    def vol_at(self, points: Points, times: Floats, slot: Ints) -> Floats:
+        departure = by_slot(points.design, self._coefficients(times)[:, :, None], slot)[:, 0]
         return np.exp(points.level + self.hyperparameters.weights @ points.sources + departure)
+
+    def vol(self, k: Floats, years: Floats) -> Floats:
+        times, slot = slots_of(years)
+        return self.vol_at(self.field.points(k, times, slot), times, slot)
 
     @cached_property
     def clock_weights(self) -> Floats:
@@ -119,7 +122,7 @@ class Posterior:
     def local_correlation(self, k: Floats, years: Floats) -> Floats:
         """Of errors that neighbours share, and that fade as the smile's detail does."""
         sabr, detail = self.field.sabr, self.field.shape.detail
-        u, log_time = sabr.at(k, *np.unique(years, return_inverse=True)).u, sabr.log_time(years)
+        u, log_time = sabr.at(k, *slots_of(years)).u, sabr.log_time(years)
         return Matern(2.5, detail.length)(u, u) * Matern(1.5, detail.time_length)(log_time, log_time)
 
     def _smoother(self, times: Floats) -> Regression:
@@ -154,7 +157,7 @@ class Posterior:
 
     def _process_covariance(self, k: Floats, years: Floats) -> Floats:
         """Equation 24."""
-        times, slot = np.unique(years, return_inverse=True)
+        times, slot = slots_of(years)
         design, count = self.field.points(k, times, slot).design, len(k)
         factors = np.eye(design.shape[1])[self.field.columns["carry"]]
         rows, slot = np.vstack([design, factors]), np.pad(slot, (0, len(factors)))
@@ -165,6 +168,12 @@ class Posterior:
         inflation, shared = self.inflation(k, years), self.shared_mid_error(years)
         process = self._process_covariance(k, years) + LEAST_NOISE**2 * np.eye(len(k))
         return np.outer(inflation, inflation) * process + np.outer(shared, shared) * self.local_correlation(k, years)
+
+
+class Tabulated(NamedTuple):
+    vol: Floats
+    std: Floats  # of ln vol
+    std_given_carry: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,20 +192,23 @@ class Conditioned:
         """Of the covariance of those factors."""
         return _carry_factor(self.covariances, self.posterior.field.columns["carry"])
 
-    def given_carry(self) -> "Conditioned":
-        """As if the carry were known."""
-        carry, covariances = self.posterior.field.columns["carry"], self.covariances
-        explained = covariances[:, :, carry] @ np.linalg.solve(covariances[0, carry, carry], covariances[:, carry])
-        return replace(self, covariances=covariances - explained)
+    def tabulate(self, k: Floats, years: Floats) -> Tabulated:
+        """The stds are the root of the diagonal of `error_covariance`, at the nearest of those times."""
+        posterior, times, carry = (
+            self.posterior,
+            band_times(self.posterior.times),
+            self.posterior.field.columns["carry"],
+        )
+        slot = np.interp(years, times, np.arange(len(times))).round().astype(int)
+        points = posterior.field.points(k, times, slot)
+        cross = by_slot(points.design, self.covariances, slot)
+        variance, shared = np.vecdot(cross, points.design), cross[:, carry] @ np.linalg.inv(self.carry_factor).T
+        stds = np.sqrt(np.maximum([variance, variance - np.vecdot(shared, shared)], 0) + LEAST_NOISE**2)
+        stds = np.sqrt((posterior.inflation(k, years) * stds) ** 2 + posterior.shared_mid_error(years) ** 2)
+        return Tabulated(posterior.vol_at(points, times, slot), *stds)
 
     def error_std(self, k: Floats, years: Floats) -> Floats:
-        """The root of the diagonal of `error_covariance`, at the nearest of those times."""
-        posterior, times = self.posterior, band_times(self.posterior.times)
-        slot = np.interp(years, times, np.arange(len(times))).round().astype(int)
-        design = posterior.field.points(k, times, slot).design
-        variance = np.vecdot(by_slot(design, self.covariances, slot), design)
-        std = np.sqrt(np.maximum(variance, 0) + LEAST_NOISE**2)
-        return np.hypot(posterior.inflation(k, years) * std, posterior.shared_mid_error(years))
+        return self.tabulate(k, years).std
 
 
 def _shared_spreads(data: TrainingSet) -> Floats:

@@ -16,7 +16,7 @@ from volweave.formulas.hagan import smile
 from volweave.market.clock import Clock, ClockParts
 from volweave.market.observations import Observations
 from volweave.models.mtgp.shape_prior import SabrPrior
-from volweave.numerics.arrays import Floats, Ints, group_median
+from volweave.numerics.arrays import Floats, Ints, group_median, slots_of
 from volweave.numerics.compiled import compiled
 from volweave.numerics.memo import by_times
 from volweave.numerics.newton import Quadratic, minimise
@@ -91,7 +91,7 @@ def _points(
 def _evaluate(prior: SabrPrior, parameters: Floats, k: Floats, slot: Ints, slots: _Slots) -> SourcePoints:
     out, jacobian, wings = np.empty((5, len(k))), np.empty((len(k), len(parameters))), [*vars(prior.wings).values()]
     _points(parameters, prior.wing_scale, np.array(wings), np.array(k), slot.astype(np.intp), *slots, out, jacobian)
-    return SourcePoints(*out, jacobian)
+    return SourcePoints._make((*out, jacobian))
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,7 +145,7 @@ class SabrSource:
         return _evaluate(self.prior, self.parameters, k, slot, self.slots(times))
 
     def vol(self, k: Floats, years: Floats) -> Floats:
-        return np.exp(self.at(k, *np.unique(years, return_inverse=True)).log_vol)
+        return np.exp(self.at(k, *slots_of(years)).log_vol)
 
     def smile_parameters(self, years: Floats) -> Floats:
         """Rows for ln alpha, atanh rho and ln xi."""
@@ -164,7 +164,7 @@ def _calibrate(
     """Iteratively reweighted Gauss-Newton under a Cauchy loss, so that bad quotes cannot steer the source."""
     span = quotes.expiry[[0, -1]]
     quotes = quotes.take(np.linspace(0, len(quotes) - 1, min(len(quotes), MOST_QUOTES)).round().astype(int))
-    times, slot = np.unique(quotes.expiry, return_inverse=True)
+    times, slot = slots_of(quotes.expiry)
     log_vol, spread = np.log(quotes.vol), quotes.half_spread / quotes.vol
     trends = prior.log_alpha, prior.skew, prior.log_xi
     trait = vol_trait(np.median(log_vol))

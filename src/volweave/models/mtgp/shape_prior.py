@@ -110,6 +110,7 @@ class MovePrior:
     distance: float = 0.003  # of a surface of the same name from the market, once a day has passed
     wrong_chance: float = 0.03  # that a surface a day old is simply wrong, or the market has turned
     least_wrong_chance: float = 1e-3
+    local_chance: float = 0.01  # that new quotes, or one of them, have gone their own way
     wrong_level: float = 0.3  # of ln vol, by which it then misses at every expiry
     wrong_days: float = 20.0  # and so many days' worth of moves
     stalest: float = 0.09  # an old error beyond this is no better than SABR's, so the smile reverts to SABR's

@@ -1,0 +1,21 @@
+"""What an earlier surface lends to quotes that cannot be read without a forward, such as vols by delta.
+
+It is only for the reading. The chain does not state it, so the fit doubts it as much as the time since calls for.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from volweave.numerics.arrays import Floats
+from volweave.quotes.timeline import Timeline
+
+
+class Lent(NamedTuple):
+    """In the user's units, with an entry for each quote."""
+
+    spot: float
+    forward: Floats
+    discount: Floats
+
+
+Lender = Callable[[Timeline, Floats, float | None], Lent | None]  # from the quotes' timeline, expiries and any spot
