@@ -3,13 +3,11 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import DATA, STRIKES, as_prices, base, needs_real_files, price_arbitrage, vols, with_spread
+from support import DATA, EXAMPLE, STRIKES, as_prices, base, needs_real_files, price_arbitrage, vols, with_spread
 
 import volweave as vw
-from volweave.api.queries import fit_of
-from volweave.arbitrage import projection, target
+from volweave.arbitrage import projection
 from volweave.numerics import interior_point
-from volweave.surface.total_variance import Predictor
 
 
 @st.composite
@@ -131,31 +129,19 @@ def test_the_projection_has_a_start_however_crossed_its_target(gap):
 def test_an_optimiser_that_stops_short_says_so(monkeypatch):
     assert "stopped short" not in vw.fit(base()).summary()
     monkeypatch.setattr(interior_point, "MOST_STEPS", 2)
+    monkeypatch.setattr(interior_point, "APPROACH_STEPS", 2)
     surface = vw.fit(base())
     assert "nearest surface with no arbitrage stopped short" in surface.summary()
     assert surface.check_arbitrage().proved
 
 
-def test_starting_from_an_earlier_answer_reaches_the_same_one_in_fewer_steps(example, monkeypatch):
-    fit, steps = fit_of(example), []
-
-    def counted(*arguments):
-        path, converged = interior_point.descend(*arguments)
-        steps.append(len(path))
-        return path, converged
-
-    monkeypatch.setattr(projection, "descend", counted)
-    band, clock, quotes = fit.surface.band, fit.posterior.clock, fit.market.observations
-    aim = target.build_target(
-        Predictor(fit.posterior.vol), band, clock, quotes.coverage, is_exact=False, calendar_order=True
-    )
-    problem = aim, target.build_cost(aim, band, quotes), clock
-    cold, _ = projection.nearest(*problem, calendar_order=True)
-    cold_steps = sum(steps)
-    warm, _ = projection.nearest(*problem, calendar_order=True, start=cold)
-    assert sum(steps) - cold_steps < 0.7 * cold_steps
-    at = fit.market.observations.with_vol.k, fit.market.observations.with_vol.expiry
-    assert (np.abs(np.log(warm(*at) / cold(*at))) / 2 < 0.5 * fit.surface.band(*at)).all()
+def test_the_ways_from_outside_and_from_inside_reach_the_same_surface(monkeypatch):
+    monkeypatch.setattr(projection, "descend", None)
+    from_outside = vw.fit(EXAMPLE)
+    monkeypatch.undo()
+    monkeypatch.setattr(interior_point, "APPROACH_STEPS", 0)
+    from_inside, quotes = vw.fit(EXAMPLE).quotes, from_outside.quotes
+    assert ((quotes.fitted_vol - from_inside.fitted_vol).abs() < 0.5 * quotes.fitted_std)[quotes.used].all()
 
 
 def test_tight_quotes_hours_apart_do_not_inflate_the_vol_beyond_the_last_expiry():

@@ -4,20 +4,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from volweave.arbitrage.conditions import FORWARD_VARIANCE_FLOOR, Conditions, typical_rises
+from volweave.arbitrage.conditions import FORWARD_VARIANCE_FLOOR, LINEAR_ROOM, Conditions, typical_rises
 from volweave.arbitrage.proof import prove
 from volweave.arbitrage.target import Target, build_cost, build_target
+from volweave.arbitrage.wings import with_rising_wings
 from volweave.formulas.ssvi import largest_eta, ssvi_variance
 from volweave.market.clock import Clock
 from volweave.market.observations import Coverage, Observations
 from volweave.numerics.arrays import Floats
-from volweave.numerics.interior_point import Cost, descend
+from volweave.numerics.interior_point import Cost, approach, descend
 from volweave.surface.band import Band
 from volweave.surface.spline import VarianceSpline
-from volweave.surface.total_variance import Pointwise, on_grid
+from volweave.surface.total_variance import Pointwise
 
 REFINEMENTS = (3, 5, 8, 12)  # samples along each side of a box that the proof fails on
-WARM_SHARES = (0.9, 0.99, 0.999)  # of the way from a safe start to an earlier answer
 LEAST_RISE = 1e-9  # of the variance so far, so that rounding cannot undo a start's calendar order
 
 
@@ -37,42 +37,49 @@ def _starts(target: Target, readings: Floats, calendar_order: bool) -> Iterator[
         yield share * smile + (1 - share) * flat
 
 
-def _towards(earlier: Pointwise, target: Target, safe: Floats) -> list[Floats]:
-    """Ever nearer to an earlier answer. That answer itself lies on the boundary, where no interior method can start."""
-    coefficients = target.basis.interpolate(on_grid(earlier, target.basis.abscissae, target.times))
-    return [safe + share * (coefficients - safe) for share in WARM_SHARES]
+def _spline(target: Target, clock: Clock, coefficients: Floats) -> VarianceSpline:
+    rate = coefficients[-2, np.abs(target.basis.abscissae).argmin()] / clock(target.times)[-2]
+    return VarianceSpline(target.basis, target.times, coefficients, float(rate), clock.times, clock.readings)
 
 
-def nearest(
-    target: Target, cost: Cost, clock: Clock, *, calendar_order: bool, start: Pointwise | None = None
+def _from_outside(
+    target: Target, cost: Cost, clock: Clock, conditions: Conditions, calendar_order: bool
+) -> VarianceSpline | None:
+    """From the target itself, which is seldom far from free of arbitrage."""
+    # A wing that fell would make the variance negative far out, where g then means nothing.
+    coefficients = with_rising_wings(target.coefficients, 3 * LINEAR_ROOM, calendar_order=calendar_order)
+    for density in REFINEMENTS:
+        if (reached := approach(cost, conditions, coefficients, conditions.room(coefficients))) is None:
+            break
+        if (proof := prove(spline := _spline(target, clock, reached))).butterfly_is_clean:
+            return spline
+        coefficients, conditions = reached, conditions.refined(proof.butterfly_failures, density)
+    return None
+
+
+def _from_inside(
+    target: Target, cost: Cost, clock: Clock, conditions: Conditions, path: list[Floats]
 ) -> tuple[VarianceSpline, bool]:
-    """A proved spline, and whether it is the nearest. Where sampled conditions prove too few, more are added.
-
-    `start` is an answer to a similar problem, which shortens the search.
-    """
-    readings = clock(target.times)
-    conditions = Conditions.of(target.basis, target.theta, readings, calendar_order=calendar_order)
-
-    def spline_of(coefficients: Floats) -> VarianceSpline:
-        rate = coefficients[-2, np.abs(target.basis.abscissae).argmin()] / readings[-2]
-        return VarianceSpline(target.basis, target.times, coefficients, float(rate), clock.times, clock.readings)
-
-    def is_feasible(coefficients: Floats) -> bool:
-        return bool(conditions(coefficients)[0].min() > 0)
-
-    path = list(_starts(target, readings, calendar_order))[::-1]
-    if start is not None:
-        path += _towards(start, target, next(filter(is_feasible, reversed(path))))
+    """From the last feasible point of a path, which starts at a sure one. So it always ends in a proved spline."""
     for density in (*REFINEMENTS, 0):
-        while not is_feasible(path[-1]):
+        while not conditions(path[-1])[0].min() > 0:
             path.pop()
         further, converged = descend(cost, conditions, path.pop())
         path += further
-        proof = prove(spline := spline_of(path[-1]))
-        if proof.butterfly_is_clean:
+        if (proof := prove(spline := _spline(target, clock, path[-1]))).butterfly_is_clean:
             return spline, converged
         conditions = conditions.refined(proof.butterfly_failures, max(density, 2))
-    return next(spline for spline in map(spline_of, reversed(path)) if prove(spline).butterfly_is_clean), False
+    splines = (_spline(target, clock, coefficients) for coefficients in reversed(path))
+    return next(spline for spline in splines if prove(spline).butterfly_is_clean), False
+
+
+def nearest(target: Target, cost: Cost, clock: Clock, *, calendar_order: bool) -> tuple[VarianceSpline, bool]:
+    """A proved spline, and whether it is the nearest. Where sampled conditions prove too few, more are added."""
+    readings = clock(target.times)
+    conditions = Conditions.of(target.basis, target.theta, readings, calendar_order=calendar_order)
+    if spline := _from_outside(target, cost, clock, conditions, calendar_order):
+        return spline, True
+    return _from_inside(target, cost, clock, conditions, list(_starts(target, readings, calendar_order))[::-1])
 
 
 def project(

@@ -8,6 +8,7 @@ import numpy as np
 from volweave.arbitrage.projection import nearest
 from volweave.arbitrage.proof import prove
 from volweave.arbitrage.target import Target, build_cost
+from volweave.arbitrage.wings import with_rising_wings
 from volweave.market.clock import Clock
 from volweave.market.observations import Observations
 from volweave.numerics.arrays import Floats
@@ -21,6 +22,7 @@ REACH = 4.5  # total vols from the money, within which the formula is matched
 PROBES = np.array([-3.0, -2, -1, 0, 1, 2])  # total vols from the money
 NARROWEST_CELL = 5e-4  # of the largest total vol; narrower ones would drown w'' in rounding
 FIRST_NODE, NEAREST_NODES = 1 / 365, 0.2 / 365  # years
+ROUNDING = 1e-13  # relative
 REPAIR_TOLERANCE = 2e-4  # of vol; a finer frame would make the search slow
 REPAIR_STD, REPAIR_WIDTH = 1e-3, 1.5  # of ln vol at the money, and the total vols at which that has doubled
 
@@ -97,12 +99,8 @@ def _refined(formula: Pointwise, frame: Frame, tolerance: float) -> Frame:
 
 def _in_order(spline: VarianceSpline, calendar_order: bool) -> VarianceSpline:
     """Interpolation can undo the order of coefficients that were nearly equal, as they are in the far wings."""
-    coefficients = spline.coefficients.copy()
-    outward = np.maximum(coefficients[:, [0, -1]] - coefficients[:, [1, -2]], 0)
-    if calendar_order:
-        coefficients, outward = np.maximum.accumulate(coefficients), np.maximum.accumulate(outward)
-        outward += 1e-13 * coefficients.max() * np.arange(len(outward))[:, None]  # more than rounding can undo
-    coefficients[:, [0, -1]] = coefficients[:, [1, -2]] + outward
+    coefficients = np.maximum.accumulate(spline.coefficients) if calendar_order else spline.coefficients
+    coefficients = with_rising_wings(coefficients, ROUNDING, calendar_order=calendar_order)
     return replace(spline, coefficients=coefficients)
 
 
@@ -112,7 +110,7 @@ def repaired(formula: Pointwise, frame: Frame, std: Pointwise, quotes: Observati
     variances = on_grid(formula, basis.abscissae, frame.times)
     target = Target(basis, frame.times, formula(0 * frame.times, frame.times), variances, basis.interpolate(variances))
     cost = build_cost(target, std, quotes)
-    spline, _ = nearest(target, cost, frame.clock, calendar_order=frame.calendar_order, start=formula)
+    spline, _ = nearest(target, cost, frame.clock, calendar_order=frame.calendar_order)
     return replace(spline, tail_rate=sampled(formula, frame).tail_rate)
 
 

@@ -45,6 +45,16 @@ def _continue_wing(x: Floats, w: Floats, quoted: Floats, calendar_order: bool) -
     w[:] = tail
 
 
+def with_rising_wings(coefficients: Floats, margin: float, *, calendar_order: bool) -> Floats:
+    """With outward slopes that are positive, and that steepen from node to node if need be, by this relative margin."""
+    coefficients, inner = coefficients.copy(), coefficients[:, [1, -2]]
+    outward, least = np.maximum(coefficients[:, [0, -1]] - inner, 0), 2 * margin * np.abs(inner)
+    least = np.cumsum(least, axis=0) if calendar_order else least
+    spare = np.maximum(outward - least, 0)
+    coefficients[:, [0, -1]] = inner + least + (np.maximum.accumulate(spare) if calendar_order else spare)
+    return coefficients
+
+
 def continue_wings(k: Floats, variances: Floats, lowest: Floats, highest: Floats, *, calendar_order: bool) -> None:
     """Replace the far wings in place. `lowest` and `highest` are the k quoted at each node."""
     centre = int(np.abs(k).argmin())
