@@ -131,8 +131,9 @@ def _tagged_sides(names: list[str], spellings: Mapping[str, list[str]], chosen: 
     """Of columns such as call_bid and P_ASK."""
     found = []
     for sign, words in _SIDE_WORDS.items():
+        present = [word for word in words if any(name.startswith(word) or name.endswith(word) for name in names)]
         tagged = {
-            name: [joined for s in spellings[name] for word in words for joined in (word + s, s + word)]
+            name: [joined for s in spellings[name] for word in present for joined in (word + s, s + word)]
             for name in QUOTED_FIELDS
         }
         tagged["price"].append(words[0])

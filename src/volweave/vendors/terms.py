@@ -34,7 +34,8 @@ def find_terms(table: Table, side: Side, options: ReadOptions) -> tuple[Side, Te
     needs_day = not fields.keys() & {"expiry", "years", "days"}
     is_tried = {"symbol": True, "label": needs_kind or needs_day or "strike" not in fields, "strike": needs_kind}
     for name in (name for name, is_so in is_tried.items() if is_so and name in fields):
-        column = Column(table, fields[name])
+        if (column := Column(table, fields[name])).is_numeric:
+            continue
         terms = read_symbols(column, options.get("date_order"), needs_kind=needs_kind, needs_day=needs_day)
         if terms is not None:
             return side._replace(positions=fields | {"symbol": fields[name]}), terms
