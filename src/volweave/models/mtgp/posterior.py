@@ -244,7 +244,9 @@ def condition(data: TrainingSet, hyperparameters: Hyperparameters, outliers: Boo
     if field.carry_factors:
         # Conditioning on factors of zero gives the same mean as the prior under which zero is expected.
         loads, _ = smoother.solve(departures + prior_variance * data.carry_loadings @ shift)
-    kept = field.shape.band.kept_carry**2 * (data.is_one_sided or data.is_american) * bool(field.carry_factors)
+    band, is_blind = field.shape.band, data.is_one_sided and not field.continues
+    kept = band.kept_one_sided if is_blind else band.kept_carry * (data.is_one_sided or data.is_american)
+    kept = kept**2 * bool(field.carry_factors)
     observed = Observed(
         quotes.k, quotes.expiry, noise, data.exposures, _shared_spreads(data), float(np.median(quotes.vol)), kept
     )
