@@ -9,15 +9,16 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import pandas as pd
 
 from benchmarks.timing import Row, milliseconds
-from volweave.lab.simulated import listed_chain
+from volweave.lab.simulated import listed_stock
 
-BATCH_CHAINS = 2000
+BATCH_CHAINS = 5000
 _PLAIN_LOOP = """
 import pathlib, sys, pandas, volweave
-for name, chain in pandas.read_csv(sys.argv[1]).groupby("underlying"):
+for name, chain in pandas.read_parquet(sys.argv[1]).groupby("underlying"):
     volweave.fit(chain).save(pathlib.Path(sys.argv[2], name + ".json"))
 """
 # A child's peak memory starts from its parent's, so a small process stands between.
@@ -59,24 +60,29 @@ def command(file: Path) -> Iterator[Row]:
         )
 
 
+def _market(count: int) -> pd.DataFrame:
+    """Most listed names have a few expiries and strikes, and a few have thousands of quotes."""
+    sizes = np.exp(np.random.default_rng(0).normal(0, 0.45, count))
+    shapes = np.clip(np.outer(sizes, (7, 16)), (3, 6), (28, 90)).astype(int).tolist()
+    return pd.concat(listed_stock(expiries, strikes, seed=seed) for seed, (expiries, strikes) in enumerate(shapes))
+
+
 def batch(_: Path) -> Iterator[Row]:
-    chains = [listed_chain(6, 5, seed=seed) for seed in range(50)]
     with TemporaryDirectory() as name:
         folder = Path(name)
         for count in (BATCH_CHAINS // 10, BATCH_CHAINS):
-            panel = pd.concat(chains[n % len(chains)].assign(underlying=f"N{n}") for n in range(count))
-            panel.to_csv(folder / f"{count}.csv", index=False)
+            (panel := _market(count)).to_parquet(folder / f"{count}.parquet", index=False)
 
         def run(count: int, workers: int) -> tuple[float, float]:
             output = folder / f"{count}-{workers}"
             return _seconds_and_megabytes(
-                "-m", "volweave", "batch", folder / f"{count}.csv", "-o", output, "--workers", workers
+                "-m", "volweave", "batch", folder / f"{count}.parquet", "-o", output, "--workers", workers
             )
 
         one, two, tenth = run(BATCH_CHAINS, 1), run(BATCH_CHAINS, 2), run(BATCH_CHAINS // 10, 2)
-        loop = _seconds_and_megabytes("-c", _PLAIN_LOOP, folder / f"{BATCH_CHAINS}.csv", folder)
-    work = f"{BATCH_CHAINS:,} thin chains"
-    yield Row(f"{work}, one worker", one[0], "a plain loop", loop[0], "s")
+        loop = _seconds_and_megabytes("-c", _PLAIN_LOOP, folder / f"{BATCH_CHAINS // 10}.parquet", folder)
+    work = f"{BATCH_CHAINS:,} stocks, {len(panel):,} quotes"
+    yield Row(f"{work}, one worker", one[0], "a plain loop of a tenth, times ten", 10 * loop[0], "s")
     yield Row(f"{work}, two workers", two[0], "one worker", one[0], "s")
     yield Row(f"{work}, two workers", two[0], "a tenth as many", tenth[0], "s")
     yield Row(f"{work}, two workers", two[1], "a tenth as many", tenth[1], "MB")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,7 @@ from volweave.models.paper.objective import START, PaperObjective
 from volweave.numerics.normal import pdf
 
 MILLION = 1_000_000
+SCALINGS = ((30, 60), (30, 600)), ((30, 60), (300, 60)), ((100, 60), (1000, 60)), ((100, 250), (100, 2500))
 
 
 def vol_table(source: object) -> pd.DataFrame:
@@ -33,13 +35,23 @@ def vol_table(source: object) -> pd.DataFrame:
 
 def fit(file: Path) -> Iterator[Row]:
     table = vol_table(file)
-    work = f"Fit and prove {len(table):,} quotes"
-    yield Row(
-        work,
-        milliseconds(lambda: vw.fit(table)),
-        "QuantLib SABR by slice",
-        milliseconds(lambda: peers.quantlib_sabr(table)),
-    )
+    work, ours = f"Fit and prove {len(table):,} quotes", milliseconds(lambda: vw.fit(table))
+    yield Row(work, ours, "QuantLib SABR by slice", milliseconds(lambda: peers.quantlib_sabr(table)))
+    yield Row(work, ours, "stochastic-rs SVI by slice", milliseconds(lambda: peers.rust_svi(table)))
+
+
+def update(file: Path) -> Iterator[Row]:
+    """Five minutes later, with vols a fiftieth of a point higher or the spot 0.1% up or down."""
+    table = vol_table(file)
+    surface, whole = vw.fit(table), milliseconds(lambda: vw.fit(table))
+    later: dict[str, Any] = {"as_of": surface.as_of and surface.as_of + pd.Timedelta("5min")}
+    few = table.sample(12, random_state=0).drop(columns="as_of", errors="ignore")
+    few[["bid_vol", "vol", "ask_vol"]] += 2e-4
+    few["expiry"] -= 5 / (365 * 24 * 60) * bool(surface.as_of)
+    yield Row("Update with 12 quotes", milliseconds(lambda: surface.update(few, **later)), "our whole fit", whole)
+    for move in (0.001, -0.001):
+        ours = milliseconds(partial(surface.update, spot=surface.spot * (1 + move), **later))
+        yield Row(f"Update with a spot {move:+.1%}", ours, "our whole fit", whole)
 
 
 def thin(file: Path) -> Iterator[Row]:
@@ -73,8 +85,18 @@ def queries(file: Path) -> Iterator[Row]:
             "our vol",
             ours,
         )
-    one_by_one = milliseconds(lambda: [surface.vol(strike=k, expiry=t) for t, k in points[:100_000]])
-    yield Row("One scalar vol query", one_by_one / 100, "QuantLib from Python", theirs / 1000, "µs")
+
+    def one_by_one(name: str, points: list[tuple[Any, float]]) -> float:
+        query = getattr(surface, name)
+        return 1e3 * milliseconds(lambda: [query(strike=k, expiry=t) for t, k in points]) / len(points)
+
+    one_vol = one_by_one("vol", some := points[:50_000])
+    yield Row("One scalar vol query", one_vol, "QuantLib from Python", theirs / 1000, "µs")
+    for name in ("vol_std", "price", "greeks"):
+        yield Row(f"One scalar {name} query", one_by_one(name, some), "our scalar vol", one_vol, "µs")
+    if surface.as_of:
+        dated = [(str((surface.as_of + pd.Timedelta(days=int(365 * t) + 1)).date()), k) for t, k in some]
+        yield Row("One scalar vol query by date", one_by_one("vol", dated), "our scalar vol", one_vol, "µs")
 
 
 def inversion(_: Path) -> Iterator[Row]:
@@ -106,9 +128,8 @@ def reading(file: Path) -> Iterator[Row]:
     )
 
 
-def american(file: Path) -> Iterator[Row]:
-    """Both sides invert the same mids on known curves. A European chain is priced as American first."""
-    surface = vw.fit(file)
+def priced_quotes(surface: vw.Surface) -> pd.DataFrame:
+    """The quotes that have a vol, with their American prices and all else that an inversion starts from."""
     quotes = surface.quotes[surface.quotes.vol.notna() & (surface.quotes.expiry > 1 / 365)]
     at = {"strike": quotes.strike, "expiry": quotes.expiry, "kind": quotes.kind}
     is_american = (quotes.exercise == "american").any()
@@ -116,7 +137,12 @@ def american(file: Path) -> Iterator[Row]:
     vol = vw.implied_vol(price=price, forward=quotes.forward, discount=quotes.discount, **at)
     total_vol, unit = vol * np.sqrt(quotes.expiry), quotes.forward * quotes.discount
     vega = unit * pdf(total_vol / 2 - quotes.log_moneyness / total_vol) * np.sqrt(quotes.expiry)
-    quotes = quotes.assign(price=price, european_vol=vol, vega=vega, share=price / unit).dropna(subset="vega")
+    return quotes.assign(price=price, european_vol=vol, vega=vega, share=price / unit).dropna(subset="vega")
+
+
+def american(file: Path) -> Iterator[Row]:
+    """Both sides invert the same mids on known curves. A European chain is priced as American first."""
+    quotes = priced_quotes(surface := vw.fit(file))
     curves, years = imply_market(vw.read_chain(file)).curves, quotes.expiry.to_numpy()
     prices = np.outer((np.nan, 1, np.nan), quotes.share)
     terms = np.exp(quotes.log_moneyness.to_numpy()), np.where(quotes.kind == "call", 1.0, -1.0)
@@ -140,13 +166,9 @@ def paper(_: Path) -> Iterator[Row]:
 
 
 def scaling(_: Path) -> Iterator[Row]:
-    small = partial(vw.fit, listed_chain(30, 60))
-    for what, chain in (("quotes", listed_chain(30, 600)), ("expiries", listed_chain(300, 60))):
+    """From a common size, and up to the limits."""
+    for size, larger in SCALINGS:
+        small, large = (partial(vw.fit, listed_chain(*shape, longest=3650)) for shape in (size, larger))
+        work, against = ("{:,} expiries of {:,} strikes".format(*shape) for shape in (larger, size))
         for measure, unit in ((milliseconds, "ms"), (megabytes, "MB")):
-            yield Row(
-                f"Ten times the {what}",
-                measure(partial(vw.fit, chain)),
-                "30 expiries of 60 strikes",
-                measure(small),
-                unit,
-            )
+            yield Row(work, measure(large), against, measure(small), unit)

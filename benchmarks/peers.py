@@ -31,6 +31,16 @@ def quantlib_sabr(table: pd.DataFrame) -> list[float]:
     return alphas
 
 
+def rust_svi(table: pd.DataFrame) -> list[tuple[float, ...]]:
+    """SVI by slice, from stochastic-rs."""
+    from stochastic_rs import SviCalibrator
+
+    return [
+        SviCalibrator(np.log(smile.strike / smile.forward).tolist(), (smile.vol**2 * years).tolist()).params()
+        for years, smile in table.groupby("expiry")
+    ]
+
+
 def sklearn_gp(table: pd.DataFrame) -> GaussianProcessRegressor:
     inputs = np.column_stack([np.log(table.strike / table.forward) / np.sqrt(table.expiry), np.log(table.expiry)])
     kernel = kernels.ConstantKernel() * kernels.Matern([1.0, 2.0], (0.05, 100), nu=2.5) + kernels.WhiteKernel(
