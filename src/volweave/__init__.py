@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from volweave.models.paper.settings import PaperSettings as PaperSettings
     from volweave.quotes.chain import Chain as Chain
 
-__version__ = "0.2.0.dev0"
+__version__ = "0.2.0"
 
 # Imported on first use, so that `volweave --help` loads no numerical library.
 _HOMES = {

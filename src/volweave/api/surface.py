@@ -3,7 +3,7 @@
 import copy
 import os
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -107,10 +107,7 @@ class Surface(Queries):
         deltas = None if delta is None else np.broadcast_to(numbers("delta", delta), points.shape[1:]).ravel()
         return Surface(moving.with_marks(self._fit, k, years, vols, deltas))
 
-    def shift(
-        self, *, spot: float = 0.0, vol: float = 0.0, days: float = 0.0,
-        sticky: Literal["strike", "moneyness"] | float = "strike",
-    ) -> "Surface":  # fmt: skip
+    def shift(self, *, spot: float = 0.0, vol: float = 0.0, days: float = 0.0, sticky: Sticky = "strike") -> "Surface":
         """A proved what-if: `days` pass, then the spot moves by this share of itself, and `vol` is added everywhere.
 
         As the spot moves, the vol stays put at each strike or at each moneyness, or moves by a skew-stickiness ratio,

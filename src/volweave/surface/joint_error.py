@@ -97,6 +97,10 @@ class JointError:
     modes: Floats  # [time, coefficient of BASIS, mode]
     shared: int  # so many of the first modes are also the first factors of the carry's error
 
+    def __post_init__(self) -> None:
+        if self.modes.shape[:-1] != (len(self.times), BASIS.size):  # as a compiled loop reads them
+            raise ValueError("the modes have the wrong shape")
+
     @classmethod
     def local(cls, band: Band) -> "JointError":
         """Where nothing but the band is known."""

@@ -104,6 +104,10 @@ class SabrSource:
     levels: Floats  # the factor on the variance at each
     decrement: float = 0.0  # of its calibration, where that ended
 
+    def __post_init__(self) -> None:
+        if self.parameters.shape != (SMILE_PARAMETERS + len(self.parts.weighed),):  # as a compiled loop reads them
+            raise ValueError("SABR's parameters have the wrong shape")
+
     @cached_property
     def _diffusion_clock(self) -> Clock:
         return self.parts.without_events()
