@@ -4,19 +4,25 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
 import volweave as vw
-from volweave.cli.reading import Events, NoEvents, declared_events
-from volweave.cli.running import FOUND_FAULT, AsJson, CalendarOrder, ShapeFile, as_flags, printable, progress_bar
-
-LISTED_FAILURES = 10
+from volweave.cli.arguments import (
+    AsJson,
+    CalendarOrder,
+    Events,
+    Inputs,
+    NoEvents,
+    ShapeFile,
+    Workers,
+    declared_events,
+)
+from volweave.cli.outputs import print_failures
+from volweave.cli.running import FOUND_FAULT, progress_bar
 
 
 def batch(
-    inputs: Annotated[
-        list[Path], Argument(metavar="INPUT...", help="Files, folders or panel files.", show_default=False)
-    ],
+    inputs: Inputs,
     reading: dict[str, Any],
     output: Annotated[
         Path, Option("--output", "-o", help="The folder for the surfaces and tables.", show_default=False)
@@ -37,9 +43,7 @@ def batch(
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="A Dask scheduler whose workers share these folders.")
     ] = None,
-    workers: Annotated[
-        int | None, Option(min=1, help="Local workers. The default is one a core, as memory allows.")
-    ] = None,
+    workers: Workers = None,
     calendar_order: CalendarOrder = None,
     as_json: AsJson = False,
 ) -> None:
@@ -54,7 +58,7 @@ def batch(
             raise vw.InputError(f"--{name} contradicts --{name[:-1]} and --no-{name}. Give one of them.")
         if table:
             options[name] = table
-    fit_batch = vw.fit_batch
+    fit_batch = vw.fit_batch  # a lazy import, which must fail before the bar is drawn if the extra is missing
     with progress_bar("Fitting") as advance:
         summary = fit_batch(
             inputs, output, chain_days=chain_days, scheduler=scheduler, workers=workers, calendar_order=calendar_order,
@@ -68,6 +72,5 @@ def batch(
             f"{(summary.status == status).sum():,} {status}" for status in ("fitted", "unchanged", "failed")
         )
         print(f"{counts}; {summary.is_poor.sum():,} flagged as poor fits. See {output / 'index.html'}")
-        for row in failed.head(LISTED_FAILURES).itertuples():
-            print(printable(f"  {row.name} {row.date}: {as_flags(row.error)}"))
+        print_failures((f"{row.name} {row.date}", row.error) for row in failed.itertuples())
     raise typer.Exit(FOUND_FAULT if len(failed) else 0)

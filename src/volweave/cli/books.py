@@ -7,9 +7,18 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 import volweave as vw
-from volweave.cli.reading import Sticky, read_options, stickiness_of
-from volweave.cli.running import AsJson, as_flags, printable, say
-from volweave.cli.surfaces import Output, number_list, put_table
+from volweave.cli.arguments import (
+    AsJson,
+    Output,
+    Sticky,
+    SurfaceFile,
+    number_list,
+    options_under,
+    stickiness_of,
+)
+from volweave.cli.outputs import put_table
+from volweave.cli.reading import read_options
+from volweave.cli.running import as_flags, printable, say
 from volweave.storage.targets import check_outputs
 
 if TYPE_CHECKING:
@@ -18,19 +27,18 @@ if TYPE_CHECKING:
     from volweave.numerics.arrays import Floats
     from volweave.quotes.book import Book
 
-
-def _option(text: str, metavar: str | None = None) -> Any:
-    return Option(help=text, metavar=metavar, rich_help_panel="Where the book is silent", show_default=False)
-
+_option = options_under("Where the book is silent")
 
 BookFile = Annotated[
     Path, Argument(metavar="BOOK", help="A file of positions, or - for standard input.", show_default=False)
 ]
-Underlying = Annotated[str | None, _option("Picks the positions on one name.", "NAME")]
-Exercise = Annotated[Literal["european", "american"] | None, _option("Exercise style.")]
-Columns = Annotated[list[str] | None, _option("What a column holds, as in 'Net=quantity'. Repeatable.", "YOURS=OURS")]
-DateOrder = Annotated[Literal["mdy", "dmy", "ymd"] | None, _option("How to read 01/02/03.")]
-Decimal = Annotated[Literal[".", ","] | None, _option("The decimal mark.")]
+Underlying = Annotated[str | None, _option(text="Picks the positions on one name.", metavar="NAME")]
+Exercise = Annotated[Literal["european", "american"] | None, _option(text="Exercise style.")]
+Columns = Annotated[
+    list[str] | None, _option(text="What a column holds, as in 'Net=quantity'. Repeatable.", metavar="YOURS=OURS")
+]
+DateOrder = Annotated[Literal["mdy", "dmy", "ymd"] | None, _option(text="How to read 01/02/03.")]
+Decimal = Annotated[Literal[".", ","] | None, _option(text="The decimal mark.")]
 DEFAULT_SPOTS, DEFAULT_VOLS = "-0.1,-0.05,-0.02,0,0.02,0.05,0.1", "-0.02,0,0.02"
 MOST_SCENARIOS = 1000
 
@@ -79,7 +87,7 @@ def _figure(number: float) -> str:
 
 
 def risk(
-    surface: Annotated[Path, Argument(metavar="SURFACE", help="A saved surface.", show_default=False)],
+    surface: SurfaceFile,
     book: BookFile,
     spot: Annotated[str, Option(metavar="LIST", help="The ladder's relative moves of the spot.")] = DEFAULT_SPOTS,
     vol: Annotated[str, Option(metavar="LIST", help="The ladder's moves of the vols, as decimals.")] = DEFAULT_VOLS,

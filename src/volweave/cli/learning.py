@@ -6,35 +6,37 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 import volweave as vw
-from volweave.cli.batch import LISTED_FAILURES
-from volweave.cli.running import AsJson, as_flags, printable, progress_bar, say
+from volweave.cli.arguments import (
+    AsJson,
+    Inputs,
+    Workers,
+)
+from volweave.cli.outputs import print_failures
+from volweave.cli.running import printable, progress_bar, say
 from volweave.storage.targets import check_outputs, files_read
 
 
 def learn(
-    inputs: Annotated[
-        list[Path], Argument(metavar="INPUT...", help="Files, folders or panel files.", show_default=False)
-    ],
+    inputs: Inputs,
     reading: dict[str, Any],
     output: Annotated[Path, Option("--output", "-o", help="Save the prior here, as JSON.", show_default=False)],
     from_scratch: Annotated[
         bool, Option("--from-scratch", help="Start from the figures set by hand, not from volweave's own prior.")
     ] = False,
-    workers: Annotated[
-        int | None, Option(min=1, help="Local workers. The default is one a core, as memory allows.")
-    ] = None,
+    workers: Workers = None,
     as_json: AsJson = False,
 ) -> None:
-    """Learn a prior from many chains, for the --shape of fit and batch, and report its gain on some held out.
+    """Learn a prior from many chains, for the --shape of fit, update and batch, and report its gain on some held out.
 
     Example: volweave learn history/ -o shape.json
     """
     from volweave.storage.shape_file import is_shape_file
 
-    learn_shape, target = vw.learn, output.expanduser()
+    learn_shape = vw.learn  # a lazy import, so a missing extra is reported first
+    target = output.expanduser()
     check_outputs(files_read(inputs, reading), output)
     is_among_inputs = any(target.resolve().is_relative_to(path.expanduser().resolve()) for path in inputs)
     if is_among_inputs and target.is_file() and not is_shape_file(target):
@@ -55,8 +57,7 @@ def learn(
         print(json.dumps(asdict(shape.learned), indent=2))
     else:
         print(printable(shape.summary()))
-        if left_out := list(shape.learned.left_out.items()):
+        if left_out := shape.learned.left_out:
             print(f"Left out: {len(left_out):,}. With --json, all are listed.")
-        for place, reason in left_out[:LISTED_FAILURES]:
-            print(printable(f"  {place}: {as_flags(reason)}"))
+        print_failures(left_out.items())
     say(f"Wrote {output}")

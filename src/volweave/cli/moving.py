@@ -6,9 +6,22 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import volweave as vw
-from volweave.cli.reading import Events, NoEvents, Sticky, declared_events, stickiness_of, years_or_date
-from volweave.cli.running import AsJson, ShapeFile
-from volweave.cli.surfaces import QuoteTable, Report, Saved, SurfaceFile, deliver, number_list
+from volweave.cli.arguments import (
+    AsJson,
+    Events,
+    NoEvents,
+    QuoteTable,
+    Report,
+    Saved,
+    ShapeFile,
+    Sticky,
+    SurfaceFile,
+    declared_events,
+    number_list,
+    stickiness_of,
+    years_or_date,
+)
+from volweave.cli.outputs import deliver
 from volweave.storage.targets import check_outputs, files_read
 
 

@@ -7,8 +7,12 @@ from typing import Annotated, Any, get_args
 from typer import Option
 
 import volweave as vw
-from volweave.cli.running import AsJson, progress_bar, say
-from volweave.cli.surfaces import Files, Method
+from volweave.cli.arguments import (
+    AsJson,
+    Files,
+)
+from volweave.cli.running import progress_bar, say
+from volweave.cli.surfaces import Method
 from volweave.storage.atomic import make_folder
 from volweave.storage.targets import check_outputs, files_read, refuse_to_replace
 

@@ -13,21 +13,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from io import TextIOWrapper
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
 from volweave.cli.reading import read_options
 from volweave.errors import InputError, MissingExtraError
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-CalendarOrder = Annotated[
-    bool | None,
-    typer.Option(
-        help="Whether total variance must rise with expiry. By default it must, except on futures.", show_default=False
-    ),
-]
-ShapeFile = Annotated[Path | None, typer.Option("--shape", metavar="FILE", help="A prior that `volweave learn` wrote.")]
 FOUND_FAULT, BAD_INPUT, UNEXPECTED = 1, 2, 3
 CLOSED_PIPE = 141  # what a shell reports for any program whose reader has left
 

@@ -8,47 +8,34 @@ import typer
 from typer import Argument, Option
 
 import volweave as vw
-from volweave.cli.reading import Events, NoEvents, declared_events, years_or_date
-from volweave.cli.running import FOUND_FAULT, AsJson, CalendarOrder, ShapeFile, as_flags, printable, say
+from volweave.cli.arguments import (
+    MOST_GRID_POINTS,
+    AsJson,
+    CalendarOrder,
+    Events,
+    Files,
+    NoEvents,
+    Output,
+    QuoteTable,
+    Report,
+    Saved,
+    ShapeFile,
+    SurfaceFile,
+    declared_events,
+    number_list,
+    years_or_date,
+)
+from volweave.cli.outputs import deliver, put_table
+from volweave.cli.running import FOUND_FAULT
 from volweave.storage.targets import check_outputs, files_read
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from volweave.numerics.arrays import Floats
 
-Files = Annotated[
-    list[Path],
-    Argument(metavar="FILE...", help="Quote files of one chain, or - for standard input.", show_default=False),
-]
-Output = Annotated[Path | None, Option("--output", "-o", help="Write here, not to standard output.")]
-SurfaceFile = Annotated[Path, Argument(metavar="SURFACE", help="A saved surface.", show_default=False)]
-Saved = Annotated[Path | None, Option("--output", "-o", help="Save the surface here, as JSON.")]
-Report = Annotated[Path | None, Option(help="Write a self-contained HTML report here.")]
-QuoteTable = Annotated[Path | None, Option(help="Write every quote, with its reason and fitted vol, here as CSV.")]
+# As in models/methods.py, which `--help` must not import. A test holds the two equal.
 Method = Literal["mtgp", "paper", "sabr", "gp", "ssvi", "spline", "nn"]
 DEFAULT_DELTAS = "-0.1,-0.25,0.5,0.25,0.1"
-MOST_GRID_POINTS = 5_000_000
 LISTED_TRADES = 15
-
-
-def deliver(
-    surface: "vw.Surface", output: Path | None, report: Path | None, quotes: Path | None, as_json: bool
-) -> None:
-    """Write the files that were asked for, and print the summary."""
-    from volweave.report.tables import to_csv
-    from volweave.storage.atomic import write_text
-
-    summary = surface.summary()
-    if output:
-        surface.save(output)
-    if quotes:
-        write_text(quotes, to_csv(surface.quotes))
-    if report:
-        surface.report(report)
-    print(json.dumps(summary.to_dict(), indent=2) if as_json else printable(as_flags(summary)))
-    for path in filter(None, (output, quotes, report)):
-        say(f"Wrote {path}")
 
 
 def fit(
@@ -87,34 +74,14 @@ def fit(
     deliver(surface, output, report, quotes, as_json)
 
 
-def number_list(option: str, text: str) -> "Floats":
-    """A list such as 90,100,110, in which 80:120:5 stands for a range with both its ends."""
+def _expiries(surface: "vw.Surface", text: str) -> "Floats":
     import numpy as np
 
-    def expand(item: str) -> "Floats":
-        start, stop, step = map(float, item.split(":")) if ":" in item else (float(item), float(item), 1.0)
-        if not 0 <= (stop - start) / step < MOST_GRID_POINTS:
-            raise ValueError(item)
-        return (start + step * np.arange(int((stop - start) / step + 1e-9) + 1)).round(12)
+    def years(item: str) -> "Floats":
+        is_range = item.count(":") == 2 and "-" not in item  # a date with its time has two colons too
+        return number_list("--expiry", item) if is_range else surface.years([years_or_date(item)])
 
-    try:
-        return np.concatenate([expand(item) for item in text.split(",")])
-    except (ValueError, ZeroDivisionError) as error:
-        raise vw.InputError(
-            f"{option} is {text!r}. Write a list such as 90,100,110 or a range such as 80:120:5."
-        ) from error
-
-
-def put_table(rows: "pd.DataFrame", output: Path | None, as_json: bool) -> None:
-    from volweave.report.tables import to_csv
-    from volweave.storage.atomic import write_text
-
-    rows = rows.astype(dict.fromkeys(rows.select_dtypes("datetime"), "str"))
-    text = rows.to_json(orient="records", double_precision=12) + "\n" if as_json else to_csv(rows)
-    if output:
-        write_text(output, text)
-    else:
-        print(text, end="")
+    return np.hstack([years(item.strip()) for item in text.split(",")])
 
 
 def grid(
@@ -126,7 +93,7 @@ def grid(
         str | None, Option(metavar="LIST", help=f"Deltas, negative for puts. The default is {DEFAULT_DELTAS}.")
     ] = None,
     expiry: Annotated[
-        str | None, Option(metavar="LIST", help="Years or dates. The default is the quoted expiries.")
+        str | None, Option(metavar="LIST", help="Years, tenors or dates. The default is the quoted expiries.")
     ] = None,
     normal: Annotated[bool, Option("--normal", help="Add a column of normal (Bachelier) vols.")] = False,
     output: Output = None,
@@ -141,23 +108,12 @@ def grid(
 
     check_outputs([file], output)
     axes = {"strike": strike, "moneyness": moneyness, "log_moneyness": log_moneyness, "delta": delta}
-    (axis, text), *others = [(name, text) for name, text in axes.items() if text is not None] or [
-        ("delta", DEFAULT_DELTAS)
-    ]
-    if others:
+    given = {name: text for name, text in axes.items() if text is not None} or {"delta": DEFAULT_DELTAS}
+    if len(given) > 1:
         raise vw.InputError("Give only one of --strike, --moneyness, --log-moneyness and --delta.")
+    axis, text = given.popitem()
     surface, places = vw.load(file), number_list(f"--{axis.replace('_', '-')}", text)
-    times = surface.expiries
-    if expiry is not None:
-        items = [item.strip() for item in expiry.split(",")]
-        times = np.hstack(
-            [
-                number_list("--expiry", item)
-                if item.count(":") == 2 and "-" not in item
-                else surface.years([years_or_date(item)])
-                for item in items
-            ]
-        )
+    times = surface.expiries if expiry is None else _expiries(surface, expiry)
     if len(times) * len(places) > MOST_GRID_POINTS:
         raise vw.InputError(f"The grid has {len(times) * len(places):,} points. Ask for at most {MOST_GRID_POINTS:,}.")
     table = pd.DataFrame({"expiry": np.repeat(times, len(places)), axis: np.tile(places, len(times))})
@@ -224,9 +180,10 @@ def check(files: Files, reading: dict[str, Any], calendar_order: CalendarOrder =
     }
     if as_json:
         print(json.dumps(found, indent=2))
-    for prices, listed in () if as_json else found.items():
-        more = f"; the largest {LISTED_TRADES} follow, and --json lists all" * (len(listed) > LISTED_TRADES)
-        print(f"Arbitrages at {prices} prices: {len(listed):,}{more}")
-        for trade in listed[:LISTED_TRADES]:
-            print(f"  {describe_trade(Trade(**trade))}")
+    else:
+        for prices, listed in found.items():
+            more = f"; the largest {LISTED_TRADES} follow, and --json lists all" if len(listed) > LISTED_TRADES else ""
+            print(f"Arbitrages at {prices} prices: {len(listed):,}{more}")
+            for trade in listed[:LISTED_TRADES]:
+                print(f"  {describe_trade(Trade(**trade))}")
     raise typer.Exit(FOUND_FAULT if found["tradable"] else 0)
