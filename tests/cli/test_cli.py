@@ -4,6 +4,7 @@ import re
 import shlex
 import subprocess
 import sys
+from typing import Literal, get_args, get_origin, get_type_hints
 
 import numpy as np
 import pandas as pd
@@ -12,8 +13,12 @@ from support import EXAMPLE, base, probe, vols
 from typer.testing import CliRunner
 
 import volweave as vw
-from volweave.cli import app
+from volweave.cli import app, books, surfaces
+from volweave.cli.reading import read_options
 from volweave.cli.running import as_flags
+from volweave.models.methods import METHODS
+from volweave.vendors.book import BookOptions
+from volweave.vendors.options import ReadOptions
 
 
 def run(*arguments, **options):
@@ -32,6 +37,21 @@ def test_help_loads_no_numerical_library():
     loaded = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
     assert "typer" in loaded
     assert not loaded & {"numpy", "pandas", "scipy", "numba"}
+
+
+def test_the_command_offers_the_librarys_methods():
+    assert get_args(surfaces.Method) == METHODS
+
+
+def choices(owner):
+    first = {name: next(iter(get_args(hint)), None) for name, hint in get_type_hints(owner).items()}
+    return {name: get_args(hint) for name, hint in first.items() if get_origin(hint) is Literal}
+
+
+def test_the_command_offers_the_readers_choices():
+    by_expiry = ("delta_type", "atm", "strangle")  # free text, which the library checks
+    assert choices(read_options) == {name: one for name, one in choices(ReadOptions).items() if name not in by_expiry}
+    assert choices(books.risk) == choices(books.explain) == choices(BookOptions)
 
 
 def test_fit_from_standard_input(example, tmp_path):
