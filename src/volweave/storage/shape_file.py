@@ -8,12 +8,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from volweave.errors import InputError
 from volweave.models.mtgp.shape_prior import ShapePrior
 from volweave.storage.codec import decode, encode
+from volweave.storage.envelope import Envelope
 
-FORMAT, VERSION = "volweave.shape", 1
-LARGEST_FILE = 20_000_000  # bytes
+VERSION = 1
+_REMEDY = "Make one with `volweave learn INPUT -o shape.json`."
+_ENVELOPE = Envelope("shape", VERSION, largest=20_000_000, how_to_make=_REMEDY, how_to_mend=_REMEDY)
 DIGITS = 5  # significant
 DEFAULT = Path(__file__).with_name("default_shape.json")
 
@@ -67,38 +68,20 @@ def _checksum(plain: object) -> int:
 def dumps(shape: ShapePrior, learned: Learned | None) -> str:
     """A line for each part of the prior."""
     prior, account = _figures(shape), learned and _rounded(encode(replace(learned, left_out={})))
-    head = json.dumps({"format": FORMAT, "version": VERSION, "crc32": _checksum(prior), "learned": account})
+    head = json.dumps({"format": _ENVELOPE.format, "version": VERSION, "crc32": _checksum(prior), "learned": account})
     parts = ",\n".join(f"{json.dumps(name)}:{json.dumps(part, separators=(',', ':'))}" for name, part in prior.items())
     return f'{head[:-1]}, "prior": {{\n{parts}\n}}}}\n'
 
 
 def is_shape_file(path: Path) -> bool:
-    with path.open("rb") as file:
-        return FORMAT.encode() in file.read(200)
+    return _ENVELOPE.matches(path)
 
 
 def load(path: str | os.PathLike[str]) -> tuple[ShapePrior, Learned | None]:
-    file, remedy = Path(path).expanduser(), "Make one with `volweave learn INPUT -o shape.json`."
-    try:
-        if file.stat().st_size > LARGEST_FILE:
-            raise ValueError(f"it has over {LARGEST_FILE:,} bytes")
-        document = json.loads(file.read_text(encoding="utf-8-sig"))
-        if not isinstance(document, dict) or document.get("format") != FORMAT:
-            raise InputError(f"{file.name} is not a volweave shape. {remedy}")
-        if document["version"] > VERSION:
-            raise InputError(
-                f"{file.name} has format version {document['version']}, newer than {VERSION}. Upgrade volweave."
-            )
+    with _ENVELOPE.opened(path) as document:
         if _checksum(document["prior"]) != document["crc32"]:
             raise ValueError("its checksum does not match")
         return _shape(document["prior"]), decode(Learned | None, document["learned"])
-    except InputError:
-        raise
-    except OSError as error:
-        raise InputError(f"Cannot open {path}: {error.strerror}. Check the path.") from error
-    except (ValueError, LookupError, TypeError, RecursionError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise InputError(f"{file.name} is damaged, or is no saved shape: {cause}. {remedy}") from error
 
 
 @cache

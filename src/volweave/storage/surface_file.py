@@ -3,7 +3,7 @@
 import json
 import os
 import zlib
-from dataclasses import fields, replace
+from dataclasses import fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ from volweave.quotes.timeline import Timeline
 from volweave.quotes.venues import VENUES
 from volweave.storage.atomic import write_text
 from volweave.storage.codec import decode, encode
+from volweave.storage.envelope import Envelope
 from volweave.storage.migrations import upgrade
 from volweave.surface.band import COLUMNS, Band
 from volweave.surface.data import SurfaceData
@@ -30,15 +31,20 @@ from volweave.surface.inferred import CarryErrors, Dividend, Event
 from volweave.surface.joint_error import JointError
 from volweave.surface.spline import VarianceSpline
 
-FORMAT, VERSION = "volweave.surface", 2
-LARGEST_FILE = 100_000_000  # bytes
-_REMEDY = "Restore it, or fit the quotes again."
+VERSION = 2
+_ENVELOPE = Envelope(
+    "surface",
+    VERSION,
+    largest=100_000_000,
+    how_to_make="Make one with `volweave fit FILE -o surface.json`.",
+    how_to_mend="Restore it, or fit the quotes again.",
+)
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return (np.datetime_as_string(value) if value.dtype.kind == "M" else value).tolist()
-    if hasattr(value, "__dataclass_fields__"):
+    if is_dataclass(value):
         return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
     return str(value) if isinstance(value, np.datetime64) else value
 
@@ -64,7 +70,8 @@ def dumps(fit: Fit) -> str:
             f"This {method!r} surface is unrepaired, so it cannot be saved. Fit it with arbitrage_free=True."
         )
     body = _compact(_body(fit))
-    return f'{{"format":"{FORMAT}","version":{VERSION},"crc32":{zlib.crc32(body.encode())},"surface":{body}}}\n'
+    checksum = zlib.crc32(body.encode())
+    return f'{{"format":"{_ENVELOPE.format}","version":{VERSION},"crc32":{checksum},"surface":{body}}}\n'
 
 
 def save(fit: Fit, path: str | os.PathLike[str]) -> None:
@@ -147,27 +154,12 @@ def _rebuild(saved: dict[str, Any]) -> Fit:
 
 
 def is_surface_file(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return FORMAT.encode() in file.read(200)
+    return _ENVELOPE.matches(path)
 
 
 def load(path: str | os.PathLike[str], *, to_check: bool = False) -> Fit:
     """Read a surface and prove it again. With `to_check`, one that fails its proof is returned, to show why."""
-    file = Path(path).expanduser()
-    try:
-        if file.stat().st_size > LARGEST_FILE:
-            raise ValueError(f"it has over {LARGEST_FILE:,} bytes")
-        document = json.loads(file.read_text(encoding="utf-8-sig"))
-        if not isinstance(document, dict) or document.get("format") != FORMAT:
-            raise InputError(
-                f"{file.name} is not a volweave surface. Make one with `volweave fit FILE -o surface.json`."
-            )
-        if document["version"] > VERSION:
-            raise InputError(
-                f"{file.name} has format version {document['version']}, newer than {VERSION}. Upgrade volweave."
-            )
+    with _ENVELOPE.opened(path) as document:
         fit = _rebuild(upgrade(document["surface"], document["version"]))
         with np.errstate(all="ignore"):
             is_clean = bool(fit.check)
@@ -175,13 +167,6 @@ def load(path: str | os.PathLike[str], *, to_check: bool = False) -> Fit:
             return fit
         if zlib.crc32(_compact(document["surface"]).encode()) != document["crc32"]:
             raise ValueError("its checksum does not match")
-    except InputError:
-        raise
-    except OSError as error:
-        raise InputError(f"Cannot open {path}: {error.strerror}. Check the path.") from error
-    except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise InputError(f"{file.name} is damaged, or is no saved surface: {cause}. {_REMEDY}") from error
     if not is_clean:
-        raise InputError(f"{file.name} is damaged: it fails its no-arbitrage proof. {_REMEDY}")
+        raise InputError(f"{Path(path).name} is damaged: it fails its no-arbitrage proof. {_ENVELOPE.how_to_mend}")
     return fit

@@ -48,7 +48,7 @@ def check_outputs(inputs: Iterable[Path], *outputs: Path | None) -> None:
 def refuse_to_replace(foreign: list[Path], writer: str) -> None:
     """For a command that is given a folder, and chooses the names in it by itself."""
     if foreign:
-        others = f" The same holds for {len(foreign) - 1:,} more, such as {foreign[-1]}." * (len(foreign) > 1)
+        others = f" The same holds for {len(foreign) - 1:,} more, such as {foreign[-1]}." if len(foreign) > 1 else ""
         raise InputError(
             f"{foreign[0]} would be overwritten, and {writer} did not write it. "
             f"Move it, or choose another output folder.{others}"
