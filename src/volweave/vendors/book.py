@@ -21,8 +21,9 @@ from volweave.vendors.documents import Rank
 from volweave.vendors.header import Side, positions_of, repeated_name
 from volweave.vendors.layouts import COMMON, SPELLINGS, normalise
 from volweave.vendors.options import ReadOptions, check_options
-from volweave.vendors.records import Records, drop_non_quote_rows, holds_prices, join, of_market, read_styles
+from volweave.vendors.records import Records, join
 from volweave.vendors.roots import read_names, ticker
+from volweave.vendors.rows import drop_non_quote_rows, holds_prices, of_market, read_styles
 from volweave.vendors.settlement import settlement_times
 from volweave.vendors.tables import Table, tables
 from volweave.vendors.terms import find_terms, known_terms, with_symbols
@@ -124,8 +125,8 @@ def _read_table(table: Table, options: ReadOptions) -> Records | None:
 
 def _refuse(records: Records, is_bad: Bools, fault: str) -> None:
     for at in np.flatnonzero(is_bad)[:1]:
-        others = f" So it is with {is_bad.sum() - 1:,} more." * bool(is_bad.sum() > 1)
-        raise InputError(f"{records['file'][at]}, row {records['row'][at]}: {fault}{others}")
+        others = f" So it is with {is_bad.sum() - 1:,} more." if is_bad.sum() > 1 else ""
+        records.refuse(at, fault + others)
 
 
 def _of_underlying(records: Records, name: str, wanted: str) -> Records:
@@ -155,7 +156,7 @@ def _exercise(records: Records, name: str, options: ReadOptions, pricer: Pricer,
     if american.any():
         notes.append("Exercise is taken to be American, as the surface's quotes were; exercise= changes that.")
     else:
-        though = ", though the surface's quotes were American" * pricer.has_american_quotes
+        though = ", though the surface's quotes were American" if pricer.has_american_quotes else ""
         notes.append(f"Exercise is taken to be European{though}; exercise= changes that.")
     return american
 

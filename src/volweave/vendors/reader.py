@@ -25,8 +25,9 @@ from volweave.vendors.options import ReadOptions, check_options, displacement_of
 from volweave.vendors.pillars import Structure
 from volweave.vendors.placing import Grid, at_moneyness, at_offsets, at_strikes, axis_of
 from volweave.vendors.rates import read_carry
-from volweave.vendors.records import Records, join, read_records
+from volweave.vendors.records import Records, join
 from volweave.vendors.roots import ticker
+from volweave.vendors.rows import read_records
 from volweave.vendors.schedules import with_options
 from volweave.vendors.settlement import settlement_times
 from volweave.vendors.snapshots import RECURRING, of_wanted_form, select, underlying_of
@@ -113,7 +114,7 @@ def _check_ranges(records: Records, expiry: Floats) -> None:
         ("discount", records["discount"], 1e-3, 2.0, "Give a discount factor, such as 0.97"),
     ):
         for at in np.flatnonzero((values < low) | (values > high))[:1]:
-            raise InputError(f"{records['file'][at]}, row {records['row'][at]}: {name} is {values[at]:g}. {remedy}.")
+            records.refuse(at, f"{name} is {values[at]:g}. {remedy}.")
 
 
 def _check_one_expiry_each(records: Records) -> None:
