@@ -56,7 +56,7 @@ class Job:
         return replace(self, declared=self.declared.of_names(name for name, _ in keys), shared_rates=rates)
 
 
-class Earlier(NamedTuple):
+class LastSurface(NamedTuple):
     """The last surface of a name that fitted."""
 
     path: Path
@@ -71,7 +71,7 @@ def _curves(paths: tuple[Path, ...], run: str) -> list[Table]:
     return curves
 
 
-def _fingerprint(chain: Chain, events: list[float] | None, job: Job, earlier: Earlier | None) -> str:
+def _fingerprint(chain: Chain, events: list[float] | None, job: Job, earlier: LastSurface | None) -> str:
     """Of all that a surface depends on. Where in its file a chain stands is no part of that."""
     settings = (
         __version__,
@@ -112,7 +112,7 @@ def _finished(job: Job, name: str, when: str, fingerprint: str) -> dict[str, Any
 
 
 def _fit(
-    chain: Chain, events: list[float] | None, job: Job, row: Row, earlier: Earlier | None
+    chain: Chain, events: list[float] | None, job: Job, row: Row, earlier: LastSurface | None
 ) -> tuple[str, dict[str, Any]]:
     """A surface's text, and its result."""
     start, path = time.perf_counter(), job.folder.surface(row["name"], row["date"])
@@ -179,7 +179,9 @@ def gather_evidence(days: list[list[Piece]], job: Job) -> dict[NameAndDay, Evide
     return found
 
 
-def _snapshot(records: Records, job: Job, row: Row, earlier: Earlier | None, rate: RateCurve | None) -> dict[str, Any]:
+def _snapshot(
+    records: Records, job: Job, row: Row, earlier: LastSurface | None, rate: RateCurve | None
+) -> dict[str, Any]:
     try:
         chain = chain_of(records, row["name"], job)
         if rate and may_share(row["name"], chain):
@@ -202,7 +204,7 @@ def dated(day: list[Piece], job: Job) -> Iterator[tuple[Records, str]]:
         is_close = as_of is not None and as_of == records.venue.close_on(as_of)
         when = day[0].day if is_close or as_of is None else str(as_of.astype("M8[s]")).replace(":", "")
         seen[when] = seen.get(when, 0) + 1  # two downloads over one weekend share Friday's close
-        yield records, when + f"_{seen[when]}" * (seen[when] > 1)
+        yield records, when if seen[when] == 1 else f"{when}_{seen[when]}"
 
 
 def failed_row(day: list[Piece], error: Exception) -> Row:
@@ -213,7 +215,7 @@ def warm_up() -> None:
     """Sending this to a worker makes it import all that a fit needs."""
 
 
-def fit_days(days: list[list[Piece]], job: Job, earlier: Earlier | None) -> tuple[list[Row], Earlier | None]:
+def fit_days(days: list[list[Piece]], job: Job, earlier: LastSurface | None) -> tuple[list[Row], LastSurface | None]:
     rows = []
     for day in days:
         rate = job.shared_rates.get((day[0].name, day[0].day))
@@ -222,7 +224,7 @@ def fit_days(days: list[list[Piece]], job: Job, earlier: Earlier | None) -> tupl
                 result = _snapshot(records, job, {"name": day[0].name, "date": when}, earlier, rate)
                 rows.append(result["row"])
                 if job.chain_days and "crc32" in result:
-                    earlier = Earlier(job.folder.surface(day[0].name, when), result["crc32"])
+                    earlier = LastSurface(job.folder.surface(day[0].name, when), result["crc32"])
         except WriteError:  # such as a full disk, which would fail every chain
             raise
         except InputError as error:

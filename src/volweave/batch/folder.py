@@ -21,7 +21,8 @@ def folder_name(name: str) -> str:
     """Percent-encoded, so that distinct names stay distinct even where letter case is ignored."""
     text = re.sub(r"[a-z~]", lambda match: f"%{ord(match[0]):02X}", quote(name, safe="", errors="replace"))
     if _RESERVED.fullmatch(text):
-        text = f"%{ord(text[0]):02X}" * (text[0] != "%") + text[text[0] != "%" :].replace(".", "%2E")
+        first = "%" if text[0] == "%" else f"%{ord(text[0]):02X}"
+        text = first + text[1:].replace(".", "%2E")
     if len(text) > LONGEST_NAME:
         return f"{text[: LONGEST_NAME - 20]}~{hashlib.sha256(text.encode()).hexdigest()[:16]}"
     return text or "%"

@@ -13,7 +13,7 @@ import pandas as pd
 from volweave.api.reading import with_borrowed_rate
 from volweave.api.shapes import GivenShape, shape_for
 from volweave.batch.declared import is_table, read_declared
-from volweave.batch.fitting import Earlier, Job, failed_row, fit_days, gather_evidence, warm_up
+from volweave.batch.fitting import Job, LastSurface, failed_row, fit_days, gather_evidence, warm_up
 from volweave.batch.folder import Folder
 from volweave.batch.outputs import Row, is_batch_table, summary_table, write_tables
 from volweave.batch.rates import Evidence, NameAndDay, shared_rates
@@ -57,7 +57,10 @@ def data_files(inputs: Sequence[StrPath], folder: Folder, declared: list[Path]) 
         path = Path(given).expanduser().resolve()
         if not path.exists():
             raise InputError(f"Cannot open {given}: there is no such file or folder. Check the path.")
-        found += [path] * path.is_file() or [
+        if path.is_file():
+            found.append(path)
+            continue
+        found += [
             file
             for file in sorted(path.rglob("*"))
             if file.suffix.lower() in SUFFIXES
@@ -140,7 +143,7 @@ def _fit_all(client: Client, days: list[Day], job: Job, slots: int, progress: Pr
     lanes, tasks = _lanes(days, job.chain_days, slots), Tasks(client)
     rows: list[Row] = []
 
-    def advance(lane: Iterator[list[Day]], earlier: Earlier | None) -> None:
+    def advance(lane: Iterator[list[Day]], earlier: LastSurface | None) -> None:
         if (bundle := next(lane, None)) is None:
             lane, earlier = next(lanes, iter(())), None
             bundle = next(lane, None)

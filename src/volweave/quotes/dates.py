@@ -76,8 +76,10 @@ class Stamp(NamedTuple):
 def _from_number(number: float) -> pd.Timestamp:
     if 30_000 < number < 90_000:  # a spreadsheet's day count
         return (pd.Timestamp("1899-12-30") + pd.Timedelta(days=number)).round("s")
+    if number <= 1e7:
+        raise ValueError("too small for a date")
     if number < 3e8:
-        return pd.Timestamp(datetime.strptime(f"{number:.0f}", "%Y%m%d") if number > 1e7 else "not a date")
+        return pd.Timestamp(datetime.strptime(f"{number:.0f}", "%Y%m%d"))
     for unit, largest in (("s", 1e10), ("ms", 1e13), ("us", 1e16)):
         if number < largest:
             return pd.Timestamp(number, unit=unit, tz="UTC")
@@ -90,7 +92,9 @@ def _from_text(text: str, order: DateOrder | None) -> pd.Timestamp:
         return _from_number(float(text))
     text = _GLUED_TIME.sub(r"\1 ", text)
     if short := _SHORT_DATE.fullmatch(text):
-        part = dict(zip(order or "", short.group(1, 3, 4), strict=True))
+        if order is None:
+            raise ValueError("the order of day and month is unknown")
+        part = dict(zip(order, short.group(1, 3, 4), strict=True))
         year = int(part["y"])
         year += 0 if year > 99 else 2000 if year < 70 else 1900
         text = f"{date(year, int(part['m']), int(part['d']))}{short[5]}"
@@ -143,6 +147,12 @@ def possible_orders(values: Iterable[object]) -> list[DateOrder]:
     orders: tuple[DateOrder, ...] = ("mdy", "dmy", "ymd") if year_may_lead else ("mdy", "dmy")
     readings = {tuple(parse_stamp(match[0], order) for match in short): order for order in reversed(orders)}
     return [order for reading, order in reversed(readings.items()) if None not in reading]
+
+
+def parse_lone_stamp(value: object) -> Stamp | None:
+    """Read a date that has no others to show its order. None if it could be read in two ways, or in none."""
+    orders = possible_orders([value])
+    return parse_stamp(value, orders[0]) if len(orders) == 1 else None
 
 
 def tenor_years(value: object) -> float | None:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from volweave.errors import InputError
 from volweave.numerics.arrays import Floats, Labels
-from volweave.quotes.dates import parse_stamp, possible_orders, tenor_years
+from volweave.quotes.dates import parse_lone_stamp, tenor_years
 from volweave.quotes.venues import VENUES, YEAR, Venue
 
 
@@ -42,9 +42,7 @@ class Timeline:
                 return float(value)
         if (years := tenor_years(value)) is not None:
             return years
-        orders = possible_orders([value])
-        stamp = parse_stamp(value, orders[0]) if len(orders) == 1 else None
-        if stamp is None:
+        if (stamp := parse_lone_stamp(value)) is None:
             raise InputError(
                 f"{name} is {str(value)!r}. Give years as a number, a tenor such as 3M, or a date such as '2024-06-21'."
             )

@@ -25,6 +25,7 @@ from volweave.vendors.records import Records, join
 from volweave.vendors.roots import read_names, ticker
 from volweave.vendors.rows import drop_non_quote_rows, holds_prices, of_market, read_styles
 from volweave.vendors.settlement import settlement_times
+from volweave.vendors.snapshots import underlying_of
 from volweave.vendors.tables import Table, tables
 from volweave.vendors.terms import find_terms, known_terms, with_symbols
 from volweave.vendors.times import read_times
@@ -99,8 +100,9 @@ def _read_table(table: Table, options: ReadOptions) -> Records | None:
         lone = table.take(~np.isin(table.rows, kept.rows))
         if find_terms(lone, Side(None, found), options)[1] is not None:
             raise InputError(f"{table.name} has an option with no quantity. {notes[0]} Complete or remove them.")
-    if not len((table := kept).rows):
+    if not len(kept.rows):
         return None
+    table = kept
     side, terms = find_terms(table, Side(None, found), options)
     if missing := sorted({"strike", "expiry", "kind"} - known_terms(side, terms)):
         raise InputError(f"{table.name} has no {missing[0]} among {table.header}. {_NEEDS}; name them with columns=.")
@@ -117,8 +119,7 @@ def _read_table(table: Table, options: ReadOptions) -> Records | None:
         fields |= with_symbols(fields, terms, 1.0, conflicts)
         layout = of_market(layout, terms)
     fields |= read_names(columns, terms, "", fields["strike"])
-    dated = None if terms is None or np.isnat(terms.day).all() else terms
-    fields |= read_times(table, conflicts, layout, dated, mark, options, {}, fields["underlying"])
+    fields |= read_times(table, conflicts, layout, terms, mark, options, {}, fields["underlying"])
     index = table.cells.index if table.is_typed else None
     return Records(fields, layout, True, index, (*table.notes, *notes, *conflicts.notes))
 
@@ -187,12 +188,13 @@ def read_book(source: object, given: BookOptions, pricer: Pricer) -> Book:
     options = cast(ReadOptions, {**given, "venue": timeline.venue_name})
     parts: list[Records] = []
     for table in tables(source, partial(_rank, renames=given.get("columns") or {})):
-        parts += filter(None, [_read_table(table, options)])
+        if part := _read_table(table, options):
+            parts.append(part)
         limits.refuse_over(sum(map(len, parts)), limits.ROWS, "positions", table.name, "Net them, or split it")
     if not parts:
         raise InputError(f"The book has no positions. {_NEEDS}.")
     records = _of_underlying(join(parts), name, ticker(given.get("underlying") or ""))
-    name, notes = max(pd.unique(records["underlying"])) or name, list(records.notes)
+    name, notes = underlying_of(records) or name, list(records.notes)
 
     not_an_option = "this is no option, as it has no {}. Complete it, or remove it from the book."
     _refuse(records, np.isnan(records["strike"]), not_an_option.format("strike"))

@@ -111,8 +111,9 @@ def blocks(parts: Iterable[Table], renames: Mapping[str, str]) -> Iterator[Table
     for part in parts:
         if part.is_continuation and last is not None:
             part = replace(part, header=last.header, captions=last.captions)
-        for last in [part] if part.is_typed else _split(part, renames):
-            yield last
+        for block in [part] if part.is_typed else _split(part, renames):
+            last = block
+            yield block
 
 
 def _by_row(table: Table, captions: Iterable[tuple[int, str]], read: Callable[[str], str | None]) -> Labels | None:

@@ -15,7 +15,7 @@ from volweave.quotes.dates import DateOrder, Stamp, parse_stamp
 from volweave.vendors.tables import Table
 
 _BLANKS = frozenset(
-    {"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "na", "n/a", "#n/a", "nan", "nat", "null", "none"} | {"<empty>"}
+    {"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<empty>"}
 )
 EITHER_ORDER = "day and month could be either way. Pass date_order='dmy', 'mdy' or 'ymd'."
 _DECORATION = re.compile(r"[\s'\N{RIGHT SINGLE QUOTATION MARK}$€£₹]|(?<=\d)[CPcps]$")  # 19.50C, or 0.03s for settled

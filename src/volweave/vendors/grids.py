@@ -120,7 +120,7 @@ def _melted(
     long = table.take(rows)
     cells = long.cells[others].set_axis(range(len(others)), axis="columns")
     added = {name: np.array(texts, object)[columns] for name, texts in labels.items()}
-    added |= {field + " %" * is_percent: cells[rows, columns] for field, cells in values.items()}
+    added |= {f"{field} %" if is_percent else field: cells[rows, columns] for field, cells in values.items()}
     return replace(long, header=[table.header[at] for at in others], cells=cells, is_grid=True).with_columns(added)
 
 

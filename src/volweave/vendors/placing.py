@@ -70,7 +70,8 @@ class Grid:
         net = spot - carry.dividends_before(years)
         if self.lent and np.isnan(stated).all():
             lent_foreign = self.lent.forward * self.lent.discount / spot
-            net, foreign = np.where(np.isnan(foreign), (spot + 0 * net, lent_foreign), (net, foreign))
+            net = np.where(np.isnan(foreign), spot, net)  # the lent forward has the dividends in it
+            foreign = np.where(np.isnan(foreign), lent_foreign, foreign)
             domestic = np.where(np.isnan(domestic), self.lent.discount, domestic)
         if self.on_futures:
             carried = self.lent.forward if self.lent else np.full(len(years), spot)

@@ -11,7 +11,7 @@ import pandas as pd
 from volweave.errors import InputError
 from volweave.numerics.arrays import Floats
 from volweave.quotes.chain import RateCurve, StatedCarry
-from volweave.quotes.dates import DateOrder, parse_stamp, possible_orders, tenor_years
+from volweave.quotes.dates import DateOrder, parse_lone_stamp, possible_orders, tenor_years
 from volweave.quotes.timeline import Timeline
 from volweave.quotes.venues import YEAR
 from volweave.vendors.cells import Column, decimal_mark
@@ -59,10 +59,10 @@ def _years_to_ex_date(name: str, when: object, timeline: Timeline) -> float:
     years, venue = years_of(name, when, timeline), timeline.venue
     if timeline.as_of is None or isinstance(when, Real) or tenor_years(when) is not None:
         return years
-    stamp = parse_stamp(when, possible_orders([when])[0])
-    if stamp is None or not (local := stamp.local(venue))[1]:
+    if (stamp := parse_lone_stamp(when)) is None:
         return years
-    return float((local[0].astype("M8[D]") + venue.opens - timeline.as_of) / YEAR)
+    moment, is_bare = stamp.local(venue)
+    return float((moment.astype("M8[D]") + venue.opens - timeline.as_of) / YEAR) if is_bare else years
 
 
 def _schedule(

@@ -55,12 +55,11 @@ def read_names(columns: Mapping[str, Column], terms: Terms | None, stated: str, 
     if named and terms is None and names_options(named, strike):
         names = np.array([re.split(r"[^A-Z&]", name)[0] for name in names], object)
     codes, pairs = pd.factorize(root_codes * len(names) + name_codes)
-    found = [
-        _identify(roots[pair // len(names)], names[pair % len(names)], terms is not None and terms.is_us_listed)
-        if terms is None or terms.market != "crypto"
-        else (roots[pair // len(names)], roots[pair // len(names)], False)
-        for pair in pairs
-    ]
+    named_roots = zip(roots[pairs // len(names)], names[pairs % len(names)], strict=True)
+    if terms is not None and terms.market == "crypto":
+        found = [(root, root, False) for root, _ in named_roots]
+    else:
+        found = [_identify(root, name, terms is not None and terms.is_us_listed) for root, name in named_roots]
     root, underlying, adjusted = zip(*found, strict=True)
     return {
         "root": np.array(root, object)[codes],

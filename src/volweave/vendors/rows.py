@@ -163,8 +163,7 @@ def _read_side(
     for name in columns.keys() & _STANDARD.keys():
         fields["adjusted"] |= columns[name].map(partial(_is_unusual, _STANDARD[name]), False, bool)
     fields |= {"file": np.full(size, table.name, object), "row": table.rows}
-    dated = None if terms is None or np.isnat(terms.day).all() else terms
-    fields |= read_times(table, conflicts, layout, dated, mark, options, stated, fields["underlying"])
+    fields |= read_times(table, conflicts, layout, terms, mark, options, stated, fields["underlying"])
     if terms is not None and terms.month is not None:
         check_month_letters(columns["symbol"], terms.month, fields["settlement"])
     return Records(

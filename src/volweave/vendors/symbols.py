@@ -67,6 +67,10 @@ class Terms(NamedTuple):
     def is_us_listed(self) -> bool:
         return self.market == "us"
 
+    @property
+    def has_days(self) -> bool:
+        return not np.isnat(self.day).all()
+
 
 def _plain(text: str) -> str:
     return " ".join(text[:LONGEST_LABEL].upper().split())

@@ -48,7 +48,7 @@ def known_terms(side: Side, terms: Terms | None) -> set[str]:
     is_known = {
         "kind": side.sign or terms or "kind" in fields,
         "strike": "strike" in fields or (terms and np.isfinite(terms.strike).any()),
-        "expiry": fields & {"expiry", "years", "days"} or (terms and not np.isnat(terms.day).all()),
+        "expiry": fields & {"expiry", "years", "days"} or (terms and terms.has_days),
     }
     return {name for name, is_so in is_known.items() if is_so}
 

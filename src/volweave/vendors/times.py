@@ -9,7 +9,7 @@ import pandas as pd
 
 from volweave.errors import InputError
 from volweave.numerics.arrays import Bools, Labels
-from volweave.quotes.dates import DateOrder, Stamp, parse_foreign_stamp, parse_stamp, possible_orders
+from volweave.quotes.dates import DateOrder, Stamp, parse_foreign_stamp, parse_lone_stamp, parse_stamp, possible_orders
 from volweave.quotes.products import product_named
 from volweave.quotes.venues import DAY, LAST_SATURDAY_EXPIRY, VENUES, Venue, third_fridays
 from volweave.vendors.cells import EITHER_ORDER, Column, is_blank
@@ -44,8 +44,7 @@ def _title_stamp(text: str, place: str, venue: Venue, layout: Layout, options: R
 
 
 def given_stamp(name: str, value: object, order: DateOrder | None) -> Stamp:
-    orders = [order] if order else possible_orders([value])
-    stamp = parse_stamp(value, orders[0]) if len(orders) == 1 else None
+    stamp = parse_stamp(value, order) if order else parse_lone_stamp(value)
     if stamp is None:
         raise InputError(f"{name} is {value!r}. Write it as '2024-06-21' or '2024-06-21 16:00'.")
     return stamp
@@ -159,6 +158,8 @@ def read_times(
     """The fields `venue`, `as_of`, `settlement` and `years`, with their flags. `stated` is from the title."""
     columns, size = conflicts.columns, len(table.rows)
     everywhere = np.zeros(size, int)
+    if terms is not None and not terms.has_days:
+        terms = None
     durations = read_durations(conflicts, mark, has_symbols=terms is not None)
     dated = {name: columns[name] for name in ("as_of", "expiry") if name in columns}
     if durations.is_expiry_column:

@@ -6,6 +6,7 @@ import pandas as pd
 from volweave.errors import InputError
 from volweave.numerics.arrays import Floats, group_median
 from volweave.vendors.displacement import RATE_AS_DECIMAL, RATE_IN_PERCENT
+from volweave.vendors.layouts import VOL_FIELDS
 from volweave.vendors.options import ReadOptions
 from volweave.vendors.pillars import Structure
 from volweave.vendors.records import Records
@@ -34,7 +35,7 @@ def read_vols(
     records: Records, spot: float | None, options: ReadOptions, notes: list[str], *, is_fx: bool
 ) -> dict[str, Floats]:
     """Grids are usually in percent, so their unit is inferred where it is plain. Other tables are asked."""
-    vols, place = {name: records[name] for name in ("bid_vol", "vol", "ask_vol")}, records["file"][0]
+    vols, place = {name: records[name] for name in VOL_FIELDS}, records["file"][0]
     is_level = np.ones(len(records), bool) if records.has_strikes else records["structure"] <= Structure.ATM
     is_level &= np.isfinite(records["years"]) | ~np.isnat(records["settlement"])
     stated = np.concatenate([values[is_level] for values in vols.values()])
