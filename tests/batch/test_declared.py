@@ -62,6 +62,24 @@ def test_a_rerun_redoes_only_the_names_whose_rows_changed(batch):
     assert batch(events=EVENTS.assign(date="2026-04-23"), dividends=DIVIDENDS.assign(amount=0.6)) == "ffu"
 
 
+@pytest.mark.parametrize("chain_days", [False, True])
+def test_a_dividend_is_gone_from_the_open_of_its_ex_date(batch, chain_days):
+    before_open = ["2026-03-05", "2026-03-05T200000", "2026-03-06T090000"]
+    after_open = ["2026-03-06T093000", "2026-03-06T120000", "2026-03-06"]
+    paid = {DAY: 0.5, "2026-06-05": 0.6}
+    chain = base().drop(columns="forward").assign(spot=100, underlying="A")
+    stamps = {when: str(pd.Timestamp(when if "T" in when else f"{when} 16:00")) for when in (*before_open, *after_open)}
+    pd.concat(chain.assign(as_of=stamp) for stamp in stamps.values()).to_csv("panel.csv", index=False)
+    table = pd.DataFrame({"underlying": "A", "date": list(paid), "amount": list(paid.values())})
+    assert batch(dividends=table, chain_days=chain_days) == "f" * 6
+    for when, stamp in stamps.items():
+        found = vw.load(f"A/{when}.json").dividends
+        opens = [f"{day} 09:30" for day in paid][0 if when in before_open else 1 :]
+        assert list(found.earliest) == list(map(pd.Timestamp, opens))
+        single = vw.fit("panel.csv", as_of=stamp, dividends=paid)
+        pd.testing.assert_frame_equal(found, single.dividends)
+
+
 def test_one_list_or_mapping_holds_for_every_name(batch):
     for options in ({"events": ["2026-04-22"], "dividends": {"2026-05-11": 0.5}}, {"events": [], "dividends": []}):
         assert batch(**options) == "fff"
