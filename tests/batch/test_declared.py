@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -78,6 +79,15 @@ def test_a_dividend_is_gone_from_the_open_of_its_ex_date(batch, chain_days):
         assert list(found.earliest) == list(map(pd.Timestamp, opens))
         single = vw.fit("panel.csv", as_of=stamp, dividends=paid)
         pd.testing.assert_frame_equal(found, single.dividends)
+
+
+def test_a_zero_curve_is_found_beside_quotes_that_need_options(batch):
+    quotes = base().drop(columns="forward").assign(spot=100, as_of=DAY).rename(columns={"strike": "Basispreis"})
+    with ZipFile("a.zip", "w") as archive:
+        archive.writestr("quotes.csv", quotes.to_csv(index=False))
+        archive.writestr("zero.csv", f"date,days,rate\n{DAY},30,3.5\n")
+    assert batch("a.zip", columns={"Basispreis": "strike"}) == "f"
+    np.testing.assert_allclose(read_table(".", "carry").rate, 0.035)
 
 
 def test_one_list_or_mapping_holds_for_every_name(batch):

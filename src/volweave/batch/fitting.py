@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import time
 import zlib
 from collections.abc import Iterator
@@ -30,8 +31,9 @@ from volweave.report.scales import typical_band
 from volweave.storage.atomic import WriteError, make_folder, write_text
 from volweave.storage.surface_file import dumps
 from volweave.vendors.conventions import valuation_time
+from volweave.vendors.header import is_zero_curve
 from volweave.vendors.options import ReadOptions
-from volweave.vendors.reader import assemble, stream_records
+from volweave.vendors.reader import assemble, quote_tables
 from volweave.vendors.records import Records
 from volweave.vendors.roots import ticker
 from volweave.vendors.tables import Table
@@ -64,11 +66,9 @@ class LastSurface(NamedTuple):
 
 
 @lru_cache(maxsize=1)
-def _curves(paths: tuple[Path, ...], run: str) -> list[Table]:
-    curves: list[Table] = []
-    for _ in stream_records(list(paths), {}, curves):
-        pass
-    return curves
+def _curves(paths: tuple[Path, ...], renames: tuple[tuple[str, str], ...], _run: str) -> list[Table]:
+    """Read once by each worker. The run is in the cache's key, as a worker may outlive it."""
+    return [table for table in quote_tables(list(paths), dict(renames), math.inf) if is_zero_curve(table.header)]
 
 
 def _fingerprint(chain: Chain, events: list[float] | None, job: Job, earlier: LastSurface | None) -> str:
@@ -143,7 +143,8 @@ def _save(job: Job, result: dict[str, Any], text: str | None = None) -> dict[str
 
 
 def chain_of(records: Records, name: str, job: Job) -> Chain:
-    options, curves = options_for(records, job.options), _curves(job.curve_files, job.run)
+    options = options_for(records, job.options)
+    curves = _curves(job.curve_files, tuple((options.get("columns") or {}).items()), job.run)
     if listed := job.declared.dividends.get(ticker(name)):
         chain = assemble(records, {**options, "dividends": listed}, curves)
         if len(chain.carry.dividends):  # a history of past ones does not say that no more will come

@@ -1,6 +1,6 @@
 """The one reader: any input into a `Chain`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -61,13 +61,17 @@ def gather(source: object, options: ReadOptions, usual_name: str | None = None) 
     return records, curve_tables
 
 
+def quote_tables(source: object, renames: Mapping[str, str], limit: float | None) -> Iterator[Table]:
+    """An input's tables of quotes, and its zero curves."""
+    return blocks(tables(source, partial(header_rank, renames=renames), limit), renames)
+
+
 def stream_records(
     source: object, options: ReadOptions, curve_tables: list[Table], limit: float | None = None
 ) -> Iterator[Records]:
     """An input's records, a part at a time. Zero curves found on the way are added to `curve_tables`."""
     check_options(options)
-    renames = options.get("columns") or {}
-    for table in blocks(tables(source, partial(header_rank, renames=renames), limit), renames):
+    for table in quote_tables(source, options.get("columns") or {}, limit):
         if is_zero_curve(table.header):
             curve_tables.append(table)
         elif (records := read_records(table, options)) is not None:
