@@ -134,3 +134,11 @@ def test_odd_options_give_a_result_or_an_input_error(option):
     for value in (*ODD, *({0.5: odd} for odd in ODD), {pd.NA: 0.01}, {(1, 2): 0.01}, {None: 0.01}, {10**400: 0.01}):
         with suppress(vw.InputError):
             assert len(vw.read_chain(table, **needed | {option: value}).quotes) == len(table)
+
+
+def test_a_dated_zero_curve_asks_undated_quotes_for_their_date(tmp_path):
+    quotes = pd.DataFrame({"expiry": 0.5, "strike": [90, 100, 110], "vol": 0.2, "forward": 100})
+    (curve := tmp_path / "zero.csv").write_text("date,days,rate\n2026-03-06,30,3.5\n")
+    with pytest.raises(vw.InputError, match=r"zero\.csv has curves by date, but the quotes have none\. Pass as_of="):
+        vw.read_chain(quotes, rate=curve)
+    assert list(vw.read_chain(quotes, rate=curve, as_of="2026-03-06").carry.rates.rates) == [0.035]

@@ -35,6 +35,10 @@ def _zero_curve(parts: list[Table], timeline: Timeline, order: DateOrder | None)
         mark = decimal_mark([column["rate"]])
         dates = np.full(len(table.rows), today)
         if "date" in column:
+            if timeline.as_of is None:
+                raise InputError(
+                    f"{table.name} has curves by date, but the quotes have none. Pass as_of=, or leave the file out."
+                )
             codes, stamps = column["date"].stamps(order or next(iter(possible_orders(column["date"].values)), None))
             dates = np.array([stamp.moment if stamp else "NaT" for stamp in stamps], "M8[D]")[codes]
         years, rates = column["days"].numbers(mark) / 365, column["rate"].numbers(mark) / 100
