@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import time
 import zlib
 from collections.abc import Iterator
@@ -30,8 +31,9 @@ from volweave.report.scales import typical_band
 from volweave.storage.atomic import WriteError, make_folder, write_text
 from volweave.storage.surface_file import dumps
 from volweave.vendors.conventions import valuation_time
+from volweave.vendors.header import is_zero_curve
 from volweave.vendors.options import ReadOptions
-from volweave.vendors.reader import assemble, stream_records
+from volweave.vendors.reader import assemble, quote_tables
 from volweave.vendors.records import Records
 from volweave.vendors.roots import ticker
 from volweave.vendors.tables import Table
@@ -56,7 +58,7 @@ class Job:
         return replace(self, declared=self.declared.of_names(name for name, _ in keys), shared_rates=rates)
 
 
-class Earlier(NamedTuple):
+class LastSurface(NamedTuple):
     """The last surface of a name that fitted."""
 
     path: Path
@@ -64,14 +66,12 @@ class Earlier(NamedTuple):
 
 
 @lru_cache(maxsize=1)
-def _curves(paths: tuple[Path, ...], run: str) -> list[Table]:
-    curves: list[Table] = []
-    for _ in stream_records(list(paths), {}, curves):
-        pass
-    return curves
+def _curves(paths: tuple[Path, ...], renames: tuple[tuple[str, str], ...], _run: str) -> list[Table]:
+    """Read once by each worker. The run is in the cache's key, as a worker may outlive it."""
+    return [table for table in quote_tables(list(paths), dict(renames), math.inf) if is_zero_curve(table.header)]
 
 
-def _fingerprint(chain: Chain, events: list[float] | None, job: Job, earlier: Earlier | None) -> str:
+def _fingerprint(chain: Chain, events: list[float] | None, job: Job, earlier: LastSurface | None) -> str:
     """Of all that a surface depends on. Where in its file a chain stands is no part of that."""
     settings = (
         __version__,
@@ -112,7 +112,7 @@ def _finished(job: Job, name: str, when: str, fingerprint: str) -> dict[str, Any
 
 
 def _fit(
-    chain: Chain, events: list[float] | None, job: Job, row: Row, earlier: Earlier | None
+    chain: Chain, events: list[float] | None, job: Job, row: Row, earlier: LastSurface | None
 ) -> tuple[str, dict[str, Any]]:
     """A surface's text, and its result."""
     start, path = time.perf_counter(), job.folder.surface(row["name"], row["date"])
@@ -143,7 +143,8 @@ def _save(job: Job, result: dict[str, Any], text: str | None = None) -> dict[str
 
 
 def chain_of(records: Records, name: str, job: Job) -> Chain:
-    options, curves = options_for(records, job.options), _curves(job.curve_files, job.run)
+    options = options_for(records, job.options)
+    curves = _curves(job.curve_files, tuple((options.get("columns") or {}).items()), job.run)
     if listed := job.declared.dividends.get(ticker(name)):
         chain = assemble(records, {**options, "dividends": listed}, curves)
         if len(chain.carry.dividends):  # a history of past ones does not say that no more will come
@@ -179,7 +180,9 @@ def gather_evidence(days: list[list[Piece]], job: Job) -> dict[NameAndDay, Evide
     return found
 
 
-def _snapshot(records: Records, job: Job, row: Row, earlier: Earlier | None, rate: RateCurve | None) -> dict[str, Any]:
+def _snapshot(
+    records: Records, job: Job, row: Row, earlier: LastSurface | None, rate: RateCurve | None
+) -> dict[str, Any]:
     try:
         chain = chain_of(records, row["name"], job)
         if rate and may_share(row["name"], chain):
@@ -202,7 +205,7 @@ def dated(day: list[Piece], job: Job) -> Iterator[tuple[Records, str]]:
         is_close = as_of is not None and as_of == records.venue.close_on(as_of)
         when = day[0].day if is_close or as_of is None else str(as_of.astype("M8[s]")).replace(":", "")
         seen[when] = seen.get(when, 0) + 1  # two downloads over one weekend share Friday's close
-        yield records, when + f"_{seen[when]}" * (seen[when] > 1)
+        yield records, when if seen[when] == 1 else f"{when}_{seen[when]}"
 
 
 def failed_row(day: list[Piece], error: Exception) -> Row:
@@ -213,7 +216,7 @@ def warm_up() -> None:
     """Sending this to a worker makes it import all that a fit needs."""
 
 
-def fit_days(days: list[list[Piece]], job: Job, earlier: Earlier | None) -> tuple[list[Row], Earlier | None]:
+def fit_days(days: list[list[Piece]], job: Job, earlier: LastSurface | None) -> tuple[list[Row], LastSurface | None]:
     rows = []
     for day in days:
         rate = job.shared_rates.get((day[0].name, day[0].day))
@@ -222,7 +225,7 @@ def fit_days(days: list[list[Piece]], job: Job, earlier: Earlier | None) -> tupl
                 result = _snapshot(records, job, {"name": day[0].name, "date": when}, earlier, rate)
                 rows.append(result["row"])
                 if job.chain_days and "crc32" in result:
-                    earlier = Earlier(job.folder.surface(day[0].name, when), result["crc32"])
+                    earlier = LastSurface(job.folder.surface(day[0].name, when), result["crc32"])
         except WriteError:  # such as a full disk, which would fail every chain
             raise
         except InputError as error:

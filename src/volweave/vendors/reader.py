@@ -1,6 +1,6 @@
 """The one reader: any input into a `Chain`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -25,8 +25,9 @@ from volweave.vendors.options import ReadOptions, check_options, displacement_of
 from volweave.vendors.pillars import Structure
 from volweave.vendors.placing import Grid, at_moneyness, at_offsets, at_strikes, axis_of
 from volweave.vendors.rates import read_carry
-from volweave.vendors.records import Records, join, read_records
+from volweave.vendors.records import Records, join
 from volweave.vendors.roots import ticker
+from volweave.vendors.rows import read_records
 from volweave.vendors.schedules import with_options
 from volweave.vendors.settlement import settlement_times
 from volweave.vendors.snapshots import RECURRING, of_wanted_form, select, underlying_of
@@ -60,13 +61,17 @@ def gather(source: object, options: ReadOptions, usual_name: str | None = None) 
     return records, curve_tables
 
 
+def quote_tables(source: object, renames: Mapping[str, str], limit: float | None) -> Iterator[Table]:
+    """An input's tables of quotes, and its zero curves."""
+    return blocks(tables(source, partial(header_rank, renames=renames), limit), renames)
+
+
 def stream_records(
     source: object, options: ReadOptions, curve_tables: list[Table], limit: float | None = None
 ) -> Iterator[Records]:
     """An input's records, a part at a time. Zero curves found on the way are added to `curve_tables`."""
     check_options(options)
-    renames = options.get("columns") or {}
-    for table in blocks(tables(source, partial(header_rank, renames=renames), limit), renames):
+    for table in quote_tables(source, options.get("columns") or {}, limit):
         if is_zero_curve(table.header):
             curve_tables.append(table)
         elif (records := read_records(table, options)) is not None:
@@ -113,7 +118,7 @@ def _check_ranges(records: Records, expiry: Floats) -> None:
         ("discount", records["discount"], 1e-3, 2.0, "Give a discount factor, such as 0.97"),
     ):
         for at in np.flatnonzero((values < low) | (values > high))[:1]:
-            raise InputError(f"{records['file'][at]}, row {records['row'][at]}: {name} is {values[at]:g}. {remedy}.")
+            records.refuse(at, f"{name} is {values[at]:g}. {remedy}.")
 
 
 def _check_one_expiry_each(records: Records) -> None:
