@@ -176,3 +176,13 @@ def test_a_smile_whose_wing_reaches_no_delta_is_still_drawn_near_the_money():
     for title in ("Smile", "Density"):
         low, high = figures(page, title)[0]["views"][0]["near"]["xaxis"]
         assert 10 < low < 100 < high < 1000
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_delta_that_a_steep_wing_never_reaches_is_nan_or_refused():
+    surface = vw.fit(vols(0.25, [90, 95, 100, 105, 106], [0.22, 0.21, 0.2, 0.2, 0.9]), method="spline")
+    row = surface.term_structure(delta=0.1).iloc[0]
+    assert row.atm == pytest.approx(0.2)
+    assert row[["risk_reversal", "butterfly"]].isna().all()
+    with pytest.raises(vw.InputError, match="No strike has delta"):
+        surface.strike(delta=0.1, expiry=0.25)

@@ -34,23 +34,21 @@ def strike_at(surface: SurfaceData, k: Floats, years: Floats) -> Floats:
 
 
 def _reach(surface: SurfaceData, times: Floats) -> Floats:
-    """The farthest k at which a delta is drawn. On a smile with arbitrage, the search for one can run away."""
+    """The farthest k at which a delta is drawn. On a smile with arbitrage, it may lie absurdly far out."""
     total_vol = np.sqrt(surface.variance(np.zeros(len(times)), times))[:, None]
     return np.minimum(total_vol * (total_vol / 2 + FARTHEST_TOTAL_VOLS), FARTHEST_MONEYNESS)
 
 
 def at_deltas(surface: SurfaceData, deltas: ArrayLike, times: Floats) -> Floats:
     """The k of each call delta, with a row for each time."""
-    with np.errstate(all="ignore"):
-        k = on_grid(partial(moneyness_at_delta, surface.variance), np.array(deltas), times)
+    k = on_grid(partial(moneyness_at_delta, surface.variance), np.array(deltas), times)
     reach = _reach(surface, times)
     return np.where(np.abs(k) < reach, k, np.where(np.array(deltas) > 0.5, -reach, reach))
 
 
 def smile_terms(surface: SurfaceData, times: Floats) -> pd.DataFrame:
     """The ATM vol, and the 25-delta risk reversal and butterfly where those deltas exist, in percent."""
-    with np.errstate(all="ignore"):
-        table = 100 * term_structure(surface, times, 0.25)[["atm", "risk_reversal", "butterfly"]]
+    table = 100 * term_structure(surface, times, 0.25)[["atm", "risk_reversal", "butterfly"]]
     is_lost = (np.abs(at_deltas(surface, [0.75, 0.25], times)) >= _reach(surface, times)).any(axis=1)
     table.loc[is_lost, ["risk_reversal", "butterfly"]] = np.nan
     return table

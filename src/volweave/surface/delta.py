@@ -15,13 +15,14 @@ from volweave.surface.data import SurfaceData
 from volweave.surface.total_variance import TotalVariance
 
 _STEPS, _TOLERANCE = 100, 1e-9
+FARTHEST = 600.0  # in k; not far beyond it, a strike overflows
 
 # From k, the total vol and its slope there, and the points' positions: a function that falls in k, and how fast.
 _Excess = Callable[[Floats, Floats, Floats, Ints], tuple[Floats, Floats]]
 
 
 def _solve(variance: TotalVariance, years: Floats, excess_at: _Excess, k: Floats, low: Floats, high: Floats) -> Floats:
-    """Newton's method from `k`, which bisects when it leaves its bracket."""
+    """Newton's method from `k`, which bisects when it leaves its bracket, and gives up at `FARTHEST`."""
     k, low, high, rows = k.copy(), low.copy(), high.copy(), np.arange(len(k))
     for _ in range(_STEPS):
         here = k[rows]
@@ -34,24 +35,29 @@ def _solve(variance: TotalVariance, years: Floats, excess_at: _Excess, k: Floats
         is_bracketed = np.isfinite(low[rows]) & np.isfinite(high[rows])
         is_astray = is_bracketed & ((step < low[rows]) | (step > high[rows]))
         step[is_astray] = (low[rows][is_astray] + high[rows][is_astray]) / 2
-        k[rows] = step
-        if not len(rows := rows[np.abs(excess) > _TOLERANCE]):
+        k[rows] = step.clip(-FARTHEST, FARTHEST)
+        rows = rows[(np.abs(excess) > _TOLERANCE) & (k[rows] != here)]
+        if not len(rows):
             break
     return k
 
 
 def _where_d_is(variance: TotalVariance, wanted: Floats, years: Floats, half: Floats) -> Floats:
-    """Solve `half` s - k/s = `wanted`, which is d1 for 1/2 and d2 for -1/2. With no arbitrage both fall in k."""
+    """Solve `half` s - k/s = `wanted`, which is d1 for 1/2 and d2 for -1/2. With no arbitrage both fall in k.
+
+    NaN where there is no root, as in a wing that is too steep.
+    """
 
     def excess(k: Floats, s: Floats, slope: Floats, rows: Ints) -> tuple[Floats, Floats]:
         return half[rows] * s - k / s - wanted[rows], (1 - (k / s + half[rows] * s) * slope) / s
 
     s, unbounded = np.sqrt(variance(np.zeros(len(years)), years)), np.full(len(years), np.inf)
-    return _solve(variance, years, excess, s * (half * s - wanted), -unbounded, unbounded)
+    k = _solve(variance, years, excess, s * (half * s - wanted), -unbounded, unbounded)
+    return np.where(np.abs(k) < FARTHEST, k, np.nan)
 
 
 def moneyness_at_delta(variance: TotalVariance, delta: Floats, years: Floats) -> Floats:
-    """At a forward delta that is not premium-adjusted."""
+    """At a forward delta that is not premium-adjusted. NaN where no strike has it."""
     from scipy.special import ndtri  # slow to import, and needed only here
 
     return _where_d_is(variance, np.sign(delta) * ndtri(np.abs(delta)), years, np.full(len(years), 0.5))
@@ -75,7 +81,7 @@ def _at_adjusted_delta(variance: TotalVariance, delta: Floats, years: Floats) ->
         return np.where(is_before_peak, 1.0, sign[rows] * (k + log_chance - log_size[rows])), fall
 
     high = np.log1p(np.abs(delta))
-    high[is_call] = moneyness_at_delta(variance, delta[is_call], years[is_call])
+    high[is_call] = np.fmin(moneyness_at_delta(variance, delta[is_call], years[is_call]), FARTHEST)
     k = _solve(variance, years, excess, high, log_size, high)
     found = black_delta(k, np.sqrt(variance(k, years)), sign, is_adjusted=True)
     return np.where(np.isclose(found, delta, rtol=1e3 * _TOLERANCE, atol=0), k, np.nan)
