@@ -186,3 +186,9 @@ def test_a_delta_that_a_steep_wing_never_reaches_is_nan_or_refused():
     assert row[["risk_reversal", "butterfly"]].isna().all()
     with pytest.raises(vw.InputError, match="No strike has delta"):
         surface.strike(delta=0.1, expiry=0.25)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_column_of_objects_with_no_text_is_written_as_it_is():
+    table = pd.DataFrame({"count": [3, None], "nothing": [np.nan, np.nan]}, index=[0, 0], dtype=object)
+    assert to_csv(table) == "count,nothing\n3,\n,\n"
