@@ -16,6 +16,7 @@ from volweave.numerics.arrays import Floats
 from volweave.surface.data import SurfaceData
 from volweave.surface.delta import moneyness_at_delta
 from volweave.surface.local_vol import mean_local_vol, slope_changes
+from volweave.surface.moved import atm_variance
 from volweave.surface.total_variance import on_grid
 
 DAY_COUNT = ql.Actual365Fixed()
@@ -134,19 +135,16 @@ def _periods(surface: SurfaceData, dates: _Dates, break_days: Floats) -> tuple[F
     days = np.unique(np.r_[0, np.ceil(break_days), uneven])
     years, expiries = np.maximum(dates.years(days), 1e-12), surface.coverage.expiries
     between = expiries[(dates.days(expiries) % 1 > 0) & (expiries < DAILY_DETAIL / 365)]
-    placed = np.interp(_at_the_money(surface, between), _at_the_money(surface, years), days)
+    placed = np.interp(atm_variance(surface.variance, between), atm_variance(surface.variance, years), days)
     days, first = np.unique(np.r_[days, placed].round(5), return_index=True)
     return days / 365, np.r_[years, between][first]
-
-
-def _at_the_money(surface: SurfaceData, years: Floats) -> Floats:
-    return surface.variance(np.zeros(len(years)), years)
 
 
 def _evenly_accrued(surface: SurfaceData, times: Floats, edges: Floats, edge_years: Floats) -> Floats:
     """When our surface has the variance that QuantLib's has at these times, and so the same shape of smile."""
     years = np.union1d(edge_years, _breaks(surface, edge_years[-1]))
-    return np.interp(np.interp(times, edges, _at_the_money(surface, edge_years)), _at_the_money(surface, years), years)
+    accrued = np.interp(times, edges, atm_variance(surface.variance, edge_years))
+    return np.interp(accrued, atm_variance(surface.variance, years), years)
 
 
 def _local_vols(

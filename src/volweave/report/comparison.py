@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 
 from volweave.numerics.arrays import Floats
 from volweave.report import html, style
-from volweave.report.scales import expiry_labels, padded, rounded, shown_strike, spans, strike_at
+from volweave.report.scales import expiry_labels, padded, rounded, spans, strike_at
 from volweave.report.scores import comparison_verdicts, method_name, score_listing
 from volweave.report.smiles import (
     BELOW,
@@ -98,7 +98,7 @@ def _smiles(surfaces: Surfaces, quotes: pd.DataFrame, labels: list[str]) -> ByEx
 def _butterfly_view(surfaces: Surfaces, years: float, smile: View, quoted: Floats, butterflies: Butterflies) -> View:
     first = next(iter(surfaces.values()))
     ends = first.curves.forward(np.array([years])) * np.exp(padded(quoted, share=0, least=1e-3))
-    strikes = shown_strike(first, np.linspace(ends[0], ends[1], 200))
+    strikes = first.quoting.undisplaced(np.linspace(ends[0], ends[1], 200))
     prices = np.array([butterflies(name, strikes, years) for name in surfaces])
     ranges = (
         {"xaxis": shown["xaxis"], "yaxis": padded([0], prices[:, pd.Series(strikes[1:-1]).between(*shown["xaxis"])])}

@@ -7,12 +7,12 @@ from volweave.fitting.diagnostics import POOR_SHARE
 from volweave.numerics.arrays import Floats
 from volweave.report.listing import Listing, numbers, texts
 from volweave.report.marks import LONGEST_EXPIRY, SET_ASIDE, TWIN_MISSED, targets
-from volweave.report.scales import Z95, expiry_labels, floored, price_decimals, shown_forward, smile_terms
+from volweave.report.scales import Z95, expiry_labels, floored, price_decimals, smile_terms
 from volweave.surface.data import SurfaceData
 
 
 def by_expiry(surface: SurfaceData, quotes: pd.DataFrame | None, times: Floats) -> Listing:
-    table, forward = smile_terms(surface, times), shown_forward(surface, times)
+    table, forward = smile_terms(surface, times), surface.forward(times)
     columns = [
         texts("Expiry", expiry_labels(surface, times), order=times),
         numbers("Forward", forward, price_decimals(forward[0])),

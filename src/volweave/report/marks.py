@@ -8,7 +8,7 @@ from volweave.fitting.result import Fit
 from volweave.numerics.arrays import Floats
 from volweave.quotes.ledger import STALE, Reason
 from volweave.report.listing import Target
-from volweave.report.scales import PRICE_DIGITS, rounded, shown_strike
+from volweave.report.scales import PRICE_DIGITS, rounded
 from volweave.report.tables import quote_table
 
 MISSED = "Outside bid-ask"
@@ -36,7 +36,7 @@ def marked_quotes(fit: Fit) -> pd.DataFrame | None:
     marks = {TWIN_MISSED: is_twin & is_outside, SET_ASIDE: ~ledger.in_use, MISSED: is_outside, FAR: is_far}
     table[_VOLS] *= 100
     table = table.assign(
-        strike=shown_strike(fit.surface, market.chain.table.strike),
+        strike=fit.surface.quoting.undisplaced(market.chain.table.strike),
         mark=np.select(list(marks.values()), list(marks), ""),
         level=100 * vols.level,
         miss=100 * miss,

@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 from volweave.numerics.arrays import Floats
 from volweave.quotes.venues import YEAR
 from volweave.report import html, style
-from volweave.report.scales import Z95, at_deltas, expiry_labels, padded, shown_forward, spans, strike_at
+from volweave.report.scales import Z95, at_deltas, expiry_labels, padded, spans, strike_at
 from volweave.report.smiles import FAR_DELTA, FORWARD_STYLE, NEAR_DELTA, curve_moneyness, forward_line, strike_layout
 from volweave.report.style import BLUE, GREY, GREY_BAND, INK, ORANGE, between, line, points
 from volweave.report.terms import stacked
@@ -149,7 +149,7 @@ def term_moves(move: Move) -> go.Figure:
 
 
 def _spot_verdict(move: Move) -> html.Verdict:
-    before, after = (shown_forward(surface, np.zeros(1))[0] for surface in (move.earlier, move.later))
+    before, after = (surface.forward(np.zeros(1))[0] for surface in (move.earlier, move.later))
     spots = f"from {before:,.6g} to {after:,.6g}"
     if not move.shares_strikes:
         return html.Verdict("Another underlying", f"The spot goes {spots}, so vols are compared by moneyness.", "good")

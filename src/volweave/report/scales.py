@@ -19,18 +19,9 @@ FARTHEST_TOTAL_VOLS, FARTHEST_MONEYNESS = 20.0, 50.0
 WIDE_BAND = 0.05  # of the vol, on either side; a wider band is worth a warning
 
 
-def shown_strike(surface: SurfaceData, strike: Floats) -> Floats:
-    """Every strike that is drawn or listed passes through here, from the model's terms to the user's."""
-    return surface.quoting.undisplaced(strike)
-
-
-def shown_forward(surface: SurfaceData, years: Floats) -> Floats:
-    """Likewise every forward, and the spot."""
-    return shown_strike(surface, surface.curves.forward(years))
-
-
 def strike_at(surface: SurfaceData, k: Floats, years: Floats) -> Floats:
-    return shown_strike(surface, surface.curves.forward(years) * np.exp(k))
+    """In the user's units, and without the rounding error of a shift, so that a round strike is drawn as one."""
+    return surface.quoting.undisplaced(surface.curves.forward(years) * np.exp(k))
 
 
 def _reach(surface: SurfaceData, times: Floats) -> Floats:

@@ -16,8 +16,6 @@ from volweave.report.scales import (
     padded,
     price_decimals,
     rounded,
-    shown_forward,
-    shown_strike,
     spans,
     strike_at,
     vol_and_band,
@@ -49,7 +47,7 @@ _FIT_HOVER = "<b>Strike %{x:,.8~g}</b><br>Fit %{y:.2f}%, 95% band %{customdata[0
 
 
 def forward_line(surface: SurfaceData, years: float) -> Trace:
-    forward = shown_forward(surface, np.array([years]))[0]
+    forward = surface.forward(np.array([years]))[0]
     return points([forward] * 2, [0, 0.93]) | {"text": ["", f"Forward {forward:,.{price_decimals(forward)}f}"]}
 
 
@@ -207,7 +205,7 @@ def _density_view(surface: SurfaceData, years: float, near: Floats, far: Floats)
     at = np.full(len(k), years)
     strikes, s = surface.curves.forward(at) * np.exp(k), np.sqrt(surface.variance(0 * k, at))
     lognormal = np.exp(-((k / s + s / 2) ** 2) / 2) / (s * np.sqrt(2 * np.pi)) / strikes
-    density, x = log_density(surface.variance, k, at) / strikes, shown_strike(surface, strikes)
+    density, x = log_density(surface.variance, k, at) / strikes, surface.quoting.undisplaced(strikes)
     below = {"customdata": rounded(100 * distribution(surface.variance, k, at), 4)}
     heights = padded(1.08 * density, 1.08 * lognormal, [0], share=0.02)  # with room for the label of the forward
     ranges = ({"xaxis": strike_at(surface, ends, at[:2]).tolist(), "yaxis": heights} for ends in (near, far))

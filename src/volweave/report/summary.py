@@ -17,6 +17,7 @@ from volweave.quotes.ledger import STALE, Reason
 from volweave.quotes.quoting import DeltaConvention
 from volweave.quotes.timeline import Timeline
 from volweave.report.inferred import TABLES, carry_table
+from volweave.report.scales import floored
 from volweave.surface.data import SurfaceData
 from volweave.surface.inferred import Dividend, Event
 
@@ -76,6 +77,10 @@ def headline(fit: Fit) -> str:
     return f"{fit.diagnostics.underlying or 'Surface'}{when}, spot {fit.surface.spot:.6g}"
 
 
+def has_few_usable(diagnostics: Diagnostics) -> bool:
+    return diagnostics.used + diagnostics.reasons.get(Reason.TWIN.text, 0) < FEW_USABLE * diagnostics.quotes
+
+
 def _quotes(fit: Fit) -> list[str]:
     diagnostics, expiries = fit.diagnostics, fit.surface.coverage.expiries
     first, last = (fit.surface.timeline.label(years) for years in expiries[[0, -1]])
@@ -87,18 +92,18 @@ def _quotes(fit: Fit) -> list[str]:
     ]
     reasons = sorted(diagnostics.reasons.items(), key=lambda item: -item[1])
     lines += [f"{count:>7,}  {reason}" for reason, count in reasons if len(reasons) > 1]
-    if diagnostics.used + diagnostics.reasons.get(Reason.TWIN.text, 0) < FEW_USABLE * diagnostics.quotes:
+    if has_few_usable(diagnostics):
         lines.append(f"WARNING: only {diagnostics.used / diagnostics.quotes:.1%} of the quotes were usable.")
     return lines
 
 
-def fit_quality(diagnostics: Diagnostics) -> str:
+def _fit_quality(diagnostics: Diagnostics) -> str:
     if not diagnostics.quotes:
         return (
             "POOR FIT at the start. " * diagnostics.is_poor + "This surface was made from another, with no new quotes"
         )
     inside = diagnostics.inside_bid_ask
-    share = "" if inside is None else f"{math.floor(1e4 * inside + 1e-9) / 1e4:.2%} of live quotes inside bid-ask; "
+    share = "" if inside is None else f"{floored(inside, 2):.2f}% of live quotes inside bid-ask; "
     misses = f"{100 * diagnostics.rmse:.3f} vol points RMS from the mids, {100 * diagnostics.largest_miss:.2f} at most"
     return "POOR FIT: " * diagnostics.is_poor + share + misses
 
@@ -170,7 +175,7 @@ def sections(fit: Fit) -> dict[str, list[str]]:
     in_quotes = [f"Arbitrages in the quotes themselves: {quoted.count:,}. The largest:"] if quoted.count else []
     more = f"; and {outliers - len(diagnostics.outliers)} more" * (outliers > len(diagnostics.outliers))
     return {
-        "Fit": [fit_quality(diagnostics)],
+        "Fit": [_fit_quality(diagnostics)],
         "Arbitrage": verdict if diagnostics.projection else [unrepaired, *verdict],
         "Quotes": _quotes(fit),
         "Outliers": ["; ".join(diagnostics.outliers) + more] if outliers else [],

@@ -17,7 +17,6 @@ from volweave.report.scales import (
     padded,
     price_decimals,
     rounded,
-    shown_forward,
     smile_terms,
     time_span,
     vol_and_band,
@@ -76,7 +75,7 @@ def term_structure(surface: SurfaceData) -> go.Figure:
     dates = np.where(is_quoted, expiry_labels(surface, times), day_labels(surface, times))
     texts = [
         f"<b>{date}</b><br>At the forward, {forward:,.6g}: {vol:.2f}%<br>95% band {bottom:.2f} to {top:.2f}%"
-        for date, forward, vol, bottom, top in zip(dates, shown_forward(surface, times), atm, low, high, strict=True)
+        for date, forward, vol, bottom, top in zip(dates, surface.forward(times), atm, low, high, strict=True)
     ]
     traces = [
         style.shading("95% band") | between(times, low, high),
@@ -113,7 +112,7 @@ def borrow_std(surface: SurfaceData, years: Floats) -> Floats:
 def _forward_traces(surface: SurfaceData, quoted: Floats) -> list[Trace]:
     knots = surface.curves.times
     times = np.unique(np.r_[np.linspace(0, quoted[-1], 120), quoted, knots[knots < quoted[-1]]])
-    forward, half = shown_forward(surface, times), np.zeros(len(times))
+    forward, half = surface.forward(times), np.zeros(len(times))
     if (errors := surface.carry_errors) is not None:
         level = surface.curves.forward(times)
         variance = (errors.at(times)[0] ** 2).sum(axis=1) + errors.unshared_variance(times, surface.dividends, level)

@@ -4,9 +4,9 @@ from volweave.arbitrage.verdict import ArbitrageCheck
 from volweave.fitting.diagnostics import Diagnostics
 from volweave.fitting.result import Fit
 from volweave.quotes.ledger import Reason
-from volweave.report.html import Verdict
+from volweave.report.html import Level, Verdict
 from volweave.report.scales import floored, typical_band
-from volweave.report.summary import FEW_USABLE
+from volweave.report.summary import has_few_usable
 from volweave.surface.data import SurfaceData
 
 
@@ -49,8 +49,8 @@ def _usage(fit: Fit) -> Verdict:
     others["set aside"] = diagnostics.quotes - diagnostics.used - twins
     caption = f"of {diagnostics.quotes:,}, on {count} {'expiry' if count == 1 else 'expiries'}"
     caption += "".join(f"; {number:,} {name}" for name, number in others.items() if number)
-    is_few = diagnostics.used + twins < FEW_USABLE * diagnostics.quotes
-    return Verdict(f"{fitted:,} quote{'s' * (fitted != 1)} fitted", caption, "bad" if is_few else "good")
+    level: Level = "bad" if has_few_usable(diagnostics) else "good"
+    return Verdict(f"{fitted:,} quote{'s' * (fitted != 1)} fitted", caption, level)
 
 
 def surface_verdicts(fit: Fit) -> list[Verdict]:
