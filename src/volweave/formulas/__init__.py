@@ -1,1 +1,1 @@
-"""Closed forms: Black, Hagan, SSVI and Heston."""
+"""Closed forms: Black, Bachelier, FX deltas and strangles, Hagan, SSVI and Heston."""

@@ -81,13 +81,14 @@ def _split(market: Market, most_quotes: int, most_expiries: int) -> tuple[Observ
     """The quotes to show, within the paper's ranges if the chain is too large, and those to hold out."""
     quotes = market.observations.with_vol
     moneyness = market.chain.table.strike[quotes.rows] / market.curves.spot
+    is_kept = np.ones(len(quotes), bool)
     for values, (low, high) in ((quotes.expiry, PAPER_EXPIRIES), (moneyness, PAPER_MONEYNESS)):
-        is_within = np.isin(quotes.rows, market.observations.with_vol.rows[(values >= low) & (values <= high)])
-        quotes = quotes.take(is_within) if len(quotes) > most_quotes and is_within.sum() > most_quotes else quotes
-    listed = quotes.coverage.expiries
-    quotes = quotes.take(
-        np.isin(quotes.expiry, listed[np.linspace(0, len(listed) - 1, most_expiries).round().astype(int)])
-    )
+        is_within = is_kept & (values >= low) & (values <= high)
+        if is_within.sum() > most_quotes:
+            is_kept = is_within
+    listed = np.unique(quotes.expiry[is_kept])
+    chosen = listed[np.linspace(0, len(listed) - 1, most_expiries).round().astype(int)]
+    quotes = quotes.take(is_kept & np.isin(quotes.expiry, chosen))
     if len(quotes) < FEWEST_QUOTES:
         raise InputError(f"Only {len(quotes)} quotes are usable. A comparison needs {FEWEST_QUOTES}, to hold some out.")
     is_shown = evenly(quotes, most_quotes) if len(quotes) > 1.25 * most_quotes else np.arange(len(quotes)) % 5 != 2
@@ -126,13 +127,12 @@ def _judge(surface: Surface, market: Market, shown: Observations, held_out: Obse
         butterflies(surface, strikes, np.array([t])) for strikes, t in zip(spans, expiries, strict=True)
     )
     variances = total_variances(surface, np.linspace(np.median(lowest), np.median(highest), 100), expiries)
+    is_inside = market.vols.take(held_out.rows).admit(predicted)[has_spread]
     check = surface.check_arbitrage()
     return {
         "held_out_mae": np.abs(miss).mean(),
         "held_out_rmse": np.sqrt((miss**2).mean()),
-        "held_out_inside": market.vols.take(held_out.rows).admit(predicted)[has_spread].mean()
-        if has_spread.any()
-        else np.nan,
+        "held_out_inside": is_inside.mean() if len(is_inside) else np.nan,
         "shown_rmse": 100 * np.sqrt(((fitted - shown.vol) ** 2).mean()),
         "butterfly_rate": spreads.violation.mean(),
         "calendar_rate": variances.violation.mean(),
@@ -171,7 +171,7 @@ def compare(
     for method in methods:
         with one_thread():
             # The first call of a compiled loop loads it, which would be charged to whichever method came first.
-            for _ in range(1 + (method == "mtgp")):
+            for _ in range(2 if method == "mtgp" else 1):
                 start = time.perf_counter()
                 surfaces[method] = Surface(
                     fit_surface(problem, method, arbitrage_free=method == "mtgp", calendar_order=not chain.on_futures)

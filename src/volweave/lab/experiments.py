@@ -83,11 +83,8 @@ class Experiments:
             yield "rmse", years, 1e3 * np.sqrt((miss**2).mean())
             yield "mae", years, 1e3 * miss.abs().mean()
             yield "butterfly", years, 100 * butterflies(surface, CHECK_STRIKES, np.array([years])).violation.mean()
-        yield (
-            "calendar",
-            CHECK_EXPIRIES[-1],
-            100 * total_variances(surface, CHECK_MONEYNESS, CHECK_EXPIRIES).violation.mean(),
-        )
+        variances = total_variances(surface, CHECK_MONEYNESS, CHECK_EXPIRIES)
+        yield "calendar", CHECK_EXPIRIES[-1], 100 * variances.violation.mean()
 
     def results(self) -> pd.DataFrame:
         """Errors in units of 1e-3 and violation rates in percent, beside the published figures."""

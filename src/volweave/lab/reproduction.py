@@ -64,14 +64,7 @@ def _figures(data: dict[str, pd.DataFrame], regime: str) -> list[str]:
         html.section(
             "Figure 2: SABR's parameters",
             f"{regime} regime. Alpha is over F^(1 - beta).",
-            studies.lines(
-                data["figure2_sabr"],
-                "expiry",
-                "value",
-                "parameter",
-                markers=True,
-                columns=2,
-            ),
+            studies.lines(data["figure2_sabr"], "expiry", "value", "parameter", markers=True, columns=2),
         ),
         *(
             html.section(

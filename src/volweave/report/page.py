@@ -44,9 +44,11 @@ def _summary(fit: Fit, quotes: pd.DataFrame | None, times: Floats) -> str:
     if quotes is not None:
         named, places = fit.diagnostics.outliers, targets(quotes[quotes.is_stale], times)
         links = [html.Link(name, place) if place else name for name, place in zip(named, places, strict=False)]
-        entries["Outliers"] = links + [f"and {len(places) - len(named)} more"] * (len(places) > len(named))
-    has_errors = any("±" in line for name in ("Carry", "Dividends") for line in entries[name])
-    entries["Errors"] = ["Above, ± is one standard deviation. In the cards and below, bands are 95%."] * has_errors
+        if len(places) > len(named):
+            links.append(f"and {len(places) - len(named)} more")
+        entries["Outliers"] = links
+    if any("±" in line for name in ("Carry", "Dividends") for line in entries[name]):
+        entries["Errors"] = ["Above, ± is one standard deviation. In the cards and below, bands are 95%."]
     return html.definitions(entries)
 
 

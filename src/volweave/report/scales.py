@@ -1,5 +1,6 @@
 """A surface's numbers as a reader sees them: strikes, forwards, expiries and bands."""
 
+import math
 from functools import partial
 from typing import NamedTuple
 
@@ -80,7 +81,7 @@ def typical_band(surface: SurfaceData) -> TypicalBand:
 
 def rounded(values: ArrayLike, digits: int = VOL_DIGITS) -> list[float | None]:
     """To so many significant digits, which keeps the page small. JSON has no NaN."""
-    return [float(f"{x:.{digits}g}") if x - x == 0 else None for x in np.asarray(values, dtype=float).tolist()]
+    return [float(f"{x:.{digits}g}") if math.isfinite(x) else None for x in np.asarray(values, dtype=float).tolist()]
 
 
 def floored(share: ArrayLike, decimals: int) -> Floats:

@@ -1,5 +1,6 @@
 """The smile of each expiry with its quotes, and the density that it implies."""
 
+import math
 from collections import defaultdict
 from typing import Any
 
@@ -89,7 +90,7 @@ def _quote_text(quote: Any) -> str:
     vols = {"bid": quote.bid_vol, "mid": quote.vol, "ask": quote.ask_vol}
     prices = {"bid": quote.bid, "at": quote.price, "ask": quote.ask}
     for title, sides, form in (("Vol", vols, "{} {:.2f}%"), ("Price", prices, "{} {:.6g}")):
-        if given := [form.format(name, value) for name, value in sides.items() if value == value]:
+        if given := [form.format(name, value) for name, value in sides.items() if not math.isnan(value)]:
             lines.append(f"{title} {', '.join(given)}")
     return "<br>" + "<br>".join(lines)
 

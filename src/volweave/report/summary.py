@@ -99,9 +99,8 @@ def _quotes(fit: Fit) -> list[str]:
 
 def _fit_quality(diagnostics: Diagnostics) -> str:
     if not diagnostics.quotes:
-        return (
-            "POOR FIT at the start. " * diagnostics.is_poor + "This surface was made from another, with no new quotes"
-        )
+        warning = "POOR FIT at the start. " if diagnostics.is_poor else ""
+        return f"{warning}This surface was made from another, with no new quotes"
     inside = diagnostics.inside_bid_ask
     share = "" if inside is None else f"{floored(inside, 2):.2f}% of live quotes inside bid-ask; "
     misses = f"{100 * diagnostics.rmse:.3f} vol points RMS from the mids, {100 * diagnostics.largest_miss:.2f} at most"

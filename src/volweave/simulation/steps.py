@@ -23,11 +23,8 @@ from volweave.surface.spline import VarianceSpline, durrleman
 
 STEPS = 32  # in which the variance at the money grows e-fold
 EARLY_SHARE = 0.1  # of the first date's variance, before which steps stop getting shorter
-POINTS, FEWEST_POINTS, MOST_POINTS = (
-    90,
-    1024,
-    16384,
-)  # of a step's tables; the first is for each step's width in a total vol
+POINTS = 90  # of a step's tables, for each width of the step in a total vol
+FEWEST_POINTS, MOST_POINTS = 1024, 16384
 SAME_TIME = 1e-5  # years; a node this near a date gets no step of its own
 DEPTH = 6.5  # of d1 and d2, beyond which no path goes
 FARTHEST = 200.0  # in k

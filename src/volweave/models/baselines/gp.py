@@ -44,9 +44,8 @@ class SingleTaskProcess:
     fit: Evidence
 
     def _cross(self, k: Floats, years: Floats) -> Floats:
-        return np.exp(self.parameters[2]) * np.multiply(
-            *_factors(self.parameters, self.x, self.scaling.inputs(k, years))
-        )
+        across, along = _factors(self.parameters, self.x, self.scaling.inputs(k, years))
+        return np.exp(self.parameters[2]) * (across * along)
 
     def vol(self, k: Floats, years: Floats) -> Floats:
         return self.scaling.vol.restore(in_chunks(lambda *at: self.fit.weights @ self._cross(*at), k, years))

@@ -63,7 +63,6 @@ def synthesise(
     strikes = np.unique(np.linspace(quoted.min(), quoted.max(), settings.grid[0]))
     expiries = np.unique(np.linspace(quotes.expiry[0], quotes.expiry[-1], settings.grid[1]))
     k, years = np.log(strikes / market.curves.forward(expiries)[:, None]), np.repeat(expiries, len(strikes))
-    vols = np.maximum(sabr.vol(k.ravel(), years), LOWEST_PREDICTION) + settings.source_noise * random.standard_normal(
-        k.size
-    )
+    noise = settings.source_noise * random.standard_normal(k.size)
+    vols = np.maximum(sabr.vol(k.ravel(), years), LOWEST_PREDICTION) + noise
     return Synthetic(sabr, expiries, strikes, k, vols.reshape(k.shape), audit(sabr, k.ravel(), years))
