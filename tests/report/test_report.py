@@ -192,3 +192,11 @@ def test_a_delta_that_a_steep_wing_never_reaches_is_nan_or_refused():
 def test_a_column_of_objects_with_no_text_is_written_as_it_is():
     table = pd.DataFrame({"count": [3, None], "nothing": [np.nan, np.nan]}, index=[0, 0], dtype=object)
     assert to_csv(table) == "count,nothing\n3,\n,\n"
+
+
+def test_a_swaptions_page_has_plain_forwards_and_no_borrow():
+    smiles = pd.DataFrame([[47, 43.5, 48.5], [55.5, 54, 58]], index=["6M", "2Y"], columns=["-50bp", "ATM", "+50bp"])
+    page = page_of(vw.fit(smiles, forward=-0.002, shift=0.03, vol_type="normal", vol_unit="bp"))
+    assert '"Forward -0.002"' in page
+    assert {one["title"]: one["decimals"] for one in figures(page, "By expiry")[0]["columns"]}["Forward"] == 3
+    assert "Borrow and yield" not in [trace["name"] for trace in figures(page, "Forward curve")[0]["data"]]

@@ -11,6 +11,8 @@ from volweave.quotes.timeline import Timeline
 from volweave.surface.data import SurfaceData
 from volweave.surface.inferred import Dividend, Event
 
+GIVEN_STD = 1e-6  # of ln F or ln D; one that is known better than this was given
+
 
 def _moments(timeline: Timeline, years: Floats) -> Labels:
     """Timestamps, or years where the chain has no date."""

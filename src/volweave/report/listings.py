@@ -15,7 +15,7 @@ def by_expiry(surface: SurfaceData, quotes: pd.DataFrame | None, times: Floats) 
     table, forward = smile_terms(surface, times), surface.forward(times)
     columns = [
         texts("Expiry", expiry_labels(surface, times), order=times),
-        numbers("Forward", forward, price_decimals(forward[0])),
+        numbers("Forward", forward, price_decimals(forward)),
         numbers("Rate, %", -100 * surface.curves.log_discount_at(times) / times, 2),
         numbers("ATM vol, %", table.atm, 2),
         numbers("95% band, ±", Z95 * table.atm * surface.band(np.zeros(len(times)), times), 2),

@@ -89,9 +89,12 @@ def floored(share: ArrayLike, decimals: int) -> Floats:
     return np.floor(np.asarray(share, dtype=float) * 10 ** (decimals + 2) + 1e-9) / 10**decimals
 
 
-def price_decimals(price: float) -> int:
-    """Enough to show six digits of it, and cents."""
-    return int(np.clip(5 - np.floor(np.log10(abs(price) or 1)), 2, 12))
+def price_decimals(prices: ArrayLike) -> int:
+    """Enough for cents, and for six digits of the largest, less the zeros that all of them end in."""
+    prices = np.asarray(prices, dtype=float)
+    most = int(np.clip(5 - np.floor(np.log10(np.abs(prices).max() or 1)), 2, 12))
+    shown = prices.round(most)
+    return next((fewer for fewer in range(2, most) if (prices.round(fewer) == shown).all()), most)
 
 
 def tenor(years: float) -> str:

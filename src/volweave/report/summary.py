@@ -16,7 +16,7 @@ from volweave.fitting.result import Fit
 from volweave.quotes.ledger import STALE, Reason
 from volweave.quotes.quoting import DeltaConvention
 from volweave.quotes.timeline import Timeline
-from volweave.report.inferred import TABLES, carry_table
+from volweave.report.inferred import GIVEN_STD, TABLES, carry_table
 from volweave.report.scales import floored
 from volweave.surface.data import SurfaceData
 from volweave.surface.inferred import Dividend, Event
@@ -131,7 +131,7 @@ def _carry(surface: SurfaceData) -> list[str]:
     table = carry_table(surface)
     row = table.iloc[(table.years - 1).abs().argmin()]
     level = row.forward + surface.quoting.displacement
-    forward = f"forward {row.forward:.6g}" + f" ± {row.forward_std:.2g}" * bool(row.forward_std > 1e-6 * level)
+    forward = f"forward {row.forward:.6g}" + f" ± {row.forward_std:.2g}" * bool(row.forward_std > GIVEN_STD * level)
     rate = f"rate {row.rate + 1e-12:.2%}" + f" ± {row.rate_std:.2%}" * bool(row.rate_std > 0)
     borrow = f", borrow and yield {row.borrow + 1e-12:.2%}" * (not math.isnan(row.borrow))
     return [f"To {surface.timeline.label(row.years)}: {forward}, {rate}{borrow}"]

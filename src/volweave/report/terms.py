@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 
 from volweave.numerics.arrays import Floats
 from volweave.report import style
-from volweave.report.inferred import carry_table
+from volweave.report.inferred import GIVEN_STD, carry_table
 from volweave.report.scales import (
     PRICE_DIGITS,
     Z95,
@@ -116,15 +116,12 @@ def _forward_traces(surface: SurfaceData, quoted: Floats) -> list[Trace]:
     if (errors := surface.carry_errors) is not None:
         level = surface.curves.forward(times)
         variance = (errors.at(times)[0] ** 2).sum(axis=1) + errors.unshared_variance(times, surface.dividends, level)
-        half = Z95 * level * np.sqrt(variance)
-    is_quoted, decimals = np.isin(times, quoted), price_decimals(forward[0])
+        half = np.where(variance > GIVEN_STD**2, Z95 * level * np.sqrt(variance), 0.0)
+    is_quoted, decimals = np.isin(times, quoted), price_decimals(forward)
     dates = np.where(is_quoted, expiry_labels(surface, times), day_labels(surface, times))
-    texts = np.array(
-        [
-            f"<b>{date}</b><br>Forward {value:,.{decimals}f}" + f" ± {band:.2g}" * bool(band > 10**-decimals)
-            for date, value, band in zip(dates, forward, half, strict=True)
-        ]
-    )
+    errors_shown = [f" ± {width:.2g}" if width else "" for width in half]
+    rows = zip(dates, forward, errors_shown, strict=True)
+    texts = np.array([f"<b>{date}</b><br>Forward {value:,.{decimals}f}{error}" for date, value, error in rows])
     band = between(times, forward - half, forward + half, PRICE_DIGITS)
     return [
         style.shading("95% band", showlegend=bool(half.any())) | band,
@@ -139,7 +136,7 @@ def _rate_traces(surface: SurfaceData) -> tuple[list[Trace], list[float]]:
     """The rate and the borrow to each expiry, and a range for them."""
     table, quoted, traces, shown = carry_table(surface), surface.coverage.expiries, [], []
     curves = [("Rate", table.rate, table.rate_std, GREEN, "rgba(42, 138, 87, 0.16)")]
-    if not surface.curves.on_futures:
+    if table.borrow.notna().any():
         curves.append(("Borrow and yield", table.borrow, borrow_std(surface, quoted), ORANGE, style.ORANGE_BAND))
     is_settled = quoted >= min(SETTLED, quoted[-1])
     for name, values, stds, colour, shade in curves:
