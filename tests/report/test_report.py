@@ -200,3 +200,16 @@ def test_a_swaptions_page_has_plain_forwards_and_no_borrow():
     assert '"Forward -0.002"' in page
     assert {one["title"]: one["decimals"] for one in figures(page, "By expiry")[0]["columns"]}["Forward"] == 3
     assert "Borrow and yield" not in [trace["name"] for trace in figures(page, "Forward curve")[0]["data"]]
+
+
+@pytest.mark.parametrize("is_in_columns", [False, True])
+def test_a_foreign_rate_that_was_given_comes_back_with_no_band(is_in_columns):
+    quotes = pd.DataFrame({"expiry": ["1M", "1Y"], "atm": 0.07, "rr25": -0.003, "bf25": 0.001})
+    conventions = {"delta_type": "spot", "premium_adjusted": False, "atm": "dns", "strangle": "smile"}
+    if is_in_columns:
+        surface = vw.fit(quotes.assign(spot=1.09, domestic_rate=0.05, foreign_rate=0.035), **conventions)
+    else:
+        surface = vw.fit(quotes, spot=1.09, rate=0.05, dividend_yield=0.035, **conventions)
+    np.testing.assert_allclose(surface.carry.borrow, 0.035, atol=1e-7)
+    drawn = {trace["name"]: trace for trace in figures(page_of(surface), "Forward curve")[0]["data"]}
+    np.testing.assert_allclose(drawn["Band of borrow and yield"]["y"], 3.5)

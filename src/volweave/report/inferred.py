@@ -19,6 +19,14 @@ def _moments(timeline: Timeline, years: Floats) -> Labels:
     return years if timeline.as_of is None else timeline.moments(years).astype("M8[s]")
 
 
+def has_given_foreign_rate(surface: SurfaceData) -> bool:
+    """Whether FX quotes came with their forwards and rates. Their spot is then a term of the quotes, and is exact."""
+    if surface.carry_errors is None or not surface.quoting.delta_conventions:
+        return False
+    stds = np.linalg.norm(surface.carry_errors.at(surface.coverage.expiries), axis=2)
+    return bool((stds < GIVEN_STD).all())
+
+
 def carry_table(surface: SurfaceData) -> pd.DataFrame:
     curves, years = surface.curves, surface.coverage.expiries
     forward, rate = curves.forward(years), -curves.log_discount_at(years) / years
@@ -26,7 +34,7 @@ def carry_table(surface: SurfaceData) -> pd.DataFrame:
     if surface.carry_errors is not None:
         of_forward, of_discount = (np.linalg.norm(loadings, axis=1) for loadings in surface.carry_errors.at(years))
         forward_std, rate_std = forward * of_forward, of_discount / years
-    spot = curves.spot * np.exp(-curves.spot_gap)
+    spot = curves.spot if has_given_foreign_rate(surface) else curves.spot * np.exp(-curves.spot_gap)
     paid = (curves.dividend_times <= years[:, None]) @ (curves.dividends * curves.discount(curves.dividend_times))
     has_no_borrow = curves.on_futures or surface.quoting.is_rate_like
     return pd.DataFrame(

@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 
 from volweave.numerics.arrays import Floats
 from volweave.report import style
-from volweave.report.inferred import GIVEN_STD, carry_table
+from volweave.report.inferred import GIVEN_STD, carry_table, has_given_foreign_rate
 from volweave.report.scales import (
     PRICE_DIGITS,
     Z95,
@@ -99,10 +99,12 @@ def term_structure(surface: SurfaceData) -> go.Figure:
     return style.figure(traces, 300 + 110 * len(panels), **stacked(*panels, xaxis=xaxis))
 
 
-def borrow_std(surface: SurfaceData, years: Floats) -> Floats:
+def _borrow_std(surface: SurfaceData, years: Floats) -> Floats:
     """The borrow is what is left of ln(D F / S) after the cash dividends, whose amounts are taken to err together."""
     if surface.carry_errors is None:
         return np.full(len(years), np.nan)
+    if has_given_foreign_rate(surface):
+        return np.zeros(len(years))
     of_forward, of_discount = surface.carry_errors.at(years)
     of_curves = np.linalg.norm(of_forward + of_discount - surface.carry_errors.at(np.zeros(1))[0], axis=1)
     of_dividends = sum((one.latest <= years) * one.amount_std for one in surface.dividends) / surface.curves.spot
@@ -137,7 +139,7 @@ def _rate_traces(surface: SurfaceData) -> tuple[list[Trace], list[float]]:
     table, quoted, traces, shown = carry_table(surface), surface.coverage.expiries, [], []
     curves = [("Rate", table.rate, table.rate_std, GREEN, "rgba(42, 138, 87, 0.16)")]
     if table.borrow.notna().any():
-        curves.append(("Borrow and yield", table.borrow, borrow_std(surface, quoted), ORANGE, style.ORANGE_BAND))
+        curves.append(("Borrow and yield", table.borrow, _borrow_std(surface, quoted), ORANGE, style.ORANGE_BAND))
     is_settled = quoted >= min(SETTLED, quoted[-1])
     for name, values, stds, colour, shade in curves:
         rate, half = np.round(100 * np.asarray(values), 6) + 0.0, 100 * Z95 * np.nan_to_num(stds)
