@@ -213,3 +213,11 @@ def test_a_foreign_rate_that_was_given_comes_back_with_no_band(is_in_columns):
     np.testing.assert_allclose(surface.carry.borrow, 0.035, atol=1e-7)
     drawn = {trace["name"]: trace for trace in figures(page_of(surface), "Forward curve")[0]["data"]}
     np.testing.assert_allclose(drawn["Band of borrow and yield"]["y"], 3.5)
+
+
+def test_the_band_by_expiry_is_that_of_the_delta_neutral_vol_beside_it():
+    quotes = pd.DataFrame({"expiry": [1.0], "atm": 0.2, "rr25": -0.01, "bf25": 0.005})
+    conventions = {"delta_type": "forward", "premium_adjusted": False, "atm": "dns", "strangle": "smile"}
+    surface = vw.fit(quotes, spot=1.09, rate=0.05, dividend_yield=0.035, **conventions)
+    row = listing(page_of(surface), "By expiry").iloc[0]
+    assert row["95% band, ±"] == pytest.approx(196 * surface.vol_std(delta=0.5, expiry=1.0), rel=1e-4)

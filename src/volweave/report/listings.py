@@ -9,21 +9,23 @@ from volweave.report.listing import Listing, numbers, texts
 from volweave.report.marks import LONGEST_EXPIRY, SET_ASIDE, TWIN_MISSED, targets
 from volweave.report.scales import Z95, expiry_labels, floored, price_decimals, smile_terms
 from volweave.surface.data import SurfaceData
+from volweave.surface.delta import at_the_money
 
 
 def by_expiry(surface: SurfaceData, quotes: pd.DataFrame | None, times: Floats) -> Listing:
     table, forward = smile_terms(surface, times), surface.forward(times)
+    atm_k = at_the_money(surface, times)
     columns = [
         texts("Expiry", expiry_labels(surface, times), order=times),
         numbers("Forward", forward, price_decimals(forward)),
         numbers("Rate, %", -100 * surface.curves.log_discount_at(times) / times, 2),
         numbers("ATM vol, %", table.atm, 2),
-        numbers("95% band, ±", Z95 * table.atm * surface.band(np.zeros(len(times)), times), 2),
+        numbers("95% band, ±", Z95 * table.atm * surface.band(atm_k, times), 2),
         numbers("Risk reversal", table.risk_reversal, 2),
         numbers("Butterfly", table.butterfly, 2),
     ]
     if surface.quoting.in_normal_vols:
-        columns.insert(4, numbers("ATM normal vol, bp", 1e4 * surface.normal_vol(np.zeros(len(times)), times), 1))
+        columns.insert(4, numbers("ATM normal vol, bp", 1e4 * surface.normal_vol(atm_k, times), 1))
     levels = None
     if quotes is not None:
         counts = {

@@ -22,8 +22,8 @@ CAPTIONS = {
     "Drag to zoom, and double-click to go back.",
     "Quotes set aside or missed": "A row leads to its quote on the smile. The miss is how far the fit lies above the "
     "ask or below the bid. A twin is the other option at a fitted strike, and is listed only if it is missed.",
-    "By expiry": "A row leads to its smile. ATM is at the forward. The band, and the 25-delta risk reversal "
-    "(call less put) and butterfly, are in vol points.",
+    "By expiry": "A row leads to its smile. ATM is at the forward, unless the summary says otherwise under Quoting. "
+    "Its band, and the 25-delta risk reversal (call less put) and butterfly, are in vol points.",
     "Residuals": "Where the fit lies against the quotes of each expiry. A marker leads to its quote on the smile.",
     "Term structure": "Vol dips over weekends and holidays. Any events, such as earnings, are shaded, and the move of "
     "each is drawn with its 95% band and the window of its date.",
