@@ -283,6 +283,21 @@ def test_toolbars_cover_no_legend_and_axes_stay_on_the_page(page, width):
         assert title["x"] >= figure.bounding_box()["x"] - 1
 
 
+def test_the_smile_fits_a_window_as_soon_as_it_narrows(page):
+    page.set_viewport_size({"width": 500, "height": 900})
+    page.wait_for_function("document.querySelector('.js-plotly-plot')._fullLayout.width < 500")
+    page.evaluate(
+        """() => addEventListener("resize", () => {
+            const plot = document.querySelector(".js-plotly-plot");
+            window.widths = [plot._fullLayout.width, plot.clientWidth];
+        }, {once: true})"""
+    )
+    page.set_viewport_size({"width": 420, "height": 900})
+    drawn, available = page.wait_for_function("window.widths").json_value()
+    page.set_viewport_size({"width": 1100, "height": 900})
+    assert drawn == pytest.approx(available, abs=1)
+
+
 def test_a_figure_shown_by_the_user_offers_no_upload(example, visit):
     figure = example.plot_smile().update_layout(template="plotly_dark")
     assert not offers_an_upload(visit(figure.to_html(config={"showSendToCloud": True}), ".modebar-btn"))

@@ -139,6 +139,13 @@ if (expiryMenu) {
   announce();
 }
 
+// Plotly follows the window only after a pause, during which a narrow one would cut off each figure's right side.
+addEventListener("resize", () => {
+  for (const { plot, width, isSolid } of charts) {
+    if (width && !isSolid && plot.clientWidth < NARROW) Plotly.relayout(plot, { autosize: true });
+  }
+});
+
 // Plotly resizes a figure, but leaves its camera where it was.
 let resizing;
 addEventListener("resize", () => {
