@@ -165,7 +165,7 @@ def test_a_version_1_file_gives_a_page(name):
     page = page_of(surface)
     np.testing.assert_allclose(listing(page, "By expiry")["ATM vol, %"], 100 * surface.term_structure().atm, rtol=1e-6)
     assert len(figures(page, "Smile")[0]["views"]) == len(surface.expiries)
-    assert "does not keep its quotes" in page
+    assert "keeps no quotes once it is saved" in page
     assert "<h2>Residuals" not in page
 
 
