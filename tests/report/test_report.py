@@ -165,7 +165,7 @@ def test_a_version_1_file_gives_a_page(name):
     page = page_of(surface)
     np.testing.assert_allclose(listing(page, "By expiry")["ATM vol, %"], 100 * surface.term_structure().atm, rtol=1e-6)
     assert len(figures(page, "Smile")[0]["views"]) == len(surface.expiries)
-    assert "does not keep its quotes" in page
+    assert "keeps no quotes once it is saved" in page
     assert "<h2>Residuals" not in page
 
 
@@ -176,3 +176,48 @@ def test_a_smile_whose_wing_reaches_no_delta_is_still_drawn_near_the_money():
     for title in ("Smile", "Density"):
         low, high = figures(page, title)[0]["views"][0]["near"]["xaxis"]
         assert 10 < low < 100 < high < 1000
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_delta_that_a_steep_wing_never_reaches_is_nan_or_refused():
+    surface = vw.fit(vols(0.25, [90, 95, 100, 105, 106], [0.22, 0.21, 0.2, 0.2, 0.9]), method="spline")
+    row = surface.term_structure(delta=0.1).iloc[0]
+    assert row.atm == pytest.approx(0.2)
+    assert row[["risk_reversal", "butterfly"]].isna().all()
+    with pytest.raises(vw.InputError, match="No strike has delta"):
+        surface.strike(delta=0.1, expiry=0.25)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_column_of_objects_with_no_text_is_written_as_it_is():
+    table = pd.DataFrame({"count": [3, None], "nothing": [np.nan, np.nan]}, index=[0, 0], dtype=object)
+    assert to_csv(table) == "count,nothing\n3,\n,\n"
+
+
+def test_a_swaptions_page_has_plain_forwards_and_no_borrow():
+    smiles = pd.DataFrame([[47, 43.5, 48.5], [55.5, 54, 58]], index=["6M", "2Y"], columns=["-50bp", "ATM", "+50bp"])
+    page = page_of(vw.fit(smiles, forward=-0.002, shift=0.03, vol_type="normal", vol_unit="bp"))
+    assert '"Forward -0.002"' in page
+    assert {one["title"]: one["decimals"] for one in figures(page, "By expiry")[0]["columns"]}["Forward"] == 3
+    assert "Borrow and yield" not in [trace["name"] for trace in figures(page, "Forward curve")[0]["data"]]
+
+
+@pytest.mark.parametrize("is_in_columns", [False, True])
+def test_a_foreign_rate_that_was_given_comes_back_with_no_band(is_in_columns):
+    quotes = pd.DataFrame({"expiry": ["1M", "1Y"], "atm": 0.07, "rr25": -0.003, "bf25": 0.001})
+    conventions = {"delta_type": "spot", "premium_adjusted": False, "atm": "dns", "strangle": "smile"}
+    if is_in_columns:
+        surface = vw.fit(quotes.assign(spot=1.09, domestic_rate=0.05, foreign_rate=0.035), **conventions)
+    else:
+        surface = vw.fit(quotes, spot=1.09, rate=0.05, dividend_yield=0.035, **conventions)
+    np.testing.assert_allclose(surface.carry.borrow, 0.035, atol=1e-7)
+    drawn = {trace["name"]: trace for trace in figures(page_of(surface), "Forward curve")[0]["data"]}
+    np.testing.assert_allclose(drawn["Band of borrow and yield"]["y"], 3.5)
+
+
+def test_the_band_by_expiry_is_that_of_the_delta_neutral_vol_beside_it():
+    quotes = pd.DataFrame({"expiry": [1.0], "atm": 0.2, "rr25": -0.01, "bf25": 0.005})
+    conventions = {"delta_type": "forward", "premium_adjusted": False, "atm": "dns", "strangle": "smile"}
+    surface = vw.fit(quotes, spot=1.09, rate=0.05, dividend_yield=0.035, **conventions)
+    row = listing(page_of(surface), "By expiry").iloc[0]
+    assert row["95% band, ±"] == pytest.approx(196 * surface.vol_std(delta=0.5, expiry=1.0), rel=1e-4)

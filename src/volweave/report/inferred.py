@@ -11,10 +11,20 @@ from volweave.quotes.timeline import Timeline
 from volweave.surface.data import SurfaceData
 from volweave.surface.inferred import Dividend, Event
 
+GIVEN_STD = 1e-6  # of ln F or ln D; one that is known better than this was given
+
 
 def _moments(timeline: Timeline, years: Floats) -> Labels:
     """Timestamps, or years where the chain has no date."""
     return years if timeline.as_of is None else timeline.moments(years).astype("M8[s]")
+
+
+def has_given_foreign_rate(surface: SurfaceData) -> bool:
+    """Whether FX quotes came with their forwards and rates. Their spot is then a term of the quotes, and is exact."""
+    if surface.carry_errors is None or not surface.quoting.delta_conventions:
+        return False
+    stds = np.linalg.norm(surface.carry_errors.at(surface.coverage.expiries), axis=2)
+    return bool((stds < GIVEN_STD).all())
 
 
 def carry_table(surface: SurfaceData) -> pd.DataFrame:
@@ -24,7 +34,7 @@ def carry_table(surface: SurfaceData) -> pd.DataFrame:
     if surface.carry_errors is not None:
         of_forward, of_discount = (np.linalg.norm(loadings, axis=1) for loadings in surface.carry_errors.at(years))
         forward_std, rate_std = forward * of_forward, of_discount / years
-    spot = curves.spot * np.exp(-curves.spot_gap)
+    spot = curves.spot if has_given_foreign_rate(surface) else curves.spot * np.exp(-curves.spot_gap)
     paid = (curves.dividend_times <= years[:, None]) @ (curves.dividends * curves.discount(curves.dividend_times))
     has_no_borrow = curves.on_futures or surface.quoting.is_rate_like
     return pd.DataFrame(

@@ -22,8 +22,8 @@ CAPTIONS = {
     "Drag to zoom, and double-click to go back.",
     "Quotes set aside or missed": "A row leads to its quote on the smile. The miss is how far the fit lies above the "
     "ask or below the bid. A twin is the other option at a fitted strike, and is listed only if it is missed.",
-    "By expiry": "A row leads to its smile. ATM is at the forward. The band, and the 25-delta risk reversal "
-    "(call less put) and butterfly, are in vol points.",
+    "By expiry": "A row leads to its smile. ATM is at the forward, unless the summary says otherwise under Quoting. "
+    "Its band, and the 25-delta risk reversal (call less put) and butterfly, are in vol points.",
     "Residuals": "Where the fit lies against the quotes of each expiry. A marker leads to its quote on the smile.",
     "Term structure": "Vol dips over weekends and holidays. Any events, such as earnings, are shaded, and the move of "
     "each is drawn with its 95% band and the window of its date.",
@@ -44,9 +44,11 @@ def _summary(fit: Fit, quotes: pd.DataFrame | None, times: Floats) -> str:
     if quotes is not None:
         named, places = fit.diagnostics.outliers, targets(quotes[quotes.is_stale], times)
         links = [html.Link(name, place) if place else name for name, place in zip(named, places, strict=False)]
-        entries["Outliers"] = links + [f"and {len(places) - len(named)} more"] * (len(places) > len(named))
-    has_errors = any("±" in line for name in ("Carry", "Dividends") for line in entries[name])
-    entries["Errors"] = ["Above, ± is one standard deviation. In the cards and below, bands are 95%."] * has_errors
+        if len(places) > len(named):
+            links.append(f"and {len(places) - len(named)} more")
+        entries["Outliers"] = links
+    if any("±" in line for name in ("Carry", "Dividends") for line in entries[name]):
+        entries["Errors"] = ["Above, ± is one standard deviation. In the cards and below, bands are 95%."]
     return html.definitions(entries)
 
 

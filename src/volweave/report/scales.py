@@ -1,5 +1,6 @@
 """A surface's numbers as a reader sees them: strikes, forwards, expiries and bands."""
 
+import math
 from functools import partial
 from typing import NamedTuple
 
@@ -19,38 +20,27 @@ FARTHEST_TOTAL_VOLS, FARTHEST_MONEYNESS = 20.0, 50.0
 WIDE_BAND = 0.05  # of the vol, on either side; a wider band is worth a warning
 
 
-def shown_strike(surface: SurfaceData, strike: Floats) -> Floats:
-    """Every strike that is drawn or listed passes through here, from the model's terms to the user's."""
-    return surface.quoting.undisplaced(strike)
-
-
-def shown_forward(surface: SurfaceData, years: Floats) -> Floats:
-    """Likewise every forward, and the spot."""
-    return shown_strike(surface, surface.curves.forward(years))
-
-
 def strike_at(surface: SurfaceData, k: Floats, years: Floats) -> Floats:
-    return shown_strike(surface, surface.curves.forward(years) * np.exp(k))
+    """In the user's units, and without the rounding error of a shift, so that a round strike is drawn as one."""
+    return surface.quoting.undisplaced(surface.curves.forward(years) * np.exp(k))
 
 
 def _reach(surface: SurfaceData, times: Floats) -> Floats:
-    """The farthest k at which a delta is drawn. On a smile with arbitrage, the search for one can run away."""
+    """The farthest k at which a delta is drawn. On a smile with arbitrage, it may lie absurdly far out."""
     total_vol = np.sqrt(surface.variance(np.zeros(len(times)), times))[:, None]
     return np.minimum(total_vol * (total_vol / 2 + FARTHEST_TOTAL_VOLS), FARTHEST_MONEYNESS)
 
 
 def at_deltas(surface: SurfaceData, deltas: ArrayLike, times: Floats) -> Floats:
     """The k of each call delta, with a row for each time."""
-    with np.errstate(all="ignore"):
-        k = on_grid(partial(moneyness_at_delta, surface.variance), np.array(deltas), times)
+    k = on_grid(partial(moneyness_at_delta, surface.variance), np.array(deltas), times)
     reach = _reach(surface, times)
     return np.where(np.abs(k) < reach, k, np.where(np.array(deltas) > 0.5, -reach, reach))
 
 
 def smile_terms(surface: SurfaceData, times: Floats) -> pd.DataFrame:
     """The ATM vol, and the 25-delta risk reversal and butterfly where those deltas exist, in percent."""
-    with np.errstate(all="ignore"):
-        table = 100 * term_structure(surface, times, 0.25)[["atm", "risk_reversal", "butterfly"]]
+    table = 100 * term_structure(surface, times, 0.25)[["atm", "risk_reversal", "butterfly"]]
     is_lost = (np.abs(at_deltas(surface, [0.75, 0.25], times)) >= _reach(surface, times)).any(axis=1)
     table.loc[is_lost, ["risk_reversal", "butterfly"]] = np.nan
     return table
@@ -91,7 +81,7 @@ def typical_band(surface: SurfaceData) -> TypicalBand:
 
 def rounded(values: ArrayLike, digits: int = VOL_DIGITS) -> list[float | None]:
     """To so many significant digits, which keeps the page small. JSON has no NaN."""
-    return [float(f"{x:.{digits}g}") if x - x == 0 else None for x in np.asarray(values, dtype=float).tolist()]
+    return [float(f"{x:.{digits}g}") if math.isfinite(x) else None for x in np.asarray(values, dtype=float).tolist()]
 
 
 def floored(share: ArrayLike, decimals: int) -> Floats:
@@ -99,9 +89,12 @@ def floored(share: ArrayLike, decimals: int) -> Floats:
     return np.floor(np.asarray(share, dtype=float) * 10 ** (decimals + 2) + 1e-9) / 10**decimals
 
 
-def price_decimals(price: float) -> int:
-    """Enough to show six digits of it, and cents."""
-    return int(np.clip(5 - np.floor(np.log10(abs(price) or 1)), 2, 12))
+def price_decimals(prices: ArrayLike) -> int:
+    """Enough for cents, and for six digits of the largest, less the zeros that all of them end in."""
+    prices = np.asarray(prices, dtype=float)
+    most = int(np.clip(5 - np.floor(np.log10(np.abs(prices).max() or 1)), 2, 12))
+    shown = prices.round(most)
+    return next((fewer for fewer in range(2, most) if (prices.round(fewer) == shown).all()), most)
 
 
 def tenor(years: float) -> str:

@@ -1,5 +1,6 @@
 """The smile of each expiry with its quotes, and the density that it implies."""
 
+import math
 from collections import defaultdict
 from typing import Any
 
@@ -16,8 +17,6 @@ from volweave.report.scales import (
     padded,
     price_decimals,
     rounded,
-    shown_forward,
-    shown_strike,
     spans,
     strike_at,
     vol_and_band,
@@ -49,7 +48,7 @@ _FIT_HOVER = "<b>Strike %{x:,.8~g}</b><br>Fit %{y:.2f}%, 95% band %{customdata[0
 
 
 def forward_line(surface: SurfaceData, years: float) -> Trace:
-    forward = shown_forward(surface, np.array([years]))[0]
+    forward = surface.forward(np.array([years]))[0]
     return points([forward] * 2, [0, 0.93]) | {"text": ["", f"Forward {forward:,.{price_decimals(forward)}f}"]}
 
 
@@ -91,7 +90,7 @@ def _quote_text(quote: Any) -> str:
     vols = {"bid": quote.bid_vol, "mid": quote.vol, "ask": quote.ask_vol}
     prices = {"bid": quote.bid, "at": quote.price, "ask": quote.ask}
     for title, sides, form in (("Vol", vols, "{} {:.2f}%"), ("Price", prices, "{} {:.6g}")):
-        if given := [form.format(name, value) for name, value in sides.items() if value == value]:
+        if given := [form.format(name, value) for name, value in sides.items() if not math.isnan(value)]:
             lines.append(f"{title} {', '.join(given)}")
     return "<br>" + "<br>".join(lines)
 
@@ -207,7 +206,7 @@ def _density_view(surface: SurfaceData, years: float, near: Floats, far: Floats)
     at = np.full(len(k), years)
     strikes, s = surface.curves.forward(at) * np.exp(k), np.sqrt(surface.variance(0 * k, at))
     lognormal = np.exp(-((k / s + s / 2) ** 2) / 2) / (s * np.sqrt(2 * np.pi)) / strikes
-    density, x = log_density(surface.variance, k, at) / strikes, shown_strike(surface, strikes)
+    density, x = log_density(surface.variance, k, at) / strikes, surface.quoting.undisplaced(strikes)
     below = {"customdata": rounded(100 * distribution(surface.variance, k, at), 4)}
     heights = padded(1.08 * density, 1.08 * lognormal, [0], share=0.02)  # with room for the label of the forward
     ranges = ({"xaxis": strike_at(surface, ends, at[:2]).tolist(), "yaxis": heights} for ends in (near, far))

@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 
 from volweave.numerics.arrays import Floats
 from volweave.report import style
-from volweave.report.inferred import carry_table
+from volweave.report.inferred import GIVEN_STD, carry_table, has_given_foreign_rate
 from volweave.report.scales import (
     PRICE_DIGITS,
     Z95,
@@ -17,7 +17,6 @@ from volweave.report.scales import (
     padded,
     price_decimals,
     rounded,
-    shown_forward,
     smile_terms,
     time_span,
     vol_and_band,
@@ -76,7 +75,7 @@ def term_structure(surface: SurfaceData) -> go.Figure:
     dates = np.where(is_quoted, expiry_labels(surface, times), day_labels(surface, times))
     texts = [
         f"<b>{date}</b><br>At the forward, {forward:,.6g}: {vol:.2f}%<br>95% band {bottom:.2f} to {top:.2f}%"
-        for date, forward, vol, bottom, top in zip(dates, shown_forward(surface, times), atm, low, high, strict=True)
+        for date, forward, vol, bottom, top in zip(dates, surface.forward(times), atm, low, high, strict=True)
     ]
     traces = [
         style.shading("95% band") | between(times, low, high),
@@ -100,10 +99,12 @@ def term_structure(surface: SurfaceData) -> go.Figure:
     return style.figure(traces, 300 + 110 * len(panels), **stacked(*panels, xaxis=xaxis))
 
 
-def borrow_std(surface: SurfaceData, years: Floats) -> Floats:
+def _borrow_std(surface: SurfaceData, years: Floats) -> Floats:
     """The borrow is what is left of ln(D F / S) after the cash dividends, whose amounts are taken to err together."""
     if surface.carry_errors is None:
         return np.full(len(years), np.nan)
+    if has_given_foreign_rate(surface):
+        return np.zeros(len(years))
     of_forward, of_discount = surface.carry_errors.at(years)
     of_curves = np.linalg.norm(of_forward + of_discount - surface.carry_errors.at(np.zeros(1))[0], axis=1)
     of_dividends = sum((one.latest <= years) * one.amount_std for one in surface.dividends) / surface.curves.spot
@@ -113,19 +114,16 @@ def borrow_std(surface: SurfaceData, years: Floats) -> Floats:
 def _forward_traces(surface: SurfaceData, quoted: Floats) -> list[Trace]:
     knots = surface.curves.times
     times = np.unique(np.r_[np.linspace(0, quoted[-1], 120), quoted, knots[knots < quoted[-1]]])
-    forward, half = shown_forward(surface, times), np.zeros(len(times))
+    forward, half = surface.forward(times), np.zeros(len(times))
     if (errors := surface.carry_errors) is not None:
         level = surface.curves.forward(times)
         variance = (errors.at(times)[0] ** 2).sum(axis=1) + errors.unshared_variance(times, surface.dividends, level)
-        half = Z95 * level * np.sqrt(variance)
-    is_quoted, decimals = np.isin(times, quoted), price_decimals(forward[0])
+        half = np.where(variance > GIVEN_STD**2, Z95 * level * np.sqrt(variance), 0.0)
+    is_quoted, decimals = np.isin(times, quoted), price_decimals(forward)
     dates = np.where(is_quoted, expiry_labels(surface, times), day_labels(surface, times))
-    texts = np.array(
-        [
-            f"<b>{date}</b><br>Forward {value:,.{decimals}f}" + f" ± {band:.2g}" * bool(band > 10**-decimals)
-            for date, value, band in zip(dates, forward, half, strict=True)
-        ]
-    )
+    errors_shown = [f" ± {width:.2g}" if width else "" for width in half]
+    rows = zip(dates, forward, errors_shown, strict=True)
+    texts = np.array([f"<b>{date}</b><br>Forward {value:,.{decimals}f}{error}" for date, value, error in rows])
     band = between(times, forward - half, forward + half, PRICE_DIGITS)
     return [
         style.shading("95% band", showlegend=bool(half.any())) | band,
@@ -140,8 +138,8 @@ def _rate_traces(surface: SurfaceData) -> tuple[list[Trace], list[float]]:
     """The rate and the borrow to each expiry, and a range for them."""
     table, quoted, traces, shown = carry_table(surface), surface.coverage.expiries, [], []
     curves = [("Rate", table.rate, table.rate_std, GREEN, "rgba(42, 138, 87, 0.16)")]
-    if not surface.curves.on_futures:
-        curves.append(("Borrow and yield", table.borrow, borrow_std(surface, quoted), ORANGE, style.ORANGE_BAND))
+    if table.borrow.notna().any():
+        curves.append(("Borrow and yield", table.borrow, _borrow_std(surface, quoted), ORANGE, style.ORANGE_BAND))
     is_settled = quoted >= min(SETTLED, quoted[-1])
     for name, values, stds, colour, shade in curves:
         rate, half = np.round(100 * np.asarray(values), 6) + 0.0, 100 * Z95 * np.nan_to_num(stds)
