@@ -98,7 +98,8 @@ class Queries:
         for at in np.flatnonzero(np.isnan(k))[:1]:
             raise InputError(
                 f"No strike has delta {delta[at]:g} at {self._data.timeline.label(years[at])}, as spot and "
-                "premium-adjusted deltas stop short of 1. Give a smaller delta, or that of the other kind of option."
+                "premium-adjusted deltas stop short of 1, and so may those of an unrepaired smile's steep wing. "
+                "Give a smaller delta, or that of the other kind of option."
             )
         return k
 

@@ -17,7 +17,7 @@ LATTICE_STEP = 0.01  # of the time to an ex-date, within which the lattice canno
 
 def carry_errors(carry: Carry, prior: CarryPrior) -> CarryErrors:
     state = carry.state
-    of_forward, of_discount = np.moveaxis(state.channels[:, :2] @ carry.factor, 1, 0)
+    of_forward, of_discount = np.moveaxis(state.by_factors(carry.factor)[:, :2], 1, 0)
     at_once = of_forward[0] if state.on_futures else carry.factor[0]
     borrowed = -state.expiries * state.base_rates.std(state.expiries) * state.base_rates.is_firm
     return CarryErrors(

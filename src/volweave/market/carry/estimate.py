@@ -10,7 +10,7 @@ from volweave.gp.mixture import Mixture, Rows
 from volweave.market.carry.state import CarryState, Options
 from volweave.market.curves import Curves, from_stated_spot
 from volweave.market.observations import Observations
-from volweave.numerics.arrays import Floats
+from volweave.numerics.arrays import Floats, by_slot
 from volweave.quotes.chain import Quotes
 
 MATERIAL, LEAST_TOLERANCE = 0.25, 1e-3  # of a quote's half-spread, and the least that is taken to be, in ln vol
@@ -102,14 +102,17 @@ def exposure(carry: Carry, quotes: Quotes, observed: Observations, smooth_vol: F
     slot = options.slot
     by_channel, by_total_vol = state.derivatives(options, total_vol)
     by_channel /= np.maximum(by_total_vol * total_vol, 1e-12 * options.strike)[:, None]
-    by_factor, starts = state.channels @ carry.factor, np.flatnonzero(np.diff(slot, prepend=-1))
-    loadings = np.vstack(
-        [part @ by_factor[slot[at]] for at, part in zip(starts, np.split(by_channel, starts[1:]), strict=True)]
-    )
-    loadings /= np.maximum(np.linalg.norm(loadings, axis=1, keepdims=True) / LARGEST_EXPOSURE, 1)
-    relative = loadings / np.maximum(observed.half_spread / observed.vol, LEAST_TOLERANCE)[:, None]
-    rotation = np.linalg.eigh(relative.T @ relative)[1][:, ::-1]
-    is_material = np.abs(relative @ rotation[:, :MOST_FACTORS]).max(axis=0) > MATERIAL
+    # A quote's loadings are its row of channels times its expiry's matrix, and are formed only for the leading factors.
+    by_factor = state.by_factors(carry.factor)
+    sizes = np.sqrt(np.abs(np.vecdot(by_slot(by_channel, by_factor @ by_factor.mT, slot), by_channel)))
+    by_channel /= np.maximum(sizes / LARGEST_EXPOSURE, 1)[:, None]
+    tolerance = np.maximum(observed.half_spread / observed.vol, LEAST_TOLERANCE)[:, None]
+    relative, starts = by_channel / tolerance, np.flatnonzero(np.diff(slot, prepend=-1))
+    grams = np.array([part.T @ part for part in np.split(relative, starts[1:])])
+    quoted, size = by_factor[slot[starts]], len(carry.offset)
+    rotation = np.linalg.eigh(quoted.reshape(-1, size).T @ (grams @ quoted).reshape(-1, size))[1][:, ::-1].copy()
+    loadings = by_slot(by_channel, state.by_factors(carry.factor @ rotation[:, :MOST_FACTORS]), slot)
+    is_material = np.abs(loadings / tolerance).max(axis=0) > MATERIAL
     count = int(np.flatnonzero(np.append(True, is_material))[-1])
     rotated = replace(carry, factor=carry.factor @ rotation, offset=carry.offset @ rotation)
-    return Exposure(rotated, loadings @ rotation[:, :count])
+    return Exposure(rotated, loadings[:, :count])

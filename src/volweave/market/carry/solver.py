@@ -14,7 +14,7 @@ from scipy.linalg import block_diag
 from volweave.gp.mixture import Mixture, Rows
 from volweave.market.carry.prior import BorrowRegime, CarryPrior, Regime
 from volweave.market.carry.probes import Misses, Probes
-from volweave.market.carry.state import CarryState
+from volweave.market.carry.state import CHANNELS, CarryState
 from volweave.numerics.arrays import Floats, qr_triangle, runs
 
 MOST_STEPS = 25
@@ -72,7 +72,8 @@ class CarryProblem:
         years, spans = state.expiries, state.spans
         regimes = self.spot_regimes, self.borrow_regimes, self.rate_regimes
         if len(years) > MANY_EXPIRIES and self.known_factor is None:
-            regimes = self.spot_regimes[-2:], self.borrow_regimes[-2:], self.rate_regimes[-1:]
+            count = 2 if len(years) < 4 * MANY_EXPIRIES else 1
+            regimes = self.spot_regimes[-count:], self.borrow_regimes[-count:], self.rate_regimes[-1:]
         hypotheses = list(map(Hypothesis._make, product(*regimes)))
         borrows, size = {regime: regime.factor(years) for regime in regimes[1]}, len(state.vector)
         rates = {regime: self.rate_factor(state, regime) for regime in regimes[2]}
@@ -170,6 +171,27 @@ def _errors(
     return np.linalg.norm(own, axis=0) * widening, np.column_stack(shared) * widening[:, None]
 
 
+def _joined(blocks: Floats, state: CarryState) -> Floats:
+    """One triangle over the common errors, the parameters and the data, from each expiry's rows over its channels.
+
+    Only one row of an expiry need hold its own borrow. The others hold just the few columns that all expiries share.
+    """
+    count, width = len(blocks), COMMON + len(state.vector) + 1
+    places, by_channel = np.arange(count), blocks[:, :, COMMON:-1]
+    is_shared = np.ones(width, bool)
+    is_shared[own_columns := COMMON + state.spans["borrow"].start + places] = False
+    own = np.vecdot(by_channel, state.channels[places, None, :, own_columns - COMMON])
+    by_shared = by_channel @ state.channels[:, :, is_shared[COMMON:-1]]
+    shared = np.concatenate([blocks[:, :, :COMMON], by_shared, blocks[:, :, -1:]], axis=2)
+    sizes = np.linalg.norm(own, axis=1)
+    along = own / np.maximum(sizes, 1e-300)[:, None]
+    heads = along[:, None] @ shared
+    others = qr_triangle(np.vstack([*(shared - along[:, :, None] * heads), np.eye(COMMON, shared.shape[2])]))
+    rows = np.zeros((count + len(others), width))
+    rows[:, is_shared], rows[places, own_columns] = np.vstack([heads[:, 0], others]), sizes
+    return qr_triangle(rows[rows.any(axis=1)])
+
+
 def _evidence(problem: CarryProblem, probes: Probes, misses: Misses, state: CarryState, slack: float) -> Rows:
     """The shared errors are integrated out, by a QR factorisation for each expiry and then one for them all."""
     noise, shared = _errors(problem, probes, misses, state, slack)
@@ -183,11 +205,10 @@ def _evidence(problem: CarryProblem, probes: Probes, misses: Misses, state: Carr
     blocks = np.zeros((len(counts), max(counts.max(), columns.shape[1]) + extra, columns.shape[1]))
     blocks[runs(counts)], blocks[:, -extra:, :extra] = (belief / noise)[:, None] * columns, np.eye(extra)
     triangles = qr_triangle(blocks)
-    by_common, by_channel, data = np.split(triangles[:, extra:, extra:], [COMMON, -1], axis=2)
-    probed = np.concatenate([by_common, by_channel @ state.channels, data], axis=2)
-    stated = np.column_stack([state.channels[:, 0], problem.stated_log_forwards - state.log_forwards]) / STATED_ERROR
-    stated = np.pad(stated[np.isfinite(stated[:, -1])], ((0, 0), (COMMON, 0)))
-    triangle = qr_triangle(np.vstack([stated, probed[probed.any(axis=2)], np.eye(COMMON, probed.shape[2])]))
+    misstated = problem.stated_log_forwards - state.log_forwards
+    stated = np.zeros((len(counts), COMMON + CHANNELS + 1))
+    stated[:, COMMON], stated[:, -1] = np.isfinite(misstated) / STATED_ERROR, np.nan_to_num(misstated) / STATED_ERROR
+    triangle = _joined(np.concatenate([stated[:, None], triangles[:, extra:, extra:]], axis=1), state)
     rows, volumes = (
         triangle[COMMON:, COMMON:],
         np.append(triangles.diagonal(0, 1, 2)[:, :extra], triangle.diagonal()[:COMMON]),

@@ -153,6 +153,10 @@ class CarryState:
         channels[:, 5, spans["amounts"]] = channels[:, 6, spans["dates"]] = is_last
         return channels
 
+    def by_factors(self, factor: Floats) -> Floats:
+        """[expiry, channel, column of this factor of the parameters' covariance]."""
+        return (self.channels.reshape(-1, len(factor)) @ factor).reshape(len(self.expiries), CHANNELS, -1)
+
     def _terms(self, options: Options) -> tuple[Floats, Floats]:
         """Each option's log-moneyness, and the discounted forward in which Black's formula is stated."""
         log_forward = self.log_forwards[options.slot]
