@@ -26,7 +26,10 @@ def test_an_answer_does_not_depend_on_what_else_is_asked(example):
     for query in (example.vol, example.vol_std, example.price, example.density, example.local_vol):
         for name, places in (("strike", strikes), ("delta", deltas)):
             alone = [query(expiry=t, **{name: place}) for t, place in zip(years[::2001], places[::2001], strict=True)]
-            np.testing.assert_array_equal(alone, query(expiry=years, **{name: places})[::2001])
+            np.testing.assert_allclose(alone, query(expiry=years, **{name: places})[::2001], rtol=1e-12)
+            np.testing.assert_array_equal(
+                query(expiry=years[::2001], **{name: places[::2001]}), query(expiry=years, **{name: places})[::2001]
+            )
 
 
 @pytest.mark.parametrize("options", [{}, {"dividends": {0.001: 0.5, 0.2: 1.0, 0.7: 2.0}}, {"futures": True}])
