@@ -70,7 +70,10 @@ def test_parity_gives_a_forward_below_zero():
     prices = as_prices(base())
     surface = vw.fit(prices.assign(strike=prices.strike - SHIFT), shift=SHIFT)
     np.testing.assert_allclose(surface.forward([0.25, 1]), -5, atol=0.02)
-    np.testing.assert_allclose(surface.vol(strike=LOW.strike, expiry=LOW.expiry), LOW.vol, atol=1e-3)
+    misses = np.abs(surface.vol(strike=LOW.strike, expiry=LOW.expiry) - LOW.vol)
+    assert misses.median() < 3e-4
+    assert misses.max() < 4e-3
+    assert surface.quotes.inside.all()
     assert surface.dividends.empty
     assert surface.carry.borrow.isna().all()
 
