@@ -19,10 +19,10 @@ def test_hagan_agrees_with_quantlib(beta, rho, nu):
 
 
 @pytest.mark.parametrize("rho", [-0.9, 0.0, 0.5])
-def test_the_smiles_derivatives(rho):
-    z = np.array([-20, -1, -1e-3, SERIES_BELOW / 3, 0.4, 7])
-    by_rho = central_difference(lambda r: np.log(smile(z, r).value), rho, 1e-6)
-    by_log_z = central_difference(lambda x: np.log(smile(z * np.exp(x), rho).value), 0, 1e-6)
+@pytest.mark.parametrize("z", [-20.0, -1.0, -1e-3, SERIES_BELOW / 3, 0.4, 7.0])
+def test_the_smiles_derivatives(z, rho):
+    by_rho = central_difference(lambda r: np.log(smile(z, r)[0]), rho, 1e-6)
+    by_log_z = central_difference(lambda x: np.log(smile(z * np.exp(x), rho)[0]), 0, 1e-6)
     np.testing.assert_allclose(smile(z, rho)[1:], [by_log_z, by_rho], atol=1e-8)
 
 
@@ -32,7 +32,7 @@ def test_sabr_is_continuous_at_its_limits(rho, nu):
     k = np.array([0, 1e-14, -1e-14, 1e-8, -1e-8])
     vols = hagan_vol(k, 1.0, 0.2, 0.5, rho, nu)
     np.testing.assert_allclose(vols, vols[0], rtol=1e-7)
-    np.testing.assert_allclose(smile(-k * nu / 0.2, rho)[1:], 0, atol=1e-7)
+    np.testing.assert_allclose([smile(z, rho)[1:] for z in -k * nu / 0.2], 0, atol=1e-7)
 
 
 def test_hagans_time_factor_can_be_negative():

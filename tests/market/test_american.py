@@ -4,6 +4,8 @@ import pytest
 import QuantLib as ql
 
 import volweave as vw
+from volweave.api.queries import fit_of
+from volweave.market import american_vols
 
 DAYS = ql.Actual365Fixed()
 
@@ -156,3 +158,16 @@ def test_declaring_the_next_dividend_leaves_room_for_later_ones():
     surface = vw.fit(chain, dividends={45 / 365: 0.8})
     assert list(surface.dividends.declared) == [True, False, False, False]
     assert worst_miss(surface, chain) < 1e-3
+
+
+@pytest.mark.parametrize("dividends", [None, QUARTERLY, {35: 4.0}], ids=["none", "quarterly", "large"])
+def test_the_shortcut_out_of_the_money_gives_the_vols_of_a_search(dividends, monkeypatch):
+    chain = american_chain(0.05, 0.0, dividends).assign(bid=lambda t: 0.98 * t.bid, ask=lambda t: 1.02 * t.ask)
+    known = {"rate": 0.05, "dividends": {day / 365: cash for day, cash in (dividends or {}).items()}}
+    fit = fit_of(vw.fit(chain, **known))
+    monkeypatch.setattr(american_vols, "SMALL_SHARE", -1)
+    searched, used = fit.market.all_vols, fit.market.ledger.in_use
+    assert np.nanmax(np.abs(fit.market.vols.mid - searched.mid)[used]) < 1e-4
+    for side in ("bid", "ask"):
+        misses = getattr(fit.market.vols, side) - getattr(searched, side)
+        assert np.nanmax(np.abs(misses / searched.half_spread)[used]) < 0.1

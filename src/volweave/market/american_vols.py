@@ -15,6 +15,7 @@ VOL_TOLERANCE = 2e-5
 SMALL_SHARE = 0.15  # of a price; a smaller premium is nearly a power of the European price
 LOWER_VOL = 0.85  # of the European vol, at which that power is measured
 LARGEST_POWER = 3.0
+LARGEST_CORRECTION = 3e-3  # of a price, by which the fine lattice may differ from the rough one
 LARGEST_CHANGE = 0.02  # of a price, by which its premium may differ from the one that the lattice gave
 
 
@@ -74,6 +75,7 @@ def _by_power_law(lattices: Lattices, prices: Floats, ratio: Floats, sign: Float
         premium = lattices.premium(ratio, implied_total_vol(at, ratio, sign)[0], sign)
         european = _european(prices, premium, at, power)
     is_near = np.abs(prices - european - premium) < LARGEST_CHANGE * prices
+    is_near &= np.abs(price - at - premium) < LARGEST_CORRECTION * price
     return implied_total_vol(np.where(is_near, european, np.nan), ratio, sign)[0]
 
 
