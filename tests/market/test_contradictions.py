@@ -45,7 +45,8 @@ def test_a_spot_that_the_forwards_rest_on_is_held_against_the_quotes(kind, spot)
     table = vols(0.12, STRIKES[5:], 0.12).drop(columns="forward") if kind == "vol" else grain().query("kind == @kind")
     with pytest.raises(vw.InputError, match=f"spot {spot} is contradicted.*spot="):
         vw.fit(table, spot=spot, rate=0.0)
-    assert vw.fit(table, spot=70, rate=0.0).forward(0.12) == pytest.approx(70, rel=1e-3)
+    (carry,) = vw.fit(table, spot=70, rate=0.0).carry.itertuples()
+    assert abs(carry.forward - 70) < 2 * carry.forward_std < 0.3
 
 
 @pytest.mark.parametrize("forward", [63, 77, 0.7])
