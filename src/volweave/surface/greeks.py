@@ -141,7 +141,7 @@ def greeks(
     _all_by_spot_and_vol(k, years, sign, *jet[:3], density, unit, spot, 1 - stickiness, out)
     out[7] = unit * black(k, total_vol, sign)
 
-    elapsed = np.minimum(years, ONE_DAY)
+    elapsed = np.minimum(years, ONE_DAY) if years.min(initial=1) < ONE_DAY else np.array([ONE_DAY])
     growth = np.interp(elapsed, curves.times, curves.log_growth) * (not curves.on_futures)
     growth = forgone_growth(growth, elasticity / curves.elasticity(elapsed)) if len(curves.dividends) else growth
     later_k, later_unit = k + growth, unit * np.exp(-growth - curves.log_discount_at(elapsed))

@@ -21,7 +21,7 @@ LEAST_SCALE = 1e-12
 
 
 def atm_variance(variance: TotalVariance, years: Floats) -> Floats:
-    return variance(np.zeros(len(years)), years)
+    return variance.at_the_money(years) if isinstance(variance, VarianceSpline) else variance(0 * years, years)
 
 
 def kinks(variance: VarianceSpline, elapsed: float) -> Floats:

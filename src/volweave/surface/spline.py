@@ -78,6 +78,11 @@ class VarianceSpline:
         return Piecewise(times, np.interp(readings, self._node_readings, np.arange(len(self._node_readings))))
 
     @cached_property
+    def at_the_money(self) -> Piecewise:
+        times = np.union1d(self.clock_times, self.times)
+        return Piecewise(times, self(0 * times, times))
+
+    @cached_property
     def _tables(self) -> tuple[Floats, Buckets, Floats]:
         """Each cell holds its cubic at one node, and the change to the next."""
         at_nodes = self.basis.cells(np.vstack([np.zeros(self.basis.size), self.coefficients]))
