@@ -36,7 +36,15 @@ def test_an_answer_does_not_depend_on_what_else_is_asked(example):
 def test_one_point_gets_the_answer_that_an_array_would(options):
     random = np.random.default_rng(1)
     surface = vw.fit(base().drop(columns="forward"), spot=100, rate=0.04, as_of="2026-03-06", **options)
-    for expiry in [*np.exp(random.uniform(-7, 2, 30)), 0.2, 1, "2026-06-18", datetime.date(2027, 1, 15), "3M"]:
+    for expiry in [
+        *np.exp(random.uniform(-7, 2, 30)),
+        0.2,
+        1,
+        "2026-06-18",
+        datetime.date(2027, 1, 15),
+        "3M",
+        np.timedelta64(31, "D"),
+    ]:
         place = random.choice([{"strike": random.uniform(70, 130)}, {"log_moneyness": random.normal(0, 0.2)}])
         option = {"kind": str(random.choice(["call", "put"]))}
         for query, others in (

@@ -171,3 +171,13 @@ def test_the_shortcut_out_of_the_money_gives_the_vols_of_a_search(dividends, mon
     for side in ("bid", "ask"):
         misses = getattr(fit.market.vols, side) - getattr(searched, side)
         assert np.nanmax(np.abs(misses / searched.half_spread)[used]) < 0.1
+
+
+def test_a_put_in_the_money_is_fitted_at_its_own_vol_when_the_call_has_a_stub_ask():
+    rows = []
+    for strike in (115, 120, 125):
+        call, put = (quantlib_price(100, strike, 730, 0.25, kind, 0.06) for kind in ("call", "put"))
+        rows += [(strike, "call", call - 0.05, 105), (strike, "put", put - 0.05, put + 0.05)]
+    table = pd.DataFrame(rows, columns=["strike", "kind", "bid", "ask"]).assign(expiry=2.0, exercise="american")
+    surface = vw.fit(table, spot=100, rate=0.06, forward=100 * np.exp(0.12))
+    np.testing.assert_allclose(surface.vol(strike=[115, 120, 125], expiry=2), 0.25, atol=0.003)

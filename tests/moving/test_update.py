@@ -177,6 +177,35 @@ def test_vols_say_nothing_of_the_spot_however_they_are_placed(place):
     assert moved.vol(expiry=EXPIRIES[3], **at) == pytest.approx(0.29, abs=3e-4)
 
 
+@pytest.mark.parametrize(
+    "news",
+    [
+        {"rate": 0.08},
+        {"dividends": {"2026-03-10": 3}},
+        {"dividends": {}},
+        {"dividend_yield": 0.1},
+        {"spot": 100, "rate": 0.03, "dividend_yield": 0},
+        {"spot": 50},
+    ],
+    ids=str,
+)
+def test_vols_by_delta_keep_their_deltas_whatever_moves_the_forwards(news):
+    first, at = vw.fit(chain(dividend=2.0), dividends={EX_DATE: 2.0}), {"delta": [-0.25, 0.25], "expiry": EXPIRIES[-1]}
+    quotes = pd.DataFrame(at | {"vol": first.vol(**at)})
+    np.testing.assert_allclose(first.update(quotes, delta_type="forward", **news).vol(**at), quotes.vol, atol=2e-4)
+
+
+def test_a_rate_and_a_yield_that_are_stated_together_set_the_forwards(first):
+    later = first.update(one_vol(first, 1), rate=0.07, dividend_yield=0.07)
+    np.testing.assert_allclose(later.carry.forward, 100, rtol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_mistake_among_bare_vols_is_set_aside(first, seed):
+    quotes = few(chain(), seed=seed)[["expiry", "strike", "true_vol"]].rename(columns={"true_vol": "vol"})
+    assert first.update(quotes.assign(vol=quotes.vol * [1.3, *[1] * 11])).quotes.used.tolist() == [False, *[True] * 11]
+
+
 def test_a_yield_that_is_stated_in_an_update_sets_the_forwards():
     first = vw.fit(chain(), rate=RATE)
     later = first.update(one_vol(first, 1), spot=100, dividend_yield=0.05)
@@ -198,6 +227,9 @@ def test_premiums_in_coin_stay_in_coin(tmp_path):
     vw.fit(table.assign(exercise="european"), premium="coin").save(tmp_path / "coin.json")
     first, quotes = vw.load(tmp_path / "coin.json"), table.loc[quotes.index].drop(columns="forward")
     np.testing.assert_allclose(first.update(quotes).vol(**AT), first.vol(**AT), atol=0.002)
+    by_delta = pd.DataFrame([{"expiry": EXPIRIES[2], "delta": 0.5, "vol": first.vol(delta=0.5, expiry=EXPIRIES[2])}])
+    again = first.update(by_delta, delta_type="forward").update(quotes)
+    np.testing.assert_allclose(again.vol(**AT), first.vol(**AT), atol=0.002)
     with pytest.raises(vw.InputError, match="in coin, but no forward"):
         first.update(quotes.drop(columns="spot"))
 

@@ -20,6 +20,7 @@ from volweave.vendors.roots import ticker
 from volweave.vendors.snapshots import stamp_of, underlying_of
 
 CONVENTIONS = ("delta_type", "premium_adjusted", "atm", "strangle")
+NEAR_STRIKE = 0.9  # relative; a table with no strike so near the spot is of something else
 
 
 def needed_to_read(earlier: Fit) -> ReadOptions:
@@ -67,7 +68,8 @@ def known_options(earlier: Fit, records: Records, given: ReadOptions) -> ReadOpt
     is_telling = earlier.diagnostics.exercise == "american" or not records.is_us_listed
     if records.in_prices and np.isnan(records["american"]).all() and not records.layout.exercise and is_telling:
         known["exercise"] = earlier.diagnostics.exercise
-    if surface.quoting.in_coin and not records.layout.premium_in_coin:
+    is_near = (np.abs(records["strike"] / surface.curves.spot - 1) < NEAR_STRIKE).any()
+    if surface.quoting.in_coin and is_near and not records.layout.premium_in_coin:
         known["premium"] = "coin"
     if not records.has_strikes:
         known |= _delta_conventions(surface)

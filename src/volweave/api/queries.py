@@ -41,7 +41,7 @@ Place = ArrayLike | None  # on the smile; exactly one of strike, log_moneyness a
 LONGEST_QUERY = 500.0  # years
 FARTHEST_QUERY = 700.0  # of |ln(K/F)|, which keeps K/F a finite number
 MOST_JOINT_POINTS = 10_000
-NUMBERS: Any = (float, int, np.integer)
+NUMBERS: Any = (float, int, np.int64)
 MOMENTS, MOST_KEPT_DATES = (str, date, np.datetime64), 4096
 _number: Callable[[float], Any] = np.float64  # which is what the general route gives for one point
 

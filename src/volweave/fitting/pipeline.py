@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from volweave.arbitrage.projection import project
 from volweave.arbitrage.quoted import find_violations
+from volweave.errors import InputError
 from volweave.fitting import inference
 from volweave.fitting.covariance import model_bands, with_projection
 from volweave.fitting.diagnostics import diagnose
@@ -38,7 +39,10 @@ def _estimate(problem: Problem, method: str, *, calendar_order: bool) -> tuple[M
         estimate = estimator(method)(replace(problem, market=market))
         if not (passes_left and estimate.revision and estimate.revision.better):
             break
-        unvetted = under_carry(market.chain, estimate.revision.better, market.notes)
+        try:
+            unvetted = under_carry(market.chain, estimate.revision.better, market.notes)
+        except InputError:  # a revision that leaves no quote with a vol has gone too far
+            break
     market = replace(market, carry=estimate.revision.carry) if estimate.revision else market
     return market.set_aside(estimate.outliers, Reason.OUTLIER).set_aside(estimate.thinned, Reason.THINNED), estimate
 

@@ -49,7 +49,8 @@ class Smoother(Regression):
     def __init__(self, terms: list[Term], times: Coordinates, counts: Ints, design: Floats, noise: Floats) -> None:
         super().__init__(terms, times, design, noise)
         # A term with no memory needs no state.
-        fresh, lasting = ([term for term in terms if isinstance(term.kernel, White) == no] for no in (True, False))
+        fresh = [term for term in terms if isinstance(term.kernel, White)]
+        lasting = [term for term in terms if term not in fresh]
         self._model = model = StateSpace(lasting, times)
         self._own = own_covariances(fresh, times, self._width)  # of the coefficients, given the quotes so far
         self._cross = np.zeros((len(counts), self._width, model.size))  # likewise, with the state

@@ -82,8 +82,9 @@ def _invert(quotes: Quotes, in_use: Bools, curves: Curves, with_twins: bool) -> 
     is_deep = _is_in_the_money(live.sign, np.log(ratio))
     invert(live.american & ~is_deep, american_total_vols)
     if (live.american & is_deep).any():
-        place, level = live.expiry + 1j * strike_key(live.strike), np.fmax(*total_vols[1:]) / root
-        is_outranked = np.isin(place, place[~is_deep & _is_plausible(level, live.expiry)]) & (not with_twins)
+        place, (_, mid, ask) = live.expiry + 1j * strike_key(live.strike), total_vols / root
+        is_sound = _is_plausible(np.where(np.isnan(live.price), ask, mid), live.expiry) & ~(mid < LOWEST_VOL)
+        is_outranked = np.isin(place, place[~is_deep & is_sound]) & (not with_twins)
         invert(live.american & is_deep & is_outranked, upper_bounds)
         invert(live.american & is_deep & ~is_outranked, american_total_vols)
     vols, statuses = np.full((3, len(quotes)), np.nan), np.full((3, len(quotes)), PriceStatus.MISSING, np.int8)

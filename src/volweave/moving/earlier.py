@@ -17,6 +17,7 @@ from volweave.moving.carry import expected_spot, has_rates, live_coverage
 from volweave.moving.expiries import FEWEST_QUOTES, brought, spans
 from volweave.moving.prior_carry import carried_carry, carried_dividends, lent_rates, shows_carry, with_known_carry
 from volweave.quotes.chain import Chain
+from volweave.quotes.quoting import Quoting
 from volweave.quotes.timeline import Timeline
 from volweave.quotes.venues import YEAR
 from volweave.surface.inferred import Dividend
@@ -100,7 +101,7 @@ def _from_same_name(fit: Fit, chain: Chain, elapsed: float, prior: CarryPrior) -
         underlying=chain.underlying or fit.diagnostics.underlying,
         spot=chain.spot or (surface.curves.spot if surface.curves.spot_gap and is_dated and not elapsed else None),
         timeline=_with_settlements(chain.timeline, surface.timeline),
-        quoting=chain.quoting if chain.quoting.delta_conventions else surface.quoting,
+        quoting=_with_conventions(chain, surface.quoting),
     )
     when = f"the surface of {surface.timeline.label(0)}" if is_dated else "the earlier surface, taken to be a day old"
     if shows_carry(chain, quoted, live.expiries, elapsed):
@@ -108,6 +109,17 @@ def _from_same_name(fit: Fit, chain: Chain, elapsed: float, prior: CarryPrior) -
     carried = carried_carry(surface, chain, elapsed, coverage.expiries, prior)
     notes = [f"This continues {when}, with its forwards, rates and dividends."]
     return Start(chain, carried, carried_dividends(surface, chain, elapsed), same, notes)
+
+
+def _with_conventions(chain: Chain, earlier: Quoting) -> Quoting:
+    """Each stays as it was, unless these quotes show it anew."""
+    today = chain.quoting
+    return replace(
+        today,
+        delta_conventions=today.delta_conventions or earlier.delta_conventions,
+        in_normal_vols=today.in_normal_vols or earlier.in_normal_vols,
+        in_coin=today.in_coin if chain.table.are_prices else earlier.in_coin,
+    )
 
 
 def _with_settlements(today: Timeline, earlier: Timeline) -> Timeline:

@@ -66,8 +66,10 @@ def _with_declared(curves: Curves, stated: StatedCarry, dividends: list[Dividend
     return with_dividends(curves, ex_dates, np.append(stated.dividends, curves.dividends[is_later]))
 
 
-def _with_yield(curves: Curves, dividend_yield: float, dividends: list[Dividend]) -> Curves:
+def _with_yield(curves: Curves, dividend_yield: float, rates: RateCurve | None, dividends: list[Dividend]) -> Curves:
     """It takes the place of the borrow."""
+    if rates and rates.is_firm:
+        curves = replace(curves, log_discount=-rates.rate(curves.times) * curves.times)
     log_forward = curves.log_forward[0] - curves.log_discount - dividend_yield * curves.times
     smooth = replace(curves, log_forward=log_forward, dividend_times=np.empty(0), dividends=np.empty(0))
     return with_dividends(smooth, *np.reshape([(one.latest, one.amount) for one in dividends], (-1, 2)).T.copy())
@@ -89,7 +91,7 @@ def carried_carry(surface: SurfaceData, chain: Chain, elapsed: float, expiries: 
     before, dividends = rolled(surface.curves, elapsed, spot), carried_dividends(surface, chain, elapsed)
     curves = _with_declared(before, chain.carry, dividends) if chain.carry.declares_dividends else before
     if chain.carry.dividend_yield is not None and not curves.on_futures:
-        curves = _with_yield(curves, chain.carry.dividend_yield, dividends)
+        curves = _with_yield(curves, chain.carry.dividend_yield, chain.carry.rates, dividends)
     errors = aged_errors(surface, elapsed, spot_move, prior)
     regimes = _spot_regimes(errors.wander[0], prior, is_stated=spot_move is not None)
     errors = replace(errors, wander=(0.0, *errors.wander[1:]))

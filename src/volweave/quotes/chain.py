@@ -111,6 +111,7 @@ class Chain:
     exercise_is_known: bool = True  # if not, `table.american` is a presumption, which put-call parity may overturn
     notes: tuple[str, ...] = ()
     quoting: Quoting = field(default_factory=Quoting)
+    placed_on: Floats | None = None  # for vols by delta or the like: provisional forwards, which gave them strikes
 
     @property
     def as_of(self) -> pd.Timestamp | None:

@@ -180,18 +180,16 @@ def _in_black_terms(grid: Grid, quotes: Quotes) -> Quotes:
     return normal_vols.as_lognormal(displacement.displaced(quotes, amount, None), amount)
 
 
-def _without_lent(quotes: Quotes, grid: Grid, spot: float | None) -> Quotes:
-    """Forwards and discounts stay only where the table and the options alone gave them."""
-    if np.isfinite(grid.quotes.forward).any():
+def _without_lent(quotes: Quotes, grid: Grid, has_spot: bool) -> Quotes:
+    """Forwards and discounts stay only where the table itself gave them."""
+
+    def has_column(name: str) -> bool:
+        return not grid.records.has_strikes and bool(np.isfinite(grid.records[name]).any())
+
+    if np.isfinite(grid.quotes.forward).any() or (has_spot and has_column("foreign_rate")):
         return quotes
-    unknown = np.full(len(quotes), np.nan)
-    if grid.records.has_strikes:
-        return replace(quotes, forward=unknown)
-    own_forward, own_discount, _ = replace(grid, spot=spot, lent=None).curves()
-    has_yield = grid.carry.dividend_yield is not None or np.isfinite(grid.records["foreign_rate"]).any()
-    if np.isfinite(own_forward).any() and has_yield:
-        return quotes
-    return replace(quotes, forward=unknown, discount=quotes.discount if np.isfinite(own_discount).any() else unknown)
+    unknown, has_rates = np.full(len(quotes), np.nan), has_column("domestic_rate") or (grid.quotes.discount > 0).any()
+    return replace(quotes, forward=unknown, discount=quotes.discount if has_rates else unknown)
 
 
 def assemble(records: Records, options: ReadOptions, curve_tables: list[Table], lender: Lender | None = None) -> Chain:
@@ -234,8 +232,10 @@ def assemble(records: Records, options: ReadOptions, curve_tables: list[Table], 
     if not records.has_strikes:
         quotes, rows, delta_conventions = _with_strikes(grid)
         records = records.take(rows)
+    placed_on = quotes.forward + amount
     quotes = _in_black_terms(grid, quotes)
-    quotes = _without_lent(quotes, grid, spot) if lent else quotes
+    quotes = _without_lent(quotes, grid, spot is not None) if lent else quotes
+    is_floating = np.isfinite(placed_on).any() and np.isnan(quotes.forward).all()
     # A file of nothing but adjusted contracts is a chain of its own.
     adjusted = records["adjusted"] & ~records["adjusted"].all()
     quotes, ledger = screen(
@@ -253,4 +253,5 @@ def assemble(records: Records, options: ReadOptions, curve_tables: list[Table], 
         exercise_is_known=exercise_is_known,
         notes=tuple(map(as_sentence, notes)),
         quoting=Quoting(with_options(delta_conventions, options, timeline), amount, records.in_normal_vols, in_coin),
+        placed_on=placed_on if is_floating else None,
     )

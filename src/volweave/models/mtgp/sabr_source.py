@@ -89,7 +89,8 @@ def _points(
 
 
 def _evaluate(prior: SabrPrior, parameters: Floats, k: Floats, slot: Ints, slots: _Slots) -> SourcePoints:
-    out, jacobian, wings = np.empty((5, len(k))), np.empty((len(k), len(parameters))), [*vars(prior.wings).values()]
+    out, jacobian, typical = np.empty((5, len(k))), np.empty((len(k), len(parameters))), prior.wings
+    wings = typical.width, typical.cubic, typical.quartic, typical.quartic_by_skew, typical.sextic, typical.fading
     _points(parameters, prior.wing_scale, np.array(wings), np.array(k), slot.astype(np.intp), *slots, out, jacobian)
     return SourcePoints._make((*out, jacobian))
 

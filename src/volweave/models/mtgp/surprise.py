@@ -18,15 +18,16 @@ class Doubt(NamedTuple):
 
     everywhere: float
     locally: float
-    size: float  # in ln vol
+    size: float  # of the error in those cases, in ln vol
 
     @property
     def notes(self) -> list[str]:
         if self.everywhere + self.locally < 0.5:
             return []
         return [
-            f"The quotes' vols are about {self.size:.0%} in logarithm from what the earlier surface expects, so the "
-            "band is wider away from them. If the market has not moved so far, check them, and update the earlier one."
+            f"The quotes' vols differ by a factor of about {np.exp(self.size):.3g} from what the earlier surface "
+            "expects, so the band is wider away from them. If the market has not moved so far, check them, and update "
+            "the earlier surface again."
         ]
 
 

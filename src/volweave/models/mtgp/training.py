@@ -62,4 +62,5 @@ class TrainingSet:
         noise = self.field.shape.noise
         if self.spread.any():
             return self.spread + noise.least_miss
-        return np.where(np.bincount(self.slot)[self.slot] > PILLARS, noise.least_bare_miss, noise.least_pillar_miss)
+        is_checked = (np.bincount(self.slot)[self.slot] > PILLARS) | self.field.continues
+        return np.where(is_checked, noise.least_bare_miss, noise.least_pillar_miss)
