@@ -29,15 +29,6 @@ def test_the_day_after_earnings_is_inside_the_band_of_far_quotes():
     assert low < 0.395 < high < 0.6
 
 
-def test_puts_deep_in_the_money_with_no_spot_do_not_lose_every_vol():
-    table = pd.read_parquet(SHARED / "scoreboard/stocks/intraday.parquet", filters=[("underlying", "==", "SPY")])
-    earlier, close = (
-        quotes for _, quotes in table[table.as_of.between("2026-07-29 14:00", "2026-07-30")].groupby("as_of")
-    )
-    puts = close.query("kind == 'put' and bid > 0.3 and expiry > '2026-07-30 17:00'").sample(12, random_state=26)
-    assert vw.fit(earlier).update(puts).spot == pytest.approx(vw.fit(close).spot, abs=3)
-
-
 def test_a_chain_of_updates_keeps_its_coverage_and_its_size(tmp_path):
     table = pd.read_parquet(SHARED / "scoreboard/stocks/intraday.parquet", filters=[("underlying", "==", "AAPL")])
     first, *snapshots = (quotes for _, quotes in table.groupby("as_of"))

@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,8 @@ from days import EX_DATE, EXPIRIES, FIRST, RATE, chain, few, misses
 from support import base, price_arbitrage, probe, with_spread
 
 import volweave as vw
+from volweave.models.estimate import CarryRevision
+from volweave.models.mtgp import findings
 
 NEXT, AFTER_RELEASE = "2026-03-03 16:00", "2026-03-04 16:00"
 AT = {"strike": np.array([92.0, 100, 106]), "expiry": EXPIRIES.to_numpy()[1:, None]}
@@ -204,6 +207,15 @@ def test_a_rate_and_a_yield_that_are_stated_together_set_the_forwards(first):
 def test_a_mistake_among_bare_vols_is_set_aside(first, seed):
     quotes = few(chain(), seed=seed)[["expiry", "strike", "true_vol"]].rename(columns={"true_vol": "vol"})
     assert first.update(quotes.assign(vol=quotes.vol * [1.3, *[1] * 11])).quotes.used.tolist() == [False, *[True] * 11]
+
+
+def test_a_revision_of_the_carry_that_leaves_no_vol_is_not_taken(first, monkeypatch):
+    def too_far(conditioned, data, carry):
+        step = np.eye(len(carry.state.vector))[0]  # the spot, by a factor of e
+        return CarryRevision(carry, replace(carry, state=carry.state.moved(step)))
+
+    monkeypatch.setattr(findings, "carry_revision", too_far)
+    assert first.update(few(chain().query("kind == 'call'"))).spot == pytest.approx(100)
 
 
 def test_a_yield_that_is_stated_in_an_update_sets_the_forwards():
