@@ -12,7 +12,7 @@ WINDOW = 2.5  # standard deviations on each side of an ex-date
 # The lattice's premiums are not the market's, which limits what is known of an ex-date and, over the spot, an amount.
 LEAST_WINDOW, LEAST_AMOUNT_ERROR = 1.5 / 365, 2e-4
 AMOUNT_DRIFT = 0.03  # of an amount, a year: later ones are harder to tell from the rate and the borrow
-LATTICE_STEP = 0.01  # of the time to an ex-date, within which the lattice cannot place it
+LATTICE_STEP = 0.025  # of the time to an ex-date, within which the lattice cannot place it
 
 
 def carry_errors(carry: Carry, prior: CarryPrior) -> CarryErrors:
