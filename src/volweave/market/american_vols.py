@@ -28,7 +28,7 @@ def upper_bounds(lattices: Lattices, price: Floats, ratio: Floats, sign: Floats)
     return np.where(status == PriceStatus.OK, total_vol, np.nan), status
 
 
-def searched(lattices: Lattices, price: Floats, ratio: Floats, sign: Floats, bound: Floats) -> Floats:
+def _searched(lattices: Lattices, price: Floats, ratio: Floats, sign: Floats, bound: Floats) -> Floats:
     """Solve black(s) + premium(s) = price for one row of prices, by secant steps kept inside a bracket."""
     total_vol, tolerance = bound.copy(), VOL_TOLERANCE * np.sqrt(lattices.expiry)
     low, high, trial = np.zeros(len(price)), bound.copy(), bound.copy()
@@ -84,6 +84,6 @@ def american_total_vols(lattices: Lattices, prices: Floats, ratio: Floats, sign:
     bounds, status = upper_bounds(lattices, prices, ratio, sign)
     total_vols = np.minimum(_by_power_law(lattices, prices, ratio, sign, bounds), bounds)
     _, left = where = np.nonzero(np.isnan(total_vols) & (bounds > 0))
-    total_vols[where] = searched(lattices.take(left), prices[where], ratio[left], sign[left], bounds[where])
+    total_vols[where] = _searched(lattices.take(left), prices[where], ratio[left], sign[left], bounds[where])
     status[np.isnan(total_vols) & (bounds > 0)] = PriceStatus.NO_TIME_VALUE
     return total_vols, status
