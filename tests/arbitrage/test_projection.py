@@ -128,8 +128,8 @@ def test_the_projection_has_a_start_however_crossed_its_target(gap):
 
 def test_an_optimiser_that_stops_short_says_so(monkeypatch):
     assert "stopped short" not in vw.fit(base()).summary()
-    monkeypatch.setattr(interior_point, "MOST_STEPS", 2)
-    monkeypatch.setattr(interior_point, "APPROACH_STEPS", 2)
+    monkeypatch.setattr(interior_point, "DESCENT_STEPS", 2)
+    monkeypatch.setattr(interior_point, "APPROACH_STEPS", 0)
     surface = vw.fit(base())
     assert "nearest surface with no arbitrage stopped short" in surface.summary()
     assert surface.check_arbitrage().proved

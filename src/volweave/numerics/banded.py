@@ -97,9 +97,3 @@ class NormalEquations:
         _, x, failed = lapack.dpbsv(self._band.T, self._total, lower=True, overwrite_ab=True)
         work = float(x @ self._total)
         return None if failed or not np.isfinite(work) else (self._shaped(x), work)
-
-    def response(self, rows: Rows, force: Floats) -> Floats:
-        """After `solve`, the solution for other forces, from the same factors."""
-        total = np.zeros(len(self._total))
-        _accumulate(*rows, np.zeros(len(force)), force, *self._steps, self._band, total)
-        return self._shaped(lapack.dpbtrs(self._band.T, total, lower=True)[0])

@@ -16,12 +16,13 @@ from volweave.numerics.compiled import compiled
 
 FINAL_BARRIER = 0.02  # for a cost in variances, this leaves a bias far below one standard deviation
 FIRST_BARRIER = 100.0  # at most; a higher one throws loosely held coefficients so far that they jam on the way back
-MOST_STEPS = 200
-PATIENCE, LEAST_PROGRESS = 15, 0.03  # an aim far outside the feasible set leaves a large cost that only creeps down
+APPROACH_STEPS, DESCENT_STEPS = 30, 200
+APPROACH_BARRIER, BARRIER_BY_COST = 0.15, 10.0  # its least at the start, and its multiple of the cost a condition
+OVERSHOOT, LEAST_KEPT = 3.0, 0.2  # of a slack: the most that a step may take by its tangent, and the least it leaves
+LARGEST_FALL = 0.2  # of a coefficient in one step, as they must stay positive
+JAMMED = 0.03  # a step so short shows that the approach has failed
 TO_BOUNDARY = 0.9
-CORRECTIONS, SMALL = 3, 1000  # with fewer coefficients, a new step is as cheap as a correction
-APPROACH_BARRIER, APPROACH_STEPS = 0.5, 20
-LEAST_PACE = 0.72  # of the way that each step may leave, on average, before an approach is given up
+PATIENCE, LEAST_PROGRESS = 15, 0.03  # an aim far outside the feasible set leaves a large cost that only creeps down
 
 Conditions = Callable[[Floats], tuple[Floats, Rows]]  # each one's slack, and its gradient
 
@@ -38,6 +39,12 @@ def _huber(low: Floats, high: Floats, reach: Floats, stiffness: Floats, values: 
     return total
 
 
+class Costed(NamedTuple):
+    value: float
+    stiffness: Floats  # of each row
+    force: Floats
+
+
 @dataclass(frozen=True, eq=False)
 class Cost:
     """Half the squared distance of each row from its interval, growing only linearly beyond `reach`."""
@@ -47,110 +54,103 @@ class Cost:
     high: Floats
     reach: Floats
 
-    def __call__(self, coefficients: Floats) -> tuple[float, Floats, Floats]:
-        """The value, and each row's stiffness and force."""
+    def __call__(self, coefficients: Floats) -> Costed:
         stiffness, force = np.empty(len(self.low)), self.rows(coefficients)
-        return _huber(self.low, self.high, self.reach, stiffness, force), stiffness, force
+        return Costed(_huber(self.low, self.high, self.reach, stiffness, force), stiffness, force)
 
 
-def _longest_step(change: Floats) -> float:
-    """Given each slack's relative change over a full step."""
-    return TO_BOUNDARY / max(-float(change.min()), TO_BOUNDARY)
+def _newton(
+    equations: NormalEquations, cost: Cost, at: Costed, gradient: Rows, stiffness: Floats, force: Floats
+) -> tuple[Floats, float] | None:
+    """The direction and its decrement, given the conditions' stiffness and force."""
+    equations.clear()
+    equations.add(cost.rows, at.stiffness, at.force)
+    equations.add(gradient, stiffness, force)
+    return equations.solve()
 
 
-class _Step(NamedTuple):
-    direction: Floats
-    change: Floats  # of each slack, relative to it
-    dual: Floats  # after it
-    length: float  # the longest that keeps the linearised slacks positive
+def _longest_step(change: Floats, largest_fall: float) -> float:
+    """Given relative changes over a full step."""
+    return largest_fall / max(-float(change.min()), largest_fall)
 
 
-class _Newton:
-    """Newton's equations at one point. `deficit` is how far each slack is above its condition's true value."""
-
-    def __init__(self, cost: Cost, shape: tuple[int, ...]) -> None:
-        self._cost, self._equations = cost, NormalEquations(*shape)
-        self._corrections = CORRECTIONS * (np.prod(shape) > SMALL)
-
-    def step(
-        self, at: tuple[float, Floats, Floats], gradient: Rows, slack: Floats, deficit: Floats | float, dual: Floats,
-        barrier: float,
-    ) -> tuple[_Step | None, bool]:  # fmt: skip
-        """With whether the minimum is reached. There is no step if rounding made the equations indefinite."""
-        (value, stiffness, force), equations = at, self._equations
-        equations.clear()
-        equations.add(self._cost.rows, stiffness, force)
-        equations.add(gradient, dual / slack, (barrier + dual * deficit) / slack)
-        if (solution := equations.solve()) is None:
-            return None, False
-        direction, decrement = solution
-        is_settled = barrier < 3 * FINAL_BARRIER and decrement < min(0.1 * value, 100) + 0.05
-        aim, change = np.full(len(slack), barrier), (gradient(direction) - deficit) / slack
-        length = _longest_step(change)
-        for _ in range(0 if is_settled else self._corrections):
-            # Gondzio's correction: push back on the few conditions that would block a longer step.
-            if length > 0.7:
-                break
-            longer = min(1.0, 1.5 * length + 0.2)
-            duals = np.maximum(dual + longer * (aim / slack - dual * (1 + change)), dual)
-            push = np.maximum(0.1 * barrier - slack * (1 + longer * change) * duals, 0)
-            corrected = direction + equations.response(gradient, push / slack)
-            new_change = (gradient(corrected) - deficit) / slack
-            if (new_length := _longest_step(new_change)) < 1.05 * length:
-                break
-            direction, aim, change, length = corrected, aim + push, new_change, new_length
-        return _Step(direction, change, np.maximum(aim / slack - dual * change, 0.05 * dual), length), is_settled
+def _is_settled(barrier: float, gain: float, value: float) -> bool:
+    return barrier < 3 * FINAL_BARRIER and gain < min(0.1 * value, 100) + 0.05
 
 
 def _lowered(barrier: float, length: float) -> float:
-    return max(barrier * (1 - 0.9 * length), FINAL_BARRIER)
+    return max(barrier * (1 - 0.95 * length), FINAL_BARRIER)
 
 
 @np.errstate(all="ignore")  # outside the feasible set, a condition may be undefined
 def approach(cost: Cost, conditions: Conditions, start: Floats, room: Floats) -> Floats | None:
-    """The minimum, if it is reached. Each condition starts as if it had at least this `room`."""
-    newton, here, barrier, (true, gradient) = _Newton(cost, start.shape), start, APPROACH_BARRIER, conditions(start)
-    slack = np.maximum(np.abs(true), room)
-    dual, left = barrier / slack, 1.0
-    for count in range(APPROACH_STEPS):
-        step, is_settled = newton.step(cost(here), gradient, slack, deficit := slack - true, dual, barrier)
-        if is_settled and true.min() > 0:
-            return here
-        if step is None or (left := left * (1 - step.length)) > LEAST_PACE**count:
+    """The minimum, if it is reached.
+
+    Each condition has a positive slack, which is above its true value by a deficit that the steps remove. The barrier
+    pushes a slack only while it is below its start, or its `room` if that is more. So a sound start stays put.
+    """
+    equations, here, at, (true, gradient) = NormalEquations(*start.shape), start, cost(start), conditions(start)
+    slack = ample = np.maximum(true, room)
+    barrier = float(np.clip(BARRIER_BY_COST * at.value / len(slack), APPROACH_BARRIER, FIRST_BARRIER))
+    dual = barrier / slack
+    for _ in range(APPROACH_STEPS):
+        deficit = slack - true
+        force = (barrier + dual * deficit) / slack - barrier / np.maximum(ample, slack)
+        if (solution := _newton(equations, cost, at, gradient, dual / slack, force)) is None:
             break
-        here, planned = here + step.length * step.direction, slack * (1 + step.length * step.change)
+        direction, decrement = solution
+        if _is_settled(barrier, decrement, at.value) and true.min() > 0:
+            return here
+        # A few conditions that would block the step fall into deficit instead, and their duals then rise.
+        change = (gradient(direction) - deficit) / slack
+        length = min(_longest_step(change, OVERSHOOT), _longest_step(direction / here, LARGEST_FALL))
+        if length < JAMMED:
+            break
+        before, at = at.value, cost(here + length * direction)
+        while at.value > before + decrement:  # it ran into rows of the cost that were slack
+            length /= 2
+            shorter = cost(here + length * direction)
+            at = shorter._replace(stiffness=np.maximum(shorter.stiffness, at.stiffness))
+        here = here + length * direction
         true, gradient = conditions(here)
-        # A condition that bends away from its tangent falls into deficit, rather than cutting the step short.
-        slack = np.maximum(true, (true + (1 - step.length) * deficit).clip(planned / 2, planned))
-        barrier = _lowered(barrier, step.length)
-        dual = np.maximum(step.dual, 0.1 * barrier / slack)
+        # A full step leaves a small part of its decrement, unless it met new rows of the cost.
+        if length == 1 and _is_settled(barrier, max(decrement / 3, at.value - before), before) and true.min() > 0:
+            return here
+        dual = np.maximum(barrier / slack - dual * change, 0.2 * dual)
+        slack = np.maximum(true, slack * np.maximum(1 + length * change, LEAST_KEPT))
+        barrier = _lowered(barrier, length)
+        dual = np.maximum(dual, 0.3 * barrier / slack)
     return None
 
 
 def descend(cost: Cost, conditions: Conditions, start: Floats) -> tuple[list[Floats], bool]:
     """The path from a strictly feasible start towards the minimum, and whether it arrived. All of it is feasible."""
-    newton, path, at, (slack, gradient) = _Newton(cost, start.shape), [start], cost(start), conditions(start)
-    barrier = float(np.clip(0.1 * at[0] / len(slack), FINAL_BARRIER, FIRST_BARRIER))
-    dual, values = barrier / slack, [at[0]]
-    for _ in range(MOST_STEPS):
-        step, is_settled = newton.step(at, gradient, slack, 0.0, dual, barrier)
-        if is_settled:
-            return path, True
-        if step is None or (len(values) > PATIENCE and values[-1] > (1 - LEAST_PROGRESS) * values[-PATIENCE]):
+    equations, path, at, (slack, gradient) = NormalEquations(*start.shape), [start], cost(start), conditions(start)
+    barrier = float(np.clip(0.1 * at.value / len(slack), FINAL_BARRIER, FIRST_BARRIER))
+    dual, values = barrier / slack, [at.value]
+    for _ in range(DESCENT_STEPS):
+        if (solution := _newton(equations, cost, at, gradient, dual / slack, barrier / slack)) is None:
             break
-        length = step.length
+        direction, decrement = solution
+        if _is_settled(barrier, decrement, at.value):
+            return path, True
+        if len(values) > PATIENCE and values[-1] > (1 - LEAST_PROGRESS) * values[-PATIENCE]:
+            break
+        change = gradient(direction) / slack
+        length = _longest_step(change, TO_BOUNDARY)
         while length > 1e-6:
-            trial = path[-1] + length * step.direction
+            trial = path[-1] + length * direction
             new_slack, gradient = conditions(trial)
             if (ratio := new_slack / slack).min() > 0.3 * (1 - TO_BOUNDARY):
                 at = cost(trial)
-                if at[0] - barrier * np.log(ratio).sum() < values[-1]:
+                if at.value - barrier * np.log(ratio).sum() < values[-1]:
                     break
             length *= 0.6
         else:
             break
         path.append(trial)
-        values.append(at[0])
+        values.append(at.value)
+        dual = np.maximum(barrier / slack - dual * change, 0.05 * dual)
         slack, barrier = new_slack, _lowered(barrier, length)
-        dual = np.maximum(step.dual, 0.1 * barrier / slack)
+        dual = np.maximum(dual, 0.1 * barrier / slack)
     return path, False
