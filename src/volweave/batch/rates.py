@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from volweave.market.carry.prior import CarryPrior
+from volweave.market.carry.state import DISCOUNT
 from volweave.market.contradictions import check_stated
 from volweave.market.forwards import imply_carry
 from volweave.numerics.arrays import Floats
@@ -50,7 +51,7 @@ def own_evidence(chain: Chain) -> Evidence | None:
         check_stated(chain)
         _, carry, _ = imply_carry(chain, _PRIOR)
         years = carry.state.expiries
-        stds = np.linalg.norm(carry.state.channels[:, 1] @ carry.factor, axis=1) / years  # the channel of ln D
+        stds = np.linalg.norm(carry.state.channels.times(carry.factor, DISCOUNT), axis=1) / years
     tenors = TENORS[: max(int(np.searchsorted(TENORS, years[-1], "right")), 1)]
     rates, stds = carry.state.rates.rate(tenors), np.interp(tenors, years, stds)
     return Evidence(chain.timeline.venue_name, rates.tolist(), stds.tolist()) if stds.all() else None

@@ -4,6 +4,7 @@ import numpy as np
 
 from volweave.market.carry.estimate import Carry
 from volweave.market.carry.prior import CarryPrior
+from volweave.market.carry.state import DISCOUNT, FORWARD
 from volweave.market.market import Market
 from volweave.surface.inferred import CarryErrors, Dividend
 
@@ -17,7 +18,7 @@ LATTICE_STEP = 0.025  # of the time to an ex-date, within which the lattice cann
 
 def carry_errors(carry: Carry, prior: CarryPrior) -> CarryErrors:
     state = carry.state
-    of_forward, of_discount = np.moveaxis(state.by_factors(carry.factor)[:, :2], 1, 0)
+    of_forward, of_discount = (state.channels.times(carry.factor, channel) for channel in (FORWARD, DISCOUNT))
     at_once = of_forward[0] if state.on_futures else carry.factor[0]
     borrowed = -state.expiries * state.base_rates.std(state.expiries) * state.base_rates.is_firm
     return CarryErrors(
@@ -35,7 +36,7 @@ def carry_notes(market: Market) -> list[str]:
         notes.append(f"The spot {stated:g} is stale or wrong, and is not used: the quotes imply {implied:.6g}.")
     elif chain.table.american.any() and not (chain.spot or chain.on_futures):
         notes.append(f"No spot is given; the forwards trace back to {implied:.6g}.")
-    rate_std = np.linalg.norm(state.channels[-1, 1] @ market.carry.factor) / state.expiries[-1]
+    rate_std = np.linalg.norm(state.channels.times(market.carry.factor, DISCOUNT)[-1]) / state.expiries[-1]
     if rate_std > UNSURE_RATE:
         notes.append(f"The quotes fix the rate only to ±{rate_std:.1%}. Pass rate= if it matters.")
     return notes

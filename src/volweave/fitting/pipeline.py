@@ -43,6 +43,7 @@ def _estimate(problem: Problem, method: str, *, calendar_order: bool) -> tuple[M
             unvetted = under_carry(market.chain, estimate.revision.better, market.notes)
         except InputError:  # a revision that leaves no quote with a vol has gone too far
             break
+        problem = replace(problem, last_pass=estimate if estimate.revision.is_slight else None)
     market = replace(market, carry=estimate.revision.carry) if estimate.revision else market
     return market.set_aside(estimate.outliers, Reason.OUTLIER).set_aside(estimate.thinned, Reason.THINNED), estimate
 

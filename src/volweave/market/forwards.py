@@ -13,7 +13,7 @@ from volweave.market.carry.pairs import Pairs, first_forwards, first_rate
 from volweave.market.carry.prior import BorrowRegime, CarryPrior, Regime
 from volweave.market.carry.probes import Probes
 from volweave.market.carry.solver import LARGEST_DIVIDEND, CarryProblem, Solution, solve
-from volweave.market.carry.state import NO_SCHEDULE, RATE_KNOTS, CarryState
+from volweave.market.carry.state import FORWARD, NO_SCHEDULE, RATE_KNOTS, CarryState
 from volweave.market.contradictions import check_spot
 from volweave.market.curves import MOST_PAID
 from volweave.numerics.arrays import Floats, group_median
@@ -230,7 +230,7 @@ def imply_carry(chain: Chain, prior: CarryPrior, carried: Carried | None = None)
     pairs = Pairs.of(chain.table, chain.ledger.in_use, expiries)
     chain, solution, exercise_note = _with_exercise(chain, lambda one: _estimate(one, pairs, expiries, prior, carried))
     state, factor = solution.state, solution.posterior.factor_about(solution.state.vector)
-    if np.linalg.norm(state.channels[0, 0] @ factor) > UNKNOWN_FORWARD and not len(pairs):
+    if np.linalg.norm(state.channels.times(factor, FORWARD)[0]) > UNKNOWN_FORWARD and not len(pairs):
         raise _no_forward(chain)
     has_forwards, rates = (
         np.isfinite(_stated(chain, chain.table.forward, expiries)).all(),

@@ -30,6 +30,7 @@ class Problem:
     prior: SameName | RelatedName | None
     settings: PaperSettings
     shape: ShapePrior = field(default_factory=ShapePrior)
+    last_pass: "Estimate | None" = None  # of these quotes, under a carry so near that all it learned still holds
 
 
 class LeftOut(NamedTuple):
@@ -45,6 +46,7 @@ class CarryRevision(NamedTuple):
 
     carry: Carry  # as the fit took it, with its errors narrowed
     better: Carry | None  # if the quotes call for one, under which they should be fitted again
+    is_slight: bool = False  # against most of their spreads
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ import numpy as np
 
 from volweave.market.carry.prior import CarryPrior, Regime
 from volweave.market.carry.solver import CarryProblem
-from volweave.market.carry.state import NO_SCHEDULE, RATE_KNOTS, CarryState
+from volweave.market.carry.state import FORWARD, NO_SCHEDULE, RATE_KNOTS, CarryState
 from volweave.market.curves import Curves
 from volweave.numerics.arrays import Floats, qr_triangle
 from volweave.quotes.chain import RateCurve, StatedCarry
@@ -29,7 +29,7 @@ def _factor(state: CarryState, of_forward: Floats, at_knots: Floats) -> Floats:
     """Of the covariance of the state's parameters. The loadings are at time zero and at each expiry."""
     spans, factor = state.spans, np.zeros((len(state.vector), of_forward.shape[1]))
     factor[0], factor[spans["rates"]] = of_forward[0], at_knots
-    factor[spans["borrow"]] = state.channels[:, 0] @ factor - of_forward[1:]
+    factor[spans["borrow"]] = state.channels.times(factor, FORWARD) - of_forward[1:]
     return factor
 
 

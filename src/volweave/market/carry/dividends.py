@@ -120,11 +120,9 @@ def with_dividends(problem: CarryProblem, unplaced: Solution) -> Solution:
     regimes = tuple(regime for regime in problem.borrow_regimes if not regime.dividend)
     known = replace(problem, borrow_regimes=regimes, has_unplaced_dividends=False)
     has_drops = problem.has_unplaced_dividends and largest_drops(state)[-1] > problem.prior.least_dividend
-    smooth = (
-        solve(replace(problem, has_unplaced_dividends=False), unplaced.probes, state, slack=0)
-        if has_drops
-        else unplaced
-    )
+    smooth = unplaced
+    if has_drops:
+        smooth = solve(replace(problem, has_unplaced_dividends=False), unplaced.probes, state, 0, near=unplaced)
     best = without = max(unplaced, smooth, key=lambda solution: solution.log_evidence)
     if (
         start + DAY >= min(state.expiries[-1], FARTHEST)

@@ -17,6 +17,7 @@ MATERIAL, LEAST_TOLERANCE = 0.25, 1e-3  # of a quote's half-spread, and the leas
 STALE_SPOT, FUTURES_BASIS = 0.003, 0.2  # the second is a year, between a spot and its first future
 WIDE, WIDEST = 0.05, 6.0  # half-spreads in ln vol
 MOST_FACTORS = 12
+LATTICE_SPACING = 0.25  # total vols
 LARGEST_EXPOSURE = 5.0  # in ln vol. An option that is about to be exercised has no vega, and would have any
 
 
@@ -70,7 +71,7 @@ def linearised(carry: Carry, quotes: Quotes, observed: Observations, smooth_vol:
     about = smooth_vol[is_wide] * np.nan_to_num(wide.vol / smooth_vol[is_wide], nan=1.0) ** own_share
     options, total_vol = _options(state, quotes, wide), about * np.sqrt(wide.expiry)
     price = state.european_prices(options, total_vol) + state.premiums(options, total_vol)
-    by_log_vol = np.maximum(state.derivatives(options, total_vol).by_total_vol * total_vol, 1e-12 * options.strike)
+    by_log_vol = np.maximum(state.vega(options, total_vol) * total_vol, 1e-12 * options.strike)
     miss, width = (quotes.mid[wide.rows] - price) / by_log_vol, half[is_wide] / by_log_vol
     vol, half_spread = observed.vol.copy(), observed.half_spread.copy()
     vol[is_wide] = about * np.exp(np.where((width < WIDEST) & (np.abs(miss) < WIDEST), miss, np.nan))
@@ -83,6 +84,25 @@ def _options(state: CarryState, quotes: Quotes, observed: Observations) -> Optio
     return Options(
         np.searchsorted(state.expiries, observed.expiry), quotes.strike[rows], quotes.sign[rows], quotes.american[rows]
     )
+
+
+def _in_log_vol(state: CarryState, options: Options, k: Floats, total_vol: Floats) -> Floats:
+    """[option, channel]. Out of the money it is smooth along a smile, so lattices are needed at only some strikes."""
+    side = 2 * options.slot + options.sign / 2
+    is_smooth = options.american & (options.sign * k > 0)
+    # A quote is skipped if both its neighbours are of its kind, and it is not the first in its stretch of the smile.
+    stretch, is_skipped = np.floor(k / total_vol / LATTICE_SPACING), is_smooth.copy()
+    is_skipped[1:-1] &= is_smooth[:-2] & is_smooth[2:] & (side[:-2] == side[2:]) & (stretch[:-2] == stretch[1:-1])
+    is_skipped[[0, -1]] = False
+    (rows,), place = np.nonzero(~is_skipped), options.slot + np.tanh(k) / 4
+    some = Options._make(values[rows] for values in options)
+    by_channel, by_total_vol, _ = state.derivatives(some, total_vol[rows])
+    by_channel /= np.maximum(by_total_vol * total_vol[rows], 1e-12 * some.strike)[:, None]
+    if not is_skipped.any():
+        return by_channel
+    filled = np.column_stack([np.interp(place, place[rows], column) for column in by_channel.T])
+    filled[rows] = by_channel
+    return filled
 
 
 class Exposure(NamedTuple):
@@ -98,12 +118,10 @@ def exposure(carry: Carry, quotes: Quotes, observed: Observations, smooth_vol: F
     state, rows = carry.state, observed.rows
     if not quotes.are_prices or not carry.factor.any():
         return Exposure(carry, np.empty((len(rows), 0)))
-    options, total_vol = _options(state, quotes, observed), smooth_vol * np.sqrt(observed.expiry)
-    slot = options.slot
-    by_channel, by_total_vol = state.derivatives(options, total_vol)
-    by_channel /= np.maximum(by_total_vol * total_vol, 1e-12 * options.strike)[:, None]
+    options = _options(state, quotes, observed)
+    by_channel, slot = _in_log_vol(state, options, observed.k, smooth_vol * np.sqrt(observed.expiry)), options.slot
     # A quote's loadings are its row of channels times its expiry's matrix, and are formed only for the leading factors.
-    by_factor = state.by_factors(carry.factor)
+    by_factor = state.channels.times(carry.factor)
     sizes = np.sqrt(np.abs(np.vecdot(by_slot(by_channel, by_factor @ by_factor.mT, slot), by_channel)))
     by_channel /= np.maximum(sizes / LARGEST_EXPOSURE, 1)[:, None]
     tolerance = np.maximum(observed.half_spread / observed.vol, LEAST_TOLERANCE)[:, None]
@@ -111,7 +129,7 @@ def exposure(carry: Carry, quotes: Quotes, observed: Observations, smooth_vol: F
     grams = np.array([part.T @ part for part in np.split(relative, starts[1:])])
     quoted, size = by_factor[slot[starts]], len(carry.offset)
     rotation = np.linalg.eigh(quoted.reshape(-1, size).T @ (grams @ quoted).reshape(-1, size))[1][:, ::-1].copy()
-    loadings = by_slot(by_channel, state.by_factors(carry.factor @ rotation[:, :MOST_FACTORS]), slot)
+    loadings = by_slot(by_channel, by_factor @ rotation[:, :MOST_FACTORS], slot)
     is_material = np.abs(loadings / tolerance).max(axis=0) > MATERIAL
     count = int(np.flatnonzero(np.append(True, is_material))[-1])
     rotated = replace(carry, factor=carry.factor @ rotation, offset=carry.offset @ rotation)

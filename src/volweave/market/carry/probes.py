@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from volweave.formulas.black import implied_total_vol
-from volweave.market.american import STEPS
 from volweave.market.carry.pairs import Pairs, price_half_spreads
 from volweave.market.carry.prior import CarryPrior
 from volweave.market.carry.state import CarryState, Derivatives, Options
@@ -111,16 +110,14 @@ class Probes:
         implied = np.tile(np.where(self.has_twin, implied.clip(LEAST_TOTAL_VOL, MOST_TOTAL_VOL), np.nan), 2)
         return replace(self, total_vols=np.where(np.isnan(implied), self.total_vols, implied))
 
-    def misses(self, state: CarryState, derivatives: Derivatives) -> tuple[Misses, "Probes"]:
-        """With the probes at better vols, for the next step."""
-        premiums = state.premiums(self.legs, self.total_vols, STEPS // 2)
+    def misses(self, state: CarryState, derivatives: Derivatives, premiums: Floats) -> Misses:
         model = state.european_prices(self.legs, self.total_vols) + premiums
         (own, other), (own_half, other_half) = np.split(self.prices - model, 2), np.split(self.half_spreads, 2)
-        (own_by, other_by), (own_vega, other_vega) = (np.split(values, 2) for values in derivatives)
+        (own_by, other_by), (own_vega, other_vega) = (np.split(values, 2) for values in derivatives[:2])
         # A miss of the twin is a miss in vol, of which the probe takes its share.
         share = np.minimum((own_vega + 1e-9 * own_half) / (other_vega + 1e-9 * own_half), 2) * self.has_twin
         calls = derivatives.by_channel[:, 0] * (self.legs.sign > 0)
-        misses = Misses(
+        return Misses(
             own - share * other,
             own_by - share[:, None] * other_by,
             np.hypot(own_half, share * other_half),
@@ -128,4 +125,3 @@ class Probes:
             premiums[: len(self)],
             (calls[: len(self)] - share * calls[len(self) :]),
         )
-        return misses, self.at_twins_vols(state, premiums)

@@ -12,9 +12,10 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from volweave.gp.mixture import Mixture, Rows
+from volweave.market.american import STEPS
 from volweave.market.carry.prior import BorrowRegime, CarryPrior, Regime
 from volweave.market.carry.probes import Misses, Probes
-from volweave.market.carry.state import CHANNELS, CarryState
+from volweave.market.carry.state import CHANNELS, CarryState, Derivatives
 from volweave.numerics.arrays import Floats, qr_triangle, runs
 
 MOST_STEPS = 25
@@ -104,6 +105,7 @@ class Solution:
     posterior: Mixture
     rows: Rows
     probes: Probes
+    derivatives: Derivatives
     misses: Misses
     log_evidence: float
     converged: bool
@@ -177,18 +179,16 @@ def _joined(blocks: Floats, state: CarryState) -> Floats:
     Only one row of an expiry need hold its own borrow. The others hold just the few columns that all expiries share.
     """
     count, width = len(blocks), COMMON + len(state.vector) + 1
-    places, by_channel = np.arange(count), blocks[:, :, COMMON:-1]
-    is_shared = np.ones(width, bool)
-    is_shared[own_columns := COMMON + state.spans["borrow"].start + places] = False
-    own = np.vecdot(by_channel, state.channels[places, None, :, own_columns - COMMON])
-    by_shared = by_channel @ state.channels[:, :, is_shared[COMMON:-1]]
+    channels, by_channel = state.channels, blocks[:, :, COMMON:-1]
+    is_shared = np.concatenate([np.ones(COMMON, bool), channels.is_shared, [True]])
+    own, by_shared = np.vecdot(by_channel, channels.own[:, None]), by_channel @ channels.shared
     shared = np.concatenate([blocks[:, :, :COMMON], by_shared, blocks[:, :, -1:]], axis=2)
     sizes = np.linalg.norm(own, axis=1)
     along = own / np.maximum(sizes, 1e-300)[:, None]
     heads = along[:, None] @ shared
     others = qr_triangle(np.vstack([*(shared - along[:, :, None] * heads), np.eye(COMMON, shared.shape[2])]))
     rows = np.zeros((count + len(others), width))
-    rows[:, is_shared], rows[places, own_columns] = np.vstack([heads[:, 0], others]), sizes
+    rows[:, is_shared], rows[np.arange(count), ~is_shared] = np.vstack([heads[:, 0], others]), sizes
     return qr_triangle(rows[rows.any(axis=1)])
 
 
@@ -218,13 +218,20 @@ def _evidence(problem: CarryProblem, probes: Probes, misses: Misses, state: Carr
     return Rows(rows[:, :-1], rows[:, -1], float(cost))
 
 
-def solve(problem: CarryProblem, probes: Probes, state: CarryState, slack: float = FIRST_SLACK) -> Solution:
+def solve(
+    problem: CarryProblem, probes: Probes, state: CarryState, slack: float = FIRST_SLACK, near: Solution | None = None
+) -> Solution:
+    """`near` is another solution for these probes at this state, whose derivatives then serve for the first step."""
     hypotheses, prior = problem.hypotheses(state)
+    derivatives = near.derivatives if near else state.derivatives(probes.legs, probes.total_vols)
     slack, length = slack * bool(len(probes)), np.inf
     for attempt in range(MOST_STEPS):
-        if attempt < 2 or attempt % 4 == 0 or not probes.legs.american.any():
+        if attempt and (attempt == 1 or attempt % 4 == 0 or not probes.legs.american.any()):
             derivatives = state.derivatives(probes.legs, probes.total_vols)
-        misses, probes = probes.misses(state, derivatives)
+        # While much is allowed for, the premiums that came with the derivatives are good enough.
+        is_rough = attempt < 2 and slack > 0 and not near
+        premiums = derivatives.premium if is_rough else state.premiums(probes.legs, probes.total_vols, STEPS // 2)
+        misses, probes = probes.misses(state, derivatives, premiums), probes.at_twins_vols(state, premiums)
         rows = _evidence(problem, probes, misses, state, slack)
         posterior = prior.given(rows, state.vector)
         best = int(posterior.log_weights.argmax())
@@ -232,7 +239,7 @@ def solve(problem: CarryProblem, probes: Probes, state: CarryState, slack: float
         # Regimes or weights may alternate for ever, so later steps are damped.
         share = min(
             1.0 if attempt < MOST_STEPS // 3 else 0.5,
-            LONGEST_STEP / max(np.abs(state.channels[:, :2] @ step).max(), 1e-9),
+            LONGEST_STEP / max(np.abs(state.channels.times(step[:, None], slice(2))).max(), 1e-9),
         )
         state, before = state.moved(share * step), state.vector
         length = float(np.sqrt(np.mean(np.square(np.append(rows.design @ (state.vector - before), 0)))))
@@ -242,6 +249,5 @@ def solve(problem: CarryProblem, probes: Probes, state: CarryState, slack: float
     rows = rows._replace(data=rows.data - rows.design @ (state.vector - before))
     state = state.through(problem.stated_log_forwards)
     log_evidence = posterior.log_total - rows.cost
-    return Solution(
-        state, hypotheses[posterior.labels[best]], posterior, rows, probes, misses, log_evidence, length < 5 * SETTLED
-    )
+    hypothesis = hypotheses[posterior.labels[best]]
+    return Solution(state, hypothesis, posterior, rows, probes, derivatives, misses, log_evidence, length < 5 * SETTLED)

@@ -23,7 +23,7 @@ from volweave.quotes.chain import RateCurve, StatedCarry
 RATE_KNOTS = np.array([0.0, 0.25, 0.5, 1, 1.5, 2, 3, 5, 10, 30, 100])
 # A price's derivatives are held by channel: its European part by ln F and by ln D, then its early-exercise premium by
 # the spot, the borrow, the rate, the amount of the dividends and their date.
-CHANNELS = 7
+CHANNELS, FORWARD, DISCOUNT = 7, 0, 1
 SPOT_BUMP, RATE_BUMP, AMOUNT_BUMP, DATE_BUMP, VOL_BUMP = 1e-3, 4e-3, 0.03, DAY, 0.02
 
 
@@ -53,6 +53,25 @@ class Options(NamedTuple):
 class Derivatives(NamedTuple):
     by_channel: Floats  # [option, channel]
     by_total_vol: Floats
+    premium: Floats  # on the rough lattice that gave them
+
+
+class Channels(NamedTuple):
+    """How each expiry's channels move with the parameters. Of the borrows, only its own matters."""
+
+    own: Floats  # [expiry, channel]
+    shared: Floats  # [expiry, channel, parameter that is no borrow]
+
+    @property
+    def is_shared(self) -> Bools:
+        """Of each parameter."""
+        return np.repeat([True, False, True], [1, len(self.own), self.shared.shape[2] - 1])
+
+    def times(self, columns: Floats, channel: int | slice = slice(None)) -> Floats:
+        """[expiry, channel, column], for columns of changes in the parameters."""
+        own, is_shared = self.own[:, channel], self.is_shared
+        borrows = columns[~is_shared] if own.ndim == 1 else columns[~is_shared, None]
+        return self.shared[:, channel] @ columns[is_shared] + own[..., None] * borrows
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,26 +155,22 @@ class CarryState:
         )  # fmt: skip
 
     @cached_property
-    def channels(self) -> Floats:
-        """[expiry, channel, parameter]. A premium is put down to its own expiry's borrow, rate and last dividend."""
-        years, spans, count = self.expiries, self.spans, len(self.expiries)
+    def channels(self) -> Channels:
+        """A premium is put down to its own expiry's borrow, rate and last dividend."""
+        years, count = self.expiries, len(self.expiries)
         knots, left = RATE_KNOTS[: len(self.rate_shifts)], 1 - np.minimum(self.paid, MOST_PAID)
-        by_rates = np.array([np.interp(years, knots, unit) for unit in np.eye(len(knots))]).T
+        hats = np.array([np.interp(years, knots, unit) for unit in np.eye(len(knots))]).T
         is_paid = self.ex_dates <= years[:, None]
         is_last = np.arange(len(self.ex_dates)) == is_paid.sum(axis=1, keepdims=True) - 1
-        by_amounts = is_paid * self.rates.discount(self.ex_dates) / (np.exp(self.log_spot) * left[:, None])
-        channels = np.zeros((count, CHANNELS, len(self.vector)))
-        channels[:, 0, 0], channels[:, 2, 0] = 1 / left, 1
-        channels[:, 0, spans["borrow"]], channels[:, 3, spans["borrow"]] = -np.eye(count), np.diag(1 / years)
-        channels[:, 0, spans["rates"]] = years[:, None] * by_rates * (not self.on_futures)
-        channels[:, 1, spans["rates"]], channels[:, 4, spans["rates"]] = -years[:, None] * by_rates, by_rates
-        channels[:, 0, spans["amounts"]] = -by_amounts
-        channels[:, 5, spans["amounts"]] = channels[:, 6, spans["dates"]] = is_last
-        return channels
-
-    def by_factors(self, factor: Floats) -> Floats:
-        """[expiry, channel, column of this factor of the parameters' covariance]."""
-        return (self.channels.reshape(-1, len(factor)) @ factor).reshape(len(self.expiries), CHANNELS, -1)
+        own, shared = np.zeros((count, CHANNELS)), np.zeros((count, CHANNELS, len(self.vector) - count))
+        own[:, 0], own[:, 3] = -1, 1 / years
+        shared[:, 0, 0], shared[:, 2, 0] = 1 / left, 1
+        by_rates, (by_amounts, by_dates) = shared[..., 1 : 1 + len(knots)], np.dsplit(shared[..., 1 + len(knots) :], 2)
+        by_rates[:, 0] = years[:, None] * hats * (not self.on_futures)
+        by_rates[:, 1], by_rates[:, 4] = -years[:, None] * hats, hats
+        by_amounts[:, 0] = is_paid * -self.rates.discount(self.ex_dates) / (np.exp(self.log_spot) * left[:, None])
+        by_amounts[:, 5] = by_dates[:, 6] = is_last
+        return Channels(own, shared)
 
     def _terms(self, options: Options) -> tuple[Floats, Floats]:
         """Each option's log-moneyness, and the discounted forward in which Black's formula is stated."""
@@ -171,8 +186,9 @@ class CarryState:
         if not options.american.any():
             return np.zeros(len(total_vol))
         (k, unit), lattices = self._terms(options), Lattices(self.curves, self.expiries[options.slot], steps)
-        added = lattices.price(np.exp(k), total_vol, options.sign) - black(k, total_vol, options.sign)
-        return unit * added * options.american
+        ratio, european = np.exp(k), black(k, total_vol, options.sign)
+        least = lattices.floor(ratio, options.sign) - european
+        return unit * np.maximum(lattices.premium(ratio, total_vol, options.sign), least) * options.american
 
     def _bumps(self, slot: Ints) -> list[tuple["CarryState", Floats | float]]:
         """For each channel of the premium, the bumped state and the size of the bump."""
@@ -196,15 +212,19 @@ class CarryState:
             ]
         return bumps
 
+    def vega(self, options: Options, total_vol: Floats, rough_premium: Floats | None = None) -> Floats:
+        """By total vol."""
+        k, unit = self._terms(options)
+        premium = self.premiums(options, total_vol, ROUGH_STEPS) if rough_premium is None else rough_premium
+        added = self.premiums(options, total_vol * (1 + VOL_BUMP), ROUGH_STEPS) - premium
+        return np.maximum(unit * pdf(total_vol / 2 - k / total_vol) + added / (VOL_BUMP * total_vol), 0)
+
     def derivatives(self, options: Options, total_vol: Floats) -> Derivatives:
         (k, unit), by_channel = self._terms(options), np.zeros((len(total_vol), CHANNELS))
-        d1 = total_vol / 2 - k / total_vol
-        by_channel[:, 0] = unit * options.sign * cdf(options.sign * d1)
-        by_channel[:, 1], by_total_vol = self.european_prices(options, total_vol), unit * pdf(d1)
+        by_channel[:, FORWARD] = unit * options.sign * cdf(options.sign * (total_vol / 2 - k / total_vol))
+        by_channel[:, DISCOUNT] = self.european_prices(options, total_vol)
+        premium = self.premiums(options, total_vol, ROUGH_STEPS)
         if options.american.any():
-            premium = self.premiums(options, total_vol, ROUGH_STEPS)
-            for channel, (bumped, size) in enumerate(self._bumps(options.slot), start=2):
+            for channel, (bumped, size) in enumerate(self._bumps(options.slot), start=DISCOUNT + 1):
                 by_channel[:, channel] = (bumped.premiums(options, total_vol, ROUGH_STEPS) - premium) / size
-            higher = self.premiums(options, total_vol * (1 + VOL_BUMP), ROUGH_STEPS)
-            by_total_vol = np.maximum(by_total_vol + (higher - premium) / (VOL_BUMP * total_vol), 0)
-        return Derivatives(by_channel, by_total_vol)
+        return Derivatives(by_channel, self.vega(options, total_vol, premium), premium)

@@ -36,9 +36,9 @@ def carry_revision(conditioned: Conditioned, data: TrainingSet, carry: Carry) ->
     if not len(rows.data):
         return CarryRevision(narrowed, None)
     better, step = carry.revised(rows)
-    is_worthwhile = np.linalg.norm(np.append(rows.design @ step, step)) > LEAST_CARRY_STEP
-    is_worthwhile &= (np.abs(data.carry_loadings @ step) > MATERIAL * np.maximum(data.spread, LEAST_TOLERANCE)).any()
-    return CarryRevision(narrowed, better if is_worthwhile else None)
+    moves = np.abs(data.carry_loadings @ step) / np.maximum(data.spread, LEAST_TOLERANCE)
+    is_worthwhile = np.linalg.norm(np.append(rows.design @ step, step)) > LEAST_CARRY_STEP and moves.max() > MATERIAL
+    return CarryRevision(narrowed, better if is_worthwhile else None, bool(np.sqrt(np.mean(moves**2)) < MATERIAL))
 
 
 def details(posterior: Posterior, found: list[Event], timeline: Timeline, expiries: Floats) -> Details:

@@ -1,5 +1,7 @@
 """The default method from end to end: its sources, then learning and conditioning until the outliers settle."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from volweave.market.carry.estimate import Carry, exposure, linearised
@@ -12,7 +14,7 @@ from volweave.models.mtgp.earlier_source import EarlierSource, RelatedName, Same
 from volweave.models.mtgp.events import with_carried_events, with_events_sought
 from volweave.models.mtgp.field import Field, smile_basis
 from volweave.models.mtgp.forecast import Forecast, forecast
-from volweave.models.mtgp.learning import learn, sample_rows
+from volweave.models.mtgp.learning import Hyperparameters, learn, sample_rows
 from volweave.models.mtgp.posterior import Conditioned, Posterior, condition
 from volweave.models.mtgp.sabr_source import SabrSource, fit_sabr_source
 from volweave.models.mtgp.training import TrainingSet
@@ -77,7 +79,8 @@ def _earlier_source(
 def _training_set(problem: Problem, coverage: Coverage, expected: Forecast | None) -> tuple[TrainingSet, Carry]:
     """With the carry, in the factors that the training set uses."""
     market, shape, quotes = problem.market, problem.shape, problem.market.observations.with_vol
-    sabr = _sabr_source(problem, quotes, coverage.expiries, expected)
+    before = problem.last_pass.posterior if problem.last_pass else None
+    sabr = before.field.sabr if before else _sabr_source(problem, quotes, coverage.expiries, expected)
     times = _with_event_windows(coverage.expiries, sabr.parts)
     known = market.observations.take(np.isin(market.observations.expiry, quotes.coverage.expiries))
     quotes = linearised(market.carry, market.chain.table, known, sabr.vol(known.k, known.expiry))
@@ -96,8 +99,15 @@ def _training_set(problem: Problem, coverage: Coverage, expected: Forecast | Non
     return TrainingSet(field, quotes, times, loadings, sign, offset, is_american), carry
 
 
-def _without_outliers(data: TrainingSet) -> tuple[Conditioned, Bools]:
-    (hyperparameters, outliers), sample = learn(data), sample_rows(data)
+def _first_guess(data: TrainingSet, last_pass: Estimate | None) -> tuple[Hyperparameters, Bools]:
+    """Of the hyperparameters and the outliers."""
+    if last_pass and (before := last_pass.posterior) and before.field.terms.keys() == data.field.terms.keys():
+        return before.hyperparameters, np.isin(data.quotes.rows, last_pass.outliers)
+    return learn(data)
+
+
+def _without_outliers(data: TrainingSet, last_pass: Estimate | None) -> tuple[Conditioned, Bools]:
+    (hyperparameters, outliers), sample = _first_guess(data, last_pass), sample_rows(data)
     for attempt in range(ROUNDS):
         conditioned = condition(data, hyperparameters, outliers)
         found = conditioned.contradicted | outliers & (attempt >= ROUNDS // 2)  # so that the rounds cannot cycle
@@ -122,8 +132,10 @@ def fit_mtgp(problem: Problem) -> Estimate:
     market, coverage = problem.market, problem.market.observations.coverage
     if (expected := _forecast(problem, market.observations.with_vol)) and isinstance(problem.prior, SameName):
         coverage = coverage.union(expected.moved.placed(problem.prior.coverage))
+    if (last := problem.last_pass) and last.coverage and not np.array_equal(last.coverage.expiries, coverage.expiries):
+        problem = replace(problem, last_pass=None)
     data, carry = _training_set(problem, coverage, expected)
-    conditioned, outliers = _without_outliers(data)
+    conditioned, outliers = _without_outliers(data, problem.last_pass)
     posterior, quotes, sabr = conditioned.posterior, data.quotes, data.field.sabr
     events = (
         expected.events if expected and _carries_events(problem) else findings.events(conditioned, coverage.expiries)
