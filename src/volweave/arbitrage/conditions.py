@@ -13,7 +13,7 @@ from volweave.numerics.compiled import compiled
 # Local variance is (dw/dτ) / g, so these floors keep it from vanishing and from exploding.
 FORWARD_VARIANCE_FLOOR = 0.01  # of the at-the-money variance
 G_FLOOR, CENTRAL_G_FLOOR = 0.005, 0.05  # everywhere, and added near the money
-G_ROOM, LINEAR_ROOM, RISE_ROOM = 0.04, 1e-5, 10.0  # the second is of the coefficients, and the third of the floor
+G_ROOM, LINEAR_ROOM, RISE_ROOM = 0.07, 1e-5, 100.0  # the second is of the coefficients, and the third of the floor
 POINTS_A_CELL = 3
 TAIL_SHARES = np.array([0.4, 0.75, 0.999])  # s stands for adding s / (1 - s) of the last at-the-money variance
 
