@@ -24,6 +24,7 @@ NARROWEST_CELL = 5e-4  # of the largest total vol; narrower ones would drown w''
 FIRST_NODE, NEAREST_NODES = 1 / 365, 0.2 / 365  # years
 ROUNDING = 1e-13  # relative
 REPAIR_TOLERANCE = 2e-4  # of vol; a finer frame would make the search slow
+NEIGHBOURS = 2  # nodes on each side of a broken one that may move with it
 REPAIR_STD, REPAIR_WIDTH = 1e-3, 1.5  # of ln vol at the money, and the total vols at which that has doubled
 
 
@@ -57,23 +58,24 @@ def _misses(formula: Pointwise, spline: VarianceSpline, k: Floats, times: Floats
     return np.abs(got - wanted) / np.sqrt(times)[:, None] * (np.abs(k) < REACH * wanted)
 
 
-def _with_finer_knots(formula: Pointwise, frame: Frame, tolerance: float) -> Frame:
+def _with_finer_knots(formula: Pointwise, spline: VarianceSpline, like: Frame, tolerance: float) -> VarianceSpline:
     for _ in range(KNOT_ROUNDS):
-        spline, middles = sampled(formula, frame), (frame.knots[:-1] + frame.knots[1:]) / 2
+        knots = spline.basis.knots
+        middles = (knots[:-1] + knots[1:]) / 2
         narrowest = NARROWEST_CELL * np.sqrt(spline.coefficients.min(axis=1).max())
-        is_split = _misses(formula, spline, middles, frame.times).max(axis=0) > tolerance
-        is_split &= np.diff(frame.knots) > 2 * narrowest
-        if not 0 < is_split.sum() <= MOST_KNOTS - len(frame.knots):
+        is_split = _misses(formula, spline, middles, spline.times).max(axis=0) > tolerance
+        is_split &= np.diff(knots) > 2 * narrowest
+        if not 0 < is_split.sum() <= MOST_KNOTS - len(knots):
             break
-        frame = replace(frame, knots=np.union1d(frame.knots, middles[is_split]))
-    return frame
+        spline = sampled(formula, replace(like, knots=np.union1d(knots, middles[is_split]), times=spline.times))
+    return spline
 
 
-def _with_more_nodes(formula: Pointwise, frame: Frame, tolerance: float) -> Frame:
+def _with_more_nodes(formula: Pointwise, spline: VarianceSpline, like: Frame, tolerance: float) -> VarianceSpline:
     """Each round splits every period at its worst miss, among its middle and the clock's knots."""
     for _ in range(NODE_ROUNDS):
-        edges = np.append(0.0, frame.times)
-        times = np.union1d(np.append(frame.clock.times, FIRST_NODE), (edges[:-1] + edges[1:]) / 2)
+        edges = np.append(0.0, spline.times)
+        times = np.union1d(np.append(like.clock.times, FIRST_NODE), (edges[:-1] + edges[1:]) / 2)
         times = times[(times >= FIRST_NODE) & (times < edges[-1])]
         period = np.searchsorted(edges, times) - 1
         is_apart = np.minimum(times - edges[period], edges[period + 1] - times) > NEAREST_NODES
@@ -81,20 +83,22 @@ def _with_more_nodes(formula: Pointwise, frame: Frame, tolerance: float) -> Fram
         if not len(times):
             break
         k = np.outer(np.sqrt(formula(0 * times, times)), PROBES)
-        misses = _misses(formula, sampled(formula, frame), k, times).max(axis=1)
+        misses = _misses(formula, spline, k, times).max(axis=1)
         order = np.lexsort((-misses, period))
         worst = order[np.diff(period[order], prepend=-1) > 0]
         added = times[worst[misses[worst] > tolerance]]
-        if not 0 < len(added) <= MOST_NODES - len(frame.times):
+        if not 0 < len(added) <= MOST_NODES - len(spline.times):
             break
-        frame = replace(frame, times=np.union1d(frame.times, added))
-    return frame
+        spline = sampled(formula, replace(like, knots=spline.basis.knots, times=np.union1d(spline.times, added)))
+    return spline
 
 
-def _refined(formula: Pointwise, frame: Frame, tolerance: float) -> Frame:
+def _refined(formula: Pointwise, frame: Frame, tolerance: float) -> VarianceSpline:
     """Knots come first, or their misses would be taken for a lack of nodes."""
-    frame = _with_finer_knots(formula, frame, tolerance)
-    return _with_finer_knots(formula, _with_more_nodes(formula, frame, tolerance), tolerance)
+    first = _with_finer_knots(formula, sampled(formula, frame), frame, tolerance)
+    second = _with_more_nodes(formula, first, frame, tolerance)
+    spline = first if second is first else _with_finer_knots(formula, second, frame, tolerance)
+    return _in_order(spline, frame.calendar_order)
 
 
 def _in_order(spline: VarianceSpline, calendar_order: bool) -> VarianceSpline:
@@ -114,15 +118,34 @@ def repaired(formula: Pointwise, frame: Frame, std: Pointwise, quotes: Observati
     return replace(spline, tail_rate=sampled(formula, frame).tail_rate)
 
 
-def resample(formula: Pointwise, frame: Frame, tolerance: float) -> Resampled:
-    """`tolerance` is in vol. The frame gains knots and nodes until the formula is matched that closely."""
-    spline = _in_order(sampled(formula, _refined(formula, frame, tolerance)), frame.calendar_order)
+def _is_proved(spline: VarianceSpline, frame: Frame) -> bool:
     proof = prove(spline)
-    if proof.butterfly_is_clean and (proof.calendar_is_ordered or not frame.calendar_order):
-        return Resampled(spline, is_repaired=False)
+    return proof.butterfly_is_clean and (proof.calendar_is_ordered or not frame.calendar_order)
+
+
+def _mended(formula: Pointwise, spline: VarianceSpline, frame: Frame) -> VarianceSpline:
+    """A small move breaks only a few neighbouring nodes, and repairing those alone is tried first."""
 
     def std(k: Floats, years: Floats) -> Floats:
         return REPAIR_STD * (1 + k * k / (REPAIR_WIDTH**2 * formula(0 * k, years)))
 
-    coarser = _refined(formula, frame, max(tolerance, REPAIR_TOLERANCE))
-    return Resampled(repaired(formula, coarser, std, Observations.none()), is_repaired=True)
+    def repaired_at(times: Floats) -> VarianceSpline:
+        return repaired(formula, replace(frame, knots=spline.basis.knots, times=times), std, Observations.none())
+
+    (broken,) = np.nonzero(prove(spline).butterfly_failures.any(axis=1))
+    if len(broken) and 2 * np.ptp(broken) < len(spline.times):
+        near = slice(max(broken[0] - NEIGHBOURS, 0), broken[-1] + 2 + NEIGHBOURS)
+        coefficients = spline.coefficients.copy()
+        coefficients[near] = repaired_at(spline.times[near]).coefficients
+        if _is_proved(patched := _in_order(replace(spline, coefficients=coefficients), frame.calendar_order), frame):
+            return patched
+    return repaired_at(spline.times)
+
+
+def resample(formula: Pointwise, frame: Frame, tolerance: float) -> Resampled:
+    """`tolerance` is in vol. The frame gains knots and nodes until the formula is matched that closely."""
+    if _is_proved(spline := _refined(formula, frame, tolerance), frame):
+        return Resampled(spline, is_repaired=False)
+    if tolerance < REPAIR_TOLERANCE:
+        spline = _refined(formula, frame, REPAIR_TOLERANCE)
+    return Resampled(_mended(formula, spline, frame), is_repaired=True)

@@ -1,8 +1,11 @@
 """Where no quote or model can speak: wings continued so that prices fall like a power of the strike."""
 
+import math
+
 import numpy as np
 
 from volweave.numerics.arrays import Floats
+from volweave.numerics.compiled import compiled, inlined
 from volweave.numerics.normal import LOG_SQRT_2PI
 
 TRUSTED_DEPTH = 3.0  # total vols; the model holds this far, or to the last quote if that is further
@@ -10,39 +13,58 @@ STEEPEST = 1.2  # of w in k; Lee's bound is 2
 THINNING, THINNING_SCALE = 2.0, 12.0  # the power grows by this factor of itself, over this many e-folds
 
 
-def _depth(x: Floats, w: Floats) -> Floats:
+@inlined
+def _depth(x: float, w: float) -> float:
     """-d1 for a call, and d2 for a put."""
-    return np.maximum(x / np.sqrt(w) - np.sqrt(w) / 2, 0)
+    return max(x / math.sqrt(w) - math.sqrt(w) / 2, 0.0)
 
 
-def _prefactor(x: Floats, w: Floats) -> Floats:
+@inlined
+def _prefactor(x: float, w: float) -> float:
     """ln(price / min(F, K)) + depth² / 2, to leading order."""
-    return 0.5 * np.log(w) - np.log(2 + x * x / w) - LOG_SQRT_2PI
+    return math.log(math.sqrt(w) / (2 + x * x / w)) - LOG_SQRT_2PI
 
 
-def _continue_wing(x: Floats, w: Floats, quoted: Floats, calendar_order: bool) -> None:
-    """Overwrite each row of w beyond its edge. `folds` counts the e-folds by which the price has fallen since."""
-    nodes, depth = np.arange(len(w)), _depth(x, w)
-    log_price = _prefactor(x, w) - depth**2 / 2
-    is_untrusted = depth > TRUSTED_DEPTH
-    is_untrusted[:, :-1] |= (np.diff(w) > STEEPEST * np.diff(x)) | ((np.diff(log_price) >= 0) & (depth[:, 1:] > 0.5))
-    is_untrusted &= x > quoted[:, None]
-    is_untrusted[:, -1] = True
-    edge = np.maximum(is_untrusted.argmax(axis=1), 2)
-    power = (log_price[nodes, edge - 1] - log_price[nodes, edge]) / (x[edge] - x[edge - 1])
-    folds = np.maximum(power, np.maximum(1 / x[edge], 0.05))[:, None] * np.maximum(x - x[edge, None], 0)
-    folds *= 1 + THINNING * folds / (folds + THINNING_SCALE)
-    tail, wanted = w.copy(), log_price[nodes, edge, None] - folds
+@inlined
+def _log_price(x: float, w: float) -> float:
+    return _prefactor(x, w) - _depth(x, w) ** 2 / 2
+
+
+@inlined
+def _edge(x: Floats, w: Floats, quoted: float) -> int:
+    """The first point beyond the quotes that is too deep, or from which variance rises too fast or the price rises."""
+    for i in range(len(x) - 1):
+        if x[i] > quoted:
+            is_steep = w[i + 1] - w[i] > STEEPEST * (x[i + 1] - x[i])
+            is_rising = _depth(x[i + 1], w[i + 1]) > 0.5 and _log_price(x[i + 1], w[i + 1]) >= _log_price(x[i], w[i])
+            if _depth(x[i], w[i]) > TRUSTED_DEPTH or is_steep or is_rising:
+                return max(i, 2)
+    return len(x) - 1
+
+
+@inlined
+def _variance_for(log_price: float, x: float, w: float) -> float:
+    """From a guess at it."""
     for _ in range(5):
-        deeper = np.sqrt(2 * np.maximum(_prefactor(x, tail) - wanted, 0))
-        tail = np.where(folds > 0, (2 * x / (np.sqrt(deeper**2 + 2 * x) + deeper + 1e-300)) ** 2, w)
-    tail = np.where(folds > 0, np.maximum.accumulate(np.where(x >= x[edge, None], tail, 0), axis=1), w)
-    if calendar_order:
-        for j in nodes[1:]:
-            tail[j] = np.where(
-                folds[j] > 0, np.maximum(tail[j], max(w[j, 0] / w[j - 1, 0], 1) ** 0.1 * tail[j - 1]), tail[j]
-            )
-    w[:] = tail
+        depth = math.sqrt(2 * max(_prefactor(x, w) - log_price, 0.0))
+        w = (2 * x / (math.sqrt(depth**2 + 2 * x) + depth)) ** 2
+    return w
+
+
+@compiled
+def _continue_wing(x: Floats, variances: Floats, quoted: Floats, calendar_order: bool) -> None:
+    """Overwrite each row beyond its edge. `folds` counts the e-folds by which the price has fallen since."""
+    for node in range(len(variances)):
+        w = variances[node]
+        edge = _edge(x, w, quoted[node])
+        start, highest = _log_price(x[edge], w[edge]), w[edge]
+        power = max((_log_price(x[edge - 1], w[edge - 1]) - start) / (x[edge] - x[edge - 1]), 1 / x[edge], 0.05)
+        growth = max(w[0] / variances[node - 1, 0], 1.0) ** 0.1 if node and calendar_order else 0.0
+        for i in range(edge + 1, len(x)):
+            folds = power * (x[i] - x[edge])
+            folds *= 1 + THINNING * folds / (folds + THINNING_SCALE)
+            highest = max(highest, _variance_for(start - folds, x[i], w[i]))
+            w[i] = max(highest, growth * variances[node - 1, i])
 
 
 def with_rising_wings(coefficients: Floats, margin: float, *, calendar_order: bool) -> Floats:
@@ -58,5 +80,7 @@ def with_rising_wings(coefficients: Floats, margin: float, *, calendar_order: bo
 def continue_wings(k: Floats, variances: Floats, lowest: Floats, highest: Floats, *, calendar_order: bool) -> None:
     """Replace the far wings in place. `lowest` and `highest` are the k quoted at each node."""
     centre = int(np.abs(k).argmin())
-    _continue_wing(np.abs(k[centre::-1]), variances[:, centre::-1], -lowest, calendar_order)
-    _continue_wing(np.abs(k[centre:]), variances[:, centre:], highest, calendar_order)
+    for side, quoted in ((slice(centre, None, -1), -lowest), (slice(centre, None), highest)):
+        wing = variances[:, side].copy()
+        _continue_wing(np.abs(k[side]), wing, quoted, calendar_order)
+        variances[:, side] = wing

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import blas
+from scipy.linalg import blas, lapack
 
 from volweave.numerics.arrays import Floats, log_sum, qr_triangle
 
@@ -28,6 +28,14 @@ class Rows(NamedTuple):
         return cls(roots[:, None] * vectors, vectors @ shift / roots)
 
 
+def _with_unit_prior(rows: Floats) -> Floats:
+    """R of the QR factorisation of these rows under an identity, which leaves out their last column."""
+    size = rows.shape[1]
+    prior = np.eye(size, order="F")
+    prior[-1, -1] = 0
+    return lapack.dtpqrt(0, min(size, 8 + size // 32), prior, rows, overwrite_a=True)[0] if len(rows) else prior
+
+
 @dataclass(frozen=True, eq=False)
 class Mixture:
     log_weights: Floats  # not normalised, so that after `given` they include the evidence
@@ -48,11 +56,9 @@ class Mixture:
         return self.chances @ self.means
 
     def given(self, rows: Rows, point: Floats) -> "Mixture":
-        count, size = self.means.shape
-        stacked = np.zeros((count, size + len(rows.data) + 1, size + 1))
-        stacked[:, :size, :size], stacked[:, size:-1, :size] = np.eye(size), rows.design @ self.factors
-        stacked[:, size:-1, size] = rows.data - (self.means - point) @ rows.design.T
-        triangles = qr_triangle(stacked)
+        misses = rows.data - (self.means - point) @ rows.design.T
+        evidence = np.concatenate([rows.design @ self.factors, misses[:, :, None]], axis=2)
+        triangles = np.array([_with_unit_prior(one) for one in evidence])
         diagonals = np.abs(triangles.diagonal(0, 1, 2))
         logs = self.log_weights - np.log(diagonals[:, :-1]).sum(axis=1) - diagonals[:, -1] ** 2 / 2
         (kept,) = np.nonzero(logs > logs.max() - NEGLIGIBLE)

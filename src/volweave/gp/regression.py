@@ -51,15 +51,15 @@ class Dense(Regression):
     def __init__(self, terms: list[Term], times: Coordinates, counts: Ints, design: Floats, noise: Floats) -> None:
         super().__init__(terms, times, design, noise)
         self._design, self._slot = design / noise[:, None], np.repeat(np.arange(len(counts)), counts)
-        self._cross = self._prior_cross(times)
+        self._cross = self._prior_cross()
         covariance = np.einsum("pw,pwq->pq", self._design, self._cross[self._slot])
         self._whiten = whitener(covariance + np.diag(1 + ROUNDING * covariance.diagonal()))
 
-    def _prior_cross(self, times: Coordinates) -> Floats:
+    def _prior_cross(self) -> Floats:
         """[time, coefficient, observation]."""
-        cross = np.zeros((len(next(iter(times.values()))), self._width, len(self._slot)))
+        cross = np.zeros((len(next(iter(self._times.values()))), self._width, len(self._slot)))
         for term in self._terms:
-            along = term.in_time(times, self._times)[:, None, self._slot]
+            along = term.in_time(self._times, self._times)[:, None, self._slot]
             cross[:, term.columns] += along * (term.across @ self._design[:, term.columns].T)
         return cross
 

@@ -31,7 +31,8 @@ class Term:
         return times[self.gain] if self.gain else np.ones(len(times[self.position]))
 
     def in_time(self, a: Coordinates, b: Coordinates) -> Floats:
-        return self.gain_at(a)[:, None] * self.kernel(a[self.position], b[self.position]) * self.gain_at(b)
+        correlation = self.kernel(a[self.position], b[self.position])
+        return a[self.gain][:, None] * correlation * b[self.gain] if self.gain else correlation
 
     def gram(self, design: Floats, times: Coordinates, slot: Ints) -> Floats:
         """The covariance of the field at points with these design rows, each at the time that `slot` picks."""

@@ -1,4 +1,4 @@
-"""A fit asks for the same few sets of times over and over."""
+"""A fit asks for the same few vectors, such as its sets of times, over and over."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -11,19 +11,19 @@ Answer = TypeVar("Answer")
 MOST_KEPT, LONGEST_KEPT = 6, 256
 
 
-def by_times(method: Callable[[Owner, Floats], Answer]) -> Callable[[Owner, Floats], Answer]:
+def remembered(method: Callable[[Owner, Floats], Answer]) -> Callable[[Owner, Floats], Answer]:
     """Remember a method's answers for the last few short vectors. They are shared, so they must not be changed."""
     name = f"{method.__name__}_answers"
 
     @wraps(method)
-    def remembering(owner: Owner, times: Floats) -> Answer:
-        if len(times) > LONGEST_KEPT:
-            return method(owner, times)
-        answers, key = vars(owner).setdefault(name, {}), times.tobytes()
+    def remembering(owner: Owner, vector: Floats) -> Answer:
+        if len(vector) > LONGEST_KEPT:
+            return method(owner, vector)
+        answers, key = vars(owner).setdefault(name, {}), vector.tobytes()
         if (answer := answers.get(key)) is None:
             if len(answers) >= MOST_KEPT:
                 answers.clear()
-            answer = answers[key] = method(owner, times)
+            answer = answers[key] = method(owner, vector)
         return answer
 
     return remembering

@@ -1,6 +1,7 @@
 """One underlying's quotes at one time, with what is known of the market around them."""
 
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import NoReturn, Self
 
 import numpy as np
@@ -47,7 +48,7 @@ class Quotes:
     def refuse(self, at: int | np.integer, fault: str) -> NoReturn:
         raise InputError(f"{self.file[at]}, row {self.row[at]}: {fault}")
 
-    @property
+    @cached_property
     def mid(self) -> Floats:
         """The middle of a two-sided market, or the single price."""
         return np.where(np.isnan(self.price), (self.bid + self.ask) / 2, self.price)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import eigh
 
 from volweave.gp.kernels import Matern
 from volweave.numerics.arrays import Floats, Ints
@@ -112,9 +113,10 @@ class JointError:
         times, k = mode_grid(band)
         at = k.ravel(), times.repeat(BASIS.size)
         shared, std = on_carry(*at), band(*at)
-        values, vectors = np.linalg.eigh((covariance(*at) - shared @ shared.T) / np.outer(std, std))
+        rest = (covariance(*at) - shared @ shared.T) / np.outer(std, std)
+        values, vectors = eigh(rest, subset_by_index=(max(len(rest) - MODES, 0), len(rest) - 1))
         # An eigenvector's sign is arbitrary, and a saved file should not be.
-        vectors = (vectors * np.where(vectors.sum(axis=0) < 0, -1, 1) * np.sqrt(values.clip(0)))[:, ::-1][:, :MODES]
+        vectors = (vectors * np.where(vectors.sum(axis=0) < 0, -1, 1) * np.sqrt(values.clip(0)))[:, ::-1]
         table = np.hstack([shared, std[:, None] * vectors]).reshape(len(times), BASIS.size, -1)
         return cls(band, times, np.linalg.solve(BASIS.design(BASIS.abscissae), table).astype(float), shared.shape[1])
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from volweave.gp.mixture import Mixture, Rows
-from volweave.market.carry.state import CarryState, Options
+from volweave.market.carry.state import DISCOUNT, CarryState, Options
 from volweave.market.curves import Curves, from_stated_spot
 from volweave.market.observations import Observations
 from volweave.numerics.arrays import Floats, by_slot
@@ -121,7 +121,8 @@ def exposure(carry: Carry, quotes: Quotes, observed: Observations, smooth_vol: F
     options = _options(state, quotes, observed)
     by_channel, slot = _in_log_vol(state, options, observed.k, smooth_vol * np.sqrt(observed.expiry)), options.slot
     # A quote's loadings are its row of channels times its expiry's matrix, and are formed only for the leading factors.
-    by_factor = state.channels.times(carry.factor)
+    used = slice(None) if options.american.any() else slice(DISCOUNT + 1)
+    by_channel, by_factor = by_channel[:, used], state.channels.times(carry.factor, used)
     sizes = np.sqrt(np.abs(np.vecdot(by_slot(by_channel, by_factor @ by_factor.mT, slot), by_channel)))
     by_channel /= np.maximum(sizes / LARGEST_EXPOSURE, 1)[:, None]
     tolerance = np.maximum(observed.half_spread / observed.vol, LEAST_TOLERANCE)[:, None]
@@ -129,8 +130,8 @@ def exposure(carry: Carry, quotes: Quotes, observed: Observations, smooth_vol: F
     grams = np.array([part.T @ part for part in np.split(relative, starts[1:])])
     quoted, size = by_factor[slot[starts]], len(carry.offset)
     rotation = np.linalg.eigh(quoted.reshape(-1, size).T @ (grams @ quoted).reshape(-1, size))[1][:, ::-1].copy()
-    loadings = by_slot(by_channel, by_factor @ rotation[:, :MOST_FACTORS], slot)
+    rotated = replace(carry, factor=carry.factor @ rotation, offset=carry.offset @ rotation)
+    loadings = by_slot(by_channel, state.channels.times(rotated.factor[:, :MOST_FACTORS], used), slot)
     is_material = np.abs(loadings / tolerance).max(axis=0) > MATERIAL
     count = int(np.flatnonzero(np.append(True, is_material))[-1])
-    rotated = replace(carry, factor=carry.factor @ rotation, offset=carry.offset @ rotation)
     return Exposure(rotated, loadings[:, :count])

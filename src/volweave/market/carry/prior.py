@@ -4,12 +4,12 @@ Each prior is a mixture: a narrow regime that most names are in, and wider ones 
 """
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
 from volweave.gp.recurring import DAY, Rhythm
 from volweave.numerics.arrays import Floats
+from volweave.numerics.memo import remembered
 
 QUARTER = 0.25
 
@@ -31,13 +31,10 @@ class BorrowRegime:
         """The mean."""
         return self.mean * np.maximum(expiries - self.start, 0)
 
+    @remembered
     def factor(self, expiries: Floats) -> Floats:
-        """Of the covariance. It is shared, so it must not be changed."""
-        return self._factor(tuple(expiries.tolist()))
-
-    @lru_cache(maxsize=16)  # noqa: B019, as regimes are few and small
-    def _factor(self, expiries: tuple[float, ...]) -> Floats:
-        years = np.maximum(np.array(expiries) - self.start, 0)
+        """Of the covariance."""
+        years = np.maximum(expiries - self.start, 0)
         early, late = np.minimum.outer(years, years), np.maximum.outer(years, years)
         covariance = self.level_std**2 * early * late + self.roughness**2 * early
         covariance += self.drift_std**2 * early**2 * (3 * late - early) / 2 / np.sqrt(np.outer(1 + years, 1 + years))

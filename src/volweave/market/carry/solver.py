@@ -22,6 +22,7 @@ MOST_STEPS = 25
 SETTLED = 0.2  # the length of a last step, in posterior standard deviations
 OUTLIER_SCALE = 3.0  # standard deviations at which a probe has a quarter of its weight
 FIRST_SLACK, SLACK_DECAY = 0.03, 0.15  # an error in the rate, allowed for at first so that stale probes drop gradually
+LAST_SLACK = 2e-4
 COMMON = 4  # of the errors that an expiry's probes share, so many are partly shared by all expiries too
 OWN_SHARE = 0.3  # of an error that an expiry's probes share, which each also has alone
 LARGEST_DIVIDEND = 0.08  # of the spot
@@ -243,7 +244,7 @@ def solve(
         )
         state, before = state.moved(share * step), state.vector
         length = float(np.sqrt(np.mean(np.square(np.append(rows.design @ (state.vector - before), 0)))))
-        if length < SETTLED and slack < FIRST_SLACK * SLACK_DECAY**2.5:
+        if length < SETTLED and slack < LAST_SLACK:
             break
         slack *= SLACK_DECAY
     rows = rows._replace(data=rows.data - rows.design @ (state.vector - before))

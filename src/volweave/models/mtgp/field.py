@@ -20,7 +20,7 @@ from volweave.models.mtgp.shape_prior import Relatedness, ShapePrior, SmileTerm
 from volweave.models.mtgp.typical import Departures
 from volweave.numerics.arrays import Floats, Ints
 from volweave.numerics.bsplines import Basis
-from volweave.numerics.memo import by_times
+from volweave.numerics.memo import remembered
 from volweave.surface.joint_error import CENTRES, LOCAL_IN_TIME, log_years
 
 SPACING, FINE_SPACING = 0.11, 0.075  # of the knots in u; the finer is for quotes with no spread
@@ -90,7 +90,7 @@ class Field:
         ends = accumulate(widths.values())
         return {name: slice(end - width, end) for (name, width), end in zip(widths.items(), ends, strict=True)}
 
-    @by_times
+    @remembered
     def coordinates(self, years: Floats) -> Coordinates:
         log_time = self.sabr.log_time(years)
         fading = np.exp(self.shape.detail_fading * (np.log(self.shape.reference_time) - log_time))

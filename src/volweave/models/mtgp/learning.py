@@ -84,7 +84,7 @@ def _named(data: TrainingSet, at: Decoded, decrement: float = 0.0) -> Hyperparam
 def _suspects(data: TrainingSet, rows: Ints, objective: Objective) -> Bools:
     """Outliers would inflate the hyperparameters until they looked normal, so typical ones name the first suspects."""
     typical = objective.decode(objective.starts[0])
-    fit, identity = objective.evidence(typical), np.eye(len(rows))
+    fit, identity = objective.evidence(objective.starts[0]), np.eye(len(rows))
     noise = _named(data, typical).noise(data.field.shape.noise, data.spread[rows])
     block = Block(slice(None), identity, fit.precision * np.outer(noise, noise) - identity)
     return contradicted(block, fit.weights * noise, noise, noise, data.slack[rows], np.zeros(len(rows), bool))
@@ -101,7 +101,7 @@ def learn(data: TrainingSet, outliers: Bools | None = None) -> tuple[Hyperparame
     if outliers is not None:
         best = objective.without(outliers[rows]).minimum()
     else:
-        best, suspects, outliers = objective.minimum(), _suspects(data, rows, objective), np.zeros(len(data.slot), bool)
+        suspects, best, outliers = _suspects(data, rows, objective), objective.minimum(), np.zeros(len(data.slot), bool)
         if suspects.any() and not suspects.all():
             calm = objective.without(suspects).minimum()
             if calm.value + data.field.shape.noise.outlier_cost * suspects.sum() < best.value:

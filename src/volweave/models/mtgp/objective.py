@@ -15,6 +15,7 @@ from volweave.gp.tasks import HierarchicalPrior, Tasks
 from volweave.models.mtgp.field import Scaling
 from volweave.models.mtgp.shape_prior import Relatedness
 from volweave.numerics.arrays import Bools, Floats
+from volweave.numerics.memo import remembered
 from volweave.numerics.newton import Minimum, Quadratic, minimise
 
 TAIL_FREEDOM = 4  # of the Student-t priors on the scales
@@ -66,6 +67,7 @@ class Objective:
         distrusting = np.append(typical[: len(typical) - len(far)], far)
         return [distrusting, typical] if distrusting.any() else [typical]
 
+    @remembered
     def decode(self, parameters: Floats) -> Decoded:
         own, count = len(self._prior_stds), len(self.sources)
         typical_distances, axes = [prior.distance for prior in self.relatedness], np.arange(count)
@@ -88,7 +90,9 @@ class Objective:
             weights_by=np.hstack([np.zeros((count, own)), weights_by]),
         )
 
-    def evidence(self, at: Decoded) -> Evidence:
+    @remembered
+    def evidence(self, parameters: Floats) -> Evidence:
+        at = self.decode(parameters)
         covariance = (at.variances @ self.grams.reshape(len(self.grams), -1)).reshape(self.grams.shape[1:])
         covariance.flat[:: len(covariance) + 1] += LEAST_NOISE**2 + 1e-14 * covariance.diagonal()
         return evidence(covariance, self.targets - at.weights @ self.sources)
@@ -114,8 +118,7 @@ class Objective:
     def __call__(self, parameters: Floats) -> Quadratic:
         """The curvature is the average information, which costs no more than the gradient."""
         try:
-            at = self.decode(parameters)
-            fit = self.evidence(at)
+            at, fit = self.decode(parameters), self.evidence(parameters)
         except np.linalg.LinAlgError:
             return Quadratic(np.inf, 0 * parameters, np.eye(len(parameters)))
         by_terms = at.variances[:, None] * (self.grams @ fit.weights)

@@ -19,7 +19,7 @@ from volweave.models.mtgp.learning import Hyperparameters
 from volweave.models.mtgp.objective import LEAST_NOISE
 from volweave.models.mtgp.training import TrainingSet
 from volweave.numerics.arrays import Bools, Floats, Ints, by_slot, group_median, slots_of
-from volweave.numerics.memo import by_times
+from volweave.numerics.memo import remembered
 from volweave.surface.band import band_times
 
 IGNORED_NOISE = 3.0  # of ln vol, for a quote that is set aside
@@ -86,7 +86,7 @@ class Posterior:
     def _terms(self) -> list[Term]:
         return _scaled_terms(self.field, self.hyperparameters)
 
-    @by_times
+    @remembered
     def _coefficients(self, times: Floats) -> Floats:
         coordinates = self.field.coordinates
         return posterior_mean(self._terms, coordinates(self.times), self.loads, coordinates(times))

@@ -18,7 +18,7 @@ from volweave.market.observations import Observations
 from volweave.models.mtgp.shape_prior import SabrPrior
 from volweave.numerics.arrays import Floats, Ints, group_median, slots_of
 from volweave.numerics.compiled import compiled
-from volweave.numerics.memo import by_times
+from volweave.numerics.memo import remembered
 from volweave.numerics.newton import Quadratic, minimise
 
 MOST_QUOTES = 600
@@ -140,7 +140,7 @@ class SabrSource:
         edge = np.abs(v) / half
         return np.column_stack([np.ones(len(v)), v, half**2 * (edge**2 * (1.5 - 0.5 * edge) - 0.35)])
 
-    @by_times
+    @remembered
     def slots(self, years: Floats) -> _Slots:
         trading, weighed = np.interp(years, self.parts.times, self.parts.trading), self.parts.weighed_at(years)
         return _Slots(np.array(years), self._time_basis(years), trading, weighed.copy(), self.level(years))

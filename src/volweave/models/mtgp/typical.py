@@ -12,7 +12,7 @@ import numpy as np
 from volweave.models.mtgp.sabr_source import SabrSource, vol_trait
 from volweave.models.mtgp.shape_prior import Typical
 from volweave.numerics.arrays import Floats, Ints, by_slot
-from volweave.numerics.memo import by_times
+from volweave.numerics.memo import remembered
 
 BUMPS = np.linspace(-1, 1, 9)  # their centres, in tanh(u / SMILE_WIDTH)
 SMILE_WIDTH, BUMP_WIDTH = 0.6, 0.27
@@ -64,7 +64,7 @@ class Departures:
             tables[:, :, 0] += tables[:, :, 1:] @ self.embedding
         return tables
 
-    @by_times
+    @remembered
     def _tables_at(self, times: Floats) -> Floats:
         by_time = expiry_traits(self.sabr, times) @ self._tables.reshape(EXPIRY_TRAITS, -1)
         return by_time.reshape(len(times), len(BUMPS), -1)
