@@ -9,7 +9,7 @@ from volweave.market.market import Market
 from volweave.models.estimate import Details, Estimate
 from volweave.numerics.arrays import Bools
 from volweave.quotes.ledger import STALE, Reason
-from volweave.quotes.screening import strike_key
+from volweave.quotes.screening import shares_a_strike
 from volweave.surface.data import SurfaceData
 from volweave.surface.spline import VarianceSpline
 
@@ -95,8 +95,7 @@ def judged(market: Market) -> Bools:
     quotes, ledger = market.chain.table, market.ledger
     is_unpriced = ledger.has(*UNPRICED) & np.isfinite(quotes.bid + quotes.ask)
     if is_unpriced.any():
-        place = quotes.expiry + 1j * strike_key(quotes.strike)
-        is_unpriced &= ~np.isin(place, place[ledger.in_use])
+        is_unpriced &= ~shares_a_strike(quotes, ledger.in_use)
     return ledger.has(Reason.FITTED, *STALE) & np.isfinite(market.vols.bid + market.vols.ask) | is_unpriced
 
 

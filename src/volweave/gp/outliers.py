@@ -1,6 +1,7 @@
 """Observations that the others contradict, found by leaving each out in turn."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -9,16 +10,17 @@ from volweave.numerics.arrays import Bools, Floats
 SURPRISE = 4.5  # standard deviations of the prediction from the others
 
 
-class Block(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Block:
     """For some points, in units of their noise: K⁻¹ = I + basis @ excess @ basis'."""
 
     points: slice
     basis: Floats
     excess: Floats
 
-    @property
+    @cached_property
     def diagonal(self) -> Floats:
-        return 1 + ((self.basis @ self.excess) * self.basis).sum(axis=1)
+        return 1 + np.vecdot(self.basis @ self.excess, self.basis)
 
 
 def left_out(diagonal: Floats, weights: Floats, noise: Floats, own_noise: Floats) -> tuple[Floats, Floats]:

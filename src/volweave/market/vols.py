@@ -13,7 +13,7 @@ from volweave.numerics.arrays import Bools, Floats, Labels, group_median, slots_
 from volweave.numerics.normal import pdf
 from volweave.quotes.chain import Quotes
 from volweave.quotes.ledger import Ledger, Reason
-from volweave.quotes.screening import HIGHEST_VOL, LOWEST_VOL, strike_key
+from volweave.quotes.screening import HIGHEST_VOL, LOWEST_VOL, shares_a_strike, strike_key
 
 TICKS = (0.05, 0.01, 1e-3, 1e-4)
 LOCKED_VOL = 1e-4  # the tick of a locked market in vols
@@ -82,9 +82,9 @@ def _invert(quotes: Quotes, in_use: Bools, curves: Curves, with_twins: bool) -> 
     is_deep = _is_in_the_money(live.sign, np.log(ratio))
     invert(live.american & ~is_deep, american_total_vols)
     if (live.american & is_deep).any():
-        place, (_, mid, ask) = live.expiry + 1j * strike_key(live.strike), total_vols / root
+        _, mid, ask = total_vols / root
         is_sound = _is_plausible(np.where(np.isnan(live.price), ask, mid), live.expiry) & ~(mid < LOWEST_VOL)
-        is_outranked = np.isin(place, place[~is_deep & is_sound]) & (not with_twins)
+        is_outranked = shares_a_strike(live, ~is_deep & is_sound) & (not with_twins)
         invert(live.american & is_deep & is_outranked, upper_bounds)
         invert(live.american & is_deep & ~is_outranked, american_total_vols)
     vols, statuses = np.full((3, len(quotes)), np.nan), np.full((3, len(quotes)), PriceStatus.MISSING, np.int8)

@@ -23,6 +23,12 @@ def strike_key(strike: Floats) -> Floats:
         return np.round(np.log(strike) / SAME_STRIKE)
 
 
+def shares_a_strike(quotes: Quotes, chosen: Bools) -> Bools:
+    """Whether each quote has the expiry and the strike of a chosen one."""
+    place, _ = pd.factorize(quotes.expiry + 1j * strike_key(quotes.strike), use_na_sentinel=False)
+    return np.bincount(place, chosen)[place] > 0
+
+
 def _duplicates(quotes: Quotes, live: Bools, low: Floats, mid: Floats, high: Floats) -> Bools:
     """Repeats of a contract that are no tighter than another and add nothing. A rival as tight is kept."""
     # Only quotes that share a cheap fingerprint can be repeats, and they are rare.

@@ -96,7 +96,7 @@ def _in_log_vol(state: CarryState, options: Options, k: Floats, total_vol: Float
     is_skipped[[0, -1]] = False
     (rows,), place = np.nonzero(~is_skipped), options.slot + np.tanh(k) / 4
     some = Options._make(values[rows] for values in options)
-    by_channel, by_total_vol, _ = state.derivatives(some, total_vol[rows])
+    by_channel, by_total_vol = state.derivatives(some, total_vol[rows])
     by_channel /= np.maximum(by_total_vol * total_vol[rows], 1e-12 * some.strike)[:, None]
     if not is_skipped.any():
         return by_channel

@@ -113,7 +113,7 @@ class Probes:
     def misses(self, state: CarryState, derivatives: Derivatives, premiums: Floats) -> Misses:
         model = state.european_prices(self.legs, self.total_vols) + premiums
         (own, other), (own_half, other_half) = np.split(self.prices - model, 2), np.split(self.half_spreads, 2)
-        (own_by, other_by), (own_vega, other_vega) = (np.split(values, 2) for values in derivatives[:2])
+        (own_by, other_by), (own_vega, other_vega) = (np.split(values, 2) for values in derivatives)
         # A miss of the twin is a miss in vol, of which the probe takes its share.
         share = np.minimum((own_vega + 1e-9 * own_half) / (other_vega + 1e-9 * own_half), 2) * self.has_twin
         calls = derivatives.by_channel[:, 0] * (self.legs.sign > 0)

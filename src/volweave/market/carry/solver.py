@@ -12,17 +12,18 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from volweave.gp.mixture import Mixture, Rows
-from volweave.market.american import STEPS
+from volweave.market.american import ROUGH_STEPS, STEPS
 from volweave.market.carry.prior import BorrowRegime, CarryPrior, Regime
 from volweave.market.carry.probes import Misses, Probes
 from volweave.market.carry.state import CHANNELS, CarryState, Derivatives
 from volweave.numerics.arrays import Floats, qr_triangle, runs
 
 MOST_STEPS = 25
+STEPS_A_JACOBIAN = 3  # where it takes lattices
 SETTLED = 0.2  # the length of a last step, in posterior standard deviations
 OUTLIER_SCALE = 3.0  # standard deviations at which a probe has a quarter of its weight
-FIRST_SLACK, SLACK_DECAY = 0.03, 0.15  # an error in the rate, allowed for at first so that stale probes drop gradually
-LAST_SLACK = 2e-4
+# An error in the rate is allowed for at first, and less at each step, so that stale probes drop out gradually.
+FIRST_SLACK, SLACK_DECAY, LAST_SLACK = 0.03, 0.06, 2e-4
 COMMON = 4  # of the errors that an expiry's probes share, so many are partly shared by all expiries too
 OWN_SHARE = 0.3  # of an error that an expiry's probes share, which each also has alone
 LARGEST_DIVIDEND = 0.08  # of the spot
@@ -227,11 +228,9 @@ def solve(
     derivatives = near.derivatives if near else state.derivatives(probes.legs, probes.total_vols)
     slack, length = slack * bool(len(probes)), np.inf
     for attempt in range(MOST_STEPS):
-        if attempt and (attempt == 1 or attempt % 4 == 0 or not probes.legs.american.any()):
+        if attempt and (attempt % STEPS_A_JACOBIAN == 0 or not probes.legs.american.any()):
             derivatives = state.derivatives(probes.legs, probes.total_vols)
-        # While much is allowed for, the premiums that came with the derivatives are good enough.
-        is_rough = attempt < 2 and slack > 0 and not near
-        premiums = derivatives.premium if is_rough else state.premiums(probes.legs, probes.total_vols, STEPS // 2)
+        premiums = state.premiums(probes.legs, probes.total_vols, ROUGH_STEPS if slack > LAST_SLACK else STEPS // 2)
         misses, probes = probes.misses(state, derivatives, premiums), probes.at_twins_vols(state, premiums)
         rows = _evidence(problem, probes, misses, state, slack)
         posterior = prior.given(rows, state.vector)

@@ -53,7 +53,6 @@ class Options(NamedTuple):
 class Derivatives(NamedTuple):
     by_channel: Floats  # [option, channel]
     by_total_vol: Floats
-    premium: Floats  # on the rough lattice that gave them
 
 
 class Channels(NamedTuple):
@@ -227,4 +226,4 @@ class CarryState:
         if options.american.any():
             for channel, (bumped, size) in enumerate(self._bumps(options.slot), start=DISCOUNT + 1):
                 by_channel[:, channel] = (bumped.premiums(options, total_vol, ROUGH_STEPS) - premium) / size
-        return Derivatives(by_channel, self.vega(options, total_vol, premium), premium)
+        return Derivatives(by_channel, self.vega(options, total_vol, premium))
