@@ -14,7 +14,7 @@ from volweave.report.marks import page_expiries, targets
 from volweave.report.scales import expiry_labels, rounded, tenor
 from volweave.report.smiles import MARK_STYLES
 
-FARTHEST = 4.0  # half-spreads; a quote beyond is drawn there
+LARGEST_DRAWN_MISS = 4.0  # half-spreads; a quote beyond is drawn there
 _QUANTILES = {"lowerfence": 0.05, "q1": 0.25, "median": 0.5, "q3": 0.75, "upperfence": 0.95}
 
 
@@ -23,7 +23,9 @@ def _in_half_spreads(quotes: pd.DataFrame) -> Floats:
     half = (quotes.ask_vol - quotes.bid_vol).where(quotes.ask_vol > quotes.bid_vol) / 2
     within = (quotes.fitted_vol - quotes.bid_vol) / half - 1
     beyond = np.sign(quotes.miss) + quotes.miss / quotes.half_spread.clip(lower=1e-9)
-    return np.where(quotes.is_outside | (quotes.mark != ""), beyond, within).clip(-FARTHEST, FARTHEST)
+    return np.where(quotes.is_outside | (quotes.mark != ""), beyond, within).clip(
+        -LARGEST_DRAWN_MISS, LARGEST_DRAWN_MISS
+    )
 
 
 def _marks(quotes: pd.DataFrame, name: str, times: Floats, labels: list[str]) -> style.Trace:
@@ -65,7 +67,17 @@ def residuals(fit: Fit, quotes: pd.DataFrame | None) -> go.Figure:
         # An exact fit should look like one, and not magnify its rounding.
         yaxis: dict[str, Any] = {"title": "Fit less quote, vol points", "autorangeoptions": {"include": [-0.05, 0.05]}}
         return style.figure(traces, xaxis=xaxis, yaxis=yaxis, showlegend=True)
-    names = {-FARTHEST: "≤ -4", -3: "-3", -2: "-2", -1: "Bid", 0: "0", 1: "Ask", 2: "2", 3: "3", FARTHEST: "≥ 4"}
+    names = {
+        -LARGEST_DRAWN_MISS: "≤ -4",
+        -3: "-3",
+        -2: "-2",
+        -1: "Bid",
+        0: "0",
+        1: "Ask",
+        2: "2",
+        3: "3",
+        LARGEST_DRAWN_MISS: "≥ 4",
+    }
     yaxis = {"title": "Fit, in half-spreads", "tickvals": list(names), "ticktext": list(names.values())}
     spread = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "y0": -1, "y1": 1, "layer": "below"}
     spread |= {"fillcolor": "rgba(42, 138, 87, 0.09)", "line": {"width": 0}}

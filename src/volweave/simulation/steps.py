@@ -27,7 +27,7 @@ POINTS = 90  # of a step's tables, for each width of the step in a total vol
 FEWEST_POINTS, MOST_POINTS = 1024, 16384
 SAME_TIME = 1e-5  # years; a node this near a date gets no step of its own
 DEPTH = 6.5  # of d1 and d2, beyond which no path goes
-FARTHEST = 200.0  # in k
+LONGEST_HALF_SPAN = 200.0  # in k, of a step's tables
 LEAST_VARIANCE = 1e-12  # of a step, over the variance so far
 LEAST_LOCAL = 0.003  # of the mean local variance; where there is none, y would stretch without bound
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(9)
@@ -63,7 +63,7 @@ def step_times(variance: VarianceSpline, dates: Floats) -> Floats:
 def _span(variance: VarianceSpline, start: float, end: float) -> Floats:
     """The k that hold all but a negligible part of the distribution and of its mean."""
     before, after = atm_variance(variance, np.array([start, end]))
-    reaches, ends = np.minimum(_REACHES * np.sqrt(after), FARTHEST), []
+    reaches, ends = np.minimum(_REACHES * np.sqrt(after), LONGEST_HALF_SPAN), []
     for side in (-1, 1):
         total_vol = np.sqrt(variance(side * reaches, np.full(len(reaches), end)))
         ends.append(reaches[np.argmax((reaches / total_vol - total_vol / 2 > DEPTH) | (reaches == reaches[-1]))])
