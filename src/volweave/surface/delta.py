@@ -9,34 +9,44 @@ from volweave.formulas.black import black
 from volweave.formulas.delta import black_delta, log_moneyness_at_delta
 from volweave.formulas.strangles import SIGNS
 from volweave.numerics.arrays import Bools, Floats, Ints
+from volweave.numerics.compiled import compiled
 from volweave.numerics.normal import LOG_SQRT_2PI, pdf
 from volweave.quotes.quoting import DeltaConvention, in_force
 from volweave.surface.data import SurfaceData
 from volweave.surface.total_variance import TotalVariance
 
 _STEPS, _TOLERANCE = 100, 1e-9
-FARTHEST = 600.0  # in k; not far beyond it, a strike overflows
+LARGEST_MONEYNESS = 600.0  # in k; not far beyond it, a strike overflows
 
 # From k, the total vol and its slope there, and the points' positions: a function that falls in k, and how fast.
 _Excess = Callable[[Floats, Floats, Floats, Ints], tuple[Floats, Floats]]
 
 
+@compiled
+def _step(rows: Ints, s: Floats, excess: Floats, fall: Floats, k: Floats, low: Floats, high: Floats) -> Ints:
+    """Narrow the brackets of these rows and move their k. Returns the rows that need another step."""
+    unsettled, count = np.empty_like(rows), 0
+    for i, row in enumerate(rows):
+        here = k[row]
+        low[row], high[row] = here if excess[i] >= 0 else low[row], here if excess[i] <= 0 else high[row]
+        longest = s[i] + abs(here)
+        step = here + np.minimum(np.maximum(excess[i] / np.maximum(fall[i], 1e-9), -longest), longest)
+        if (step < low[row] or step > high[row]) and np.isfinite(high[row] - low[row]):
+            step = (low[row] + high[row]) / 2
+        k[row] = np.minimum(np.maximum(step, -LARGEST_MONEYNESS), LARGEST_MONEYNESS)
+        unsettled[count] = row
+        count += abs(excess[i]) > _TOLERANCE and k[row] != here
+    return unsettled[:count]
+
+
 def _solve(variance: TotalVariance, years: Floats, excess_at: _Excess, k: Floats, low: Floats, high: Floats) -> Floats:
-    """Newton's method from `k`, which bisects when it leaves its bracket, and gives up at `FARTHEST`."""
+    """Newton's method from `k`, which bisects when it leaves its bracket, and gives up at `LARGEST_MONEYNESS`."""
     k, low, high, rows = k.copy(), low.copy(), high.copy(), np.arange(len(k))
     for _ in range(_STEPS):
         here = k[rows]
         jet = variance.jet(here, years[rows])
         s = np.sqrt(jet.w)
-        excess, fall = excess_at(here, s, jet.by_k / (2 * s), rows)
-        low[rows], high[rows] = np.where(excess >= 0, here, low[rows]), np.where(excess <= 0, here, high[rows])
-        longest = s + np.abs(here)
-        step = here + np.clip(excess / np.maximum(fall, 1e-9), -longest, longest)
-        is_bracketed = np.isfinite(low[rows]) & np.isfinite(high[rows])
-        is_astray = is_bracketed & ((step < low[rows]) | (step > high[rows]))
-        step[is_astray] = (low[rows][is_astray] + high[rows][is_astray]) / 2
-        k[rows] = step.clip(-FARTHEST, FARTHEST)
-        rows = rows[(np.abs(excess) > _TOLERANCE) & (k[rows] != here)]
+        rows = _step(rows, s, *excess_at(here, s, jet.by_k / (2 * s), rows), k, low, high)
         if not len(rows):
             break
     return k
@@ -53,7 +63,7 @@ def _where_d_is(variance: TotalVariance, wanted: Floats, years: Floats, half: Fl
 
     s, unbounded = np.sqrt(variance(np.zeros(len(years)), years)), np.full(len(years), np.inf)
     k = _solve(variance, years, excess, s * (half * s - wanted), -unbounded, unbounded)
-    return np.where(np.abs(k) < FARTHEST, k, np.nan)
+    return np.where(np.abs(k) < LARGEST_MONEYNESS, k, np.nan)
 
 
 def moneyness_at_delta(variance: TotalVariance, delta: Floats, years: Floats) -> Floats:
@@ -81,7 +91,7 @@ def _at_adjusted_delta(variance: TotalVariance, delta: Floats, years: Floats) ->
         return np.where(is_before_peak, 1.0, sign[rows] * (k + log_chance - log_size[rows])), fall
 
     high = np.log1p(np.abs(delta))
-    high[is_call] = np.fmin(moneyness_at_delta(variance, delta[is_call], years[is_call]), FARTHEST)
+    high[is_call] = np.fmin(moneyness_at_delta(variance, delta[is_call], years[is_call]), LARGEST_MONEYNESS)
     k = _solve(variance, years, excess, high, log_size, high)
     found = black_delta(k, np.sqrt(variance(k, years)), sign, is_adjusted=True)
     return np.where(np.isclose(found, delta, rtol=1e3 * _TOLERANCE, atol=0), k, np.nan)
