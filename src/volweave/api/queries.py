@@ -30,8 +30,9 @@ from volweave.quotes.dates import Moment
 from volweave.report.tables import term_structure
 from volweave.surface.delta import moneyness_as_quoted
 from volweave.surface.distribution import distribution, log_density, swap_vol
-from volweave.surface.greeks import ONE_DAY, Greeks, greeks
+from volweave.surface.greeks import Greeks, greeks
 from volweave.surface.local_vol import local_vol, step_local_vol
+from volweave.surface.overnight import TermTable, term_table
 from volweave.surface.point import Points
 from volweave.surface.prices import prices
 from volweave.surface.spline import VarianceSpline
@@ -133,6 +134,10 @@ class Queries:
     @cached_property
     def _points(self) -> Points:
         return Points(self._data)
+
+    @cached_property
+    def _terms(self) -> TermTable:
+        return term_table(self._data)
 
     def _point(self, expiry: Any, strike: Any, log_moneyness: Any, delta: Any) -> tuple[float, bool, float] | None:
         """The arguments of `Points`, if these name one valid point. Anything else takes the general route."""
@@ -245,10 +250,11 @@ class Queries:
         That is "strike", "moneyness" or a skew-stickiness ratio, for which those two are 1 and 0.
         `theta` and `decay` are 365 times the change in price by this time tomorrow, at today's spot.
         """
-        point = self._point(expiry, strike, log_moneyness, delta)
-        if (sign := _plain_sign(kind, exercise)) and point and point[2] > ONE_DAY:
+        if (sign := _plain_sign(kind, exercise)) and (point := self._point(expiry, strike, log_moneyness, delta)):
             return Greeks._make(map(_number, self._points.greeks(*point, sign, 1 - stickiness(sticky))))
-        answer = partial(greeks, self._data, stickiness=stickiness(sticky), is_american=is_american(exercise))
+        answer = partial(
+            greeks, self._data, self._terms, stickiness=stickiness(sticky), is_american=is_american(exercise)
+        )
         return Greeks(*self._at(answer, expiry, strike, log_moneyness, delta, signs(kind)))
 
     def density(

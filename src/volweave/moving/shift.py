@@ -11,8 +11,8 @@ from volweave.models.mtgp.movement import Movement
 from volweave.models.mtgp.shape_prior import MovePrior
 from volweave.moving.carry import carried_on, expected_spot
 from volweave.moving.derived import WHAT_IF, derived, frame_for
-from volweave.surface.greeks import share_spent
 from volweave.surface.moved import Moved, atm_variance, kinks
+from volweave.surface.overnight import share_spent
 
 TOLERANCE = 3e-5  # of vol, within which the spline follows the formula
 

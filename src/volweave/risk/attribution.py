@@ -13,7 +13,7 @@ from volweave.numerics.arrays import Floats
 from volweave.quotes.book import Book
 from volweave.risk.positions import terms, unit_prices
 from volweave.surface.data import SurfaceData
-from volweave.surface.greeks import later_total_vol, share_spent
+from volweave.surface.overnight import later_total_vol, share_spent
 from volweave.surface.prices import prices_at
 
 PARTS = ("spot", "time", "vol", "carry", "unexplained")

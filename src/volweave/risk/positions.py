@@ -7,6 +7,7 @@ from volweave.numerics.arrays import Floats
 from volweave.quotes.book import Book
 from volweave.surface.data import SurfaceData
 from volweave.surface.greeks import Greeks, greeks
+from volweave.surface.overnight import term_table
 from volweave.surface.prices import prices
 
 
@@ -38,10 +39,10 @@ def unit_prices(surface: SurfaceData, book: Book, years: Floats) -> Floats:
 
 
 def unit_greeks(surface: SurfaceData, book: Book, stickiness: float) -> Greeks:
-    out = np.empty((len(Greeks._fields), len(book.years)))
+    out, table = np.empty((len(Greeks._fields), len(book.years))), term_table(surface)
     for rows, is_american in book.blocks():
         k = log_moneyness(surface, book.strike[rows], book.years[rows])
         out[:, rows] = greeks(
-            surface, k, book.years[rows], book.sign[rows], stickiness=stickiness, is_american=is_american
+            surface, table, k, book.years[rows], book.sign[rows], stickiness=stickiness, is_american=is_american
         )
     return Greeks(*out)

@@ -2,33 +2,43 @@
 
 Cash dividends stay fixed as the spot moves, so each forward is proportional to the spot less its dividends.
 
-A day later the spot is where it was, and the expiry, ex-dates and events keep their dates. Each expiry has spent the
-variance that the surface gives the coming day, and its smile keeps its shape in total vols:
-
-    w'(k) = λ w(k / √λ),    λ = 1 - (variance spent) / w(0).
-
 A derivative by time would not do, as ex-dates, events and weekends make it jump within the day.
 """
 
 import math
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from volweave.formulas.black import black
+from volweave.formulas.black import price_from_pdf
 from volweave.market.american import Lattices
-from volweave.market.curves import Curves, from_now, rolled
+from volweave.market.curves import Curves, rolled
 from volweave.numerics.arrays import Floats
 from volweave.numerics.compiled import compiled, inlined, shared
-from volweave.numerics.normal import cdf_from_pdf, pdf
+from volweave.numerics.normal import LOG_SQRT_2PI, cdf_from_pdf
+from volweave.numerics.piecewise import Buckets
 from volweave.surface.data import SurfaceData
-from volweave.surface.moved import FARTHEST, atm_variance
-from volweave.surface.spline import Jet
+from volweave.surface.overnight import (
+    DAYS_OF_VARIANCE,
+    GROWTH,
+    LATER_LOG_UNIT,
+    LOG_UNIT,
+    NET_SPOT,
+    ONE_DAY,
+    POSITION,
+    TermTable,
+    later_total_vol,
+    root_left,
+    share_spent,
+    stretched,
+    terms_at,
+    years_left,
+)
+from volweave.surface.spline import VarianceSpline, jets_at, variances_at
 
-ONE_DAY = 1 / 365
-EXPIRED = 1e-24  # the share of its variance left to an option that has expired, as Black's formula needs some
 VOL_BUMP = 0.08  # relative; it is of the premium alone, which bends little
+
+Smile = Floats  # rows of w, its two derivatives in k, and the total vol that the surface gives the option a day later
 
 
 class Greeks(NamedTuple):
@@ -44,75 +54,113 @@ class Greeks(NamedTuple):
     price: Floats
 
 
-@inlined
-def by_spot_and_vol(
-    k: float, years: float, sign: float, w: float, by_k: float, by_kk: float,
-    density: float, value: float, spot: float, moves: float,
-) -> tuple[float, float, float, float, float]:  # fmt: skip
-    """Delta, gamma, vega, vanna and volga.
-
-    `value` is the discounted forward, `spot` is net of dividends, and `moves` is one less the stickiness ratio.
-    """
-    s, root = math.sqrt(w), math.sqrt(years)
-    d1, skew = s / 2 - k / s, by_k / (2 * s)
-    d2, vega, shares = d1 - s, value * density * root, sign * cdf_from_pdf(sign * d1, density)
-    bend = 1 + moves * ((d1 + d2) * skew + moves * ((d1 * d2 - 1) * skew * skew + by_kk / 2))
-    delta, gamma = value / spot * (shares - moves * density * skew), value / spot**2 * density * bend / s
-    return delta, gamma, vega, -vega / (spot * s) * d2 * (1 + moves * d1 * skew), vega * d1 * d2 * root / s
+PRICED = tuple(map(Greeks._fields.index, ("price", "theta", "decay")))  # each row needs a price of its own
 
 
 @compiled
-def _all_by_spot_and_vol(
-    k: Floats, years: Floats, sign: Floats, w: Floats, by_k: Floats, by_kk: Floats,
-    density: Floats, value: Floats, spot: Floats, moves: float, out: Floats,
+def read_spline(k: Floats, terms: Floats, knots: Floats, buckets: Buckets, cells: Floats) -> Smile:
+    smile, roots, places = np.empty((4, len(k))), np.empty(len(k)), np.empty(len(k))
+    for i in range(len(k)):
+        roots[i] = root_left(1 / terms[DAYS_OF_VARIANCE, i])
+        places[i] = stretched(k[i] + terms[GROWTH, i], roots[i])
+    jets_at(k, terms[POSITION], knots, buckets, cells, smile)
+    variances_at(places, terms[POSITION], knots, buckets, cells, smile[3])
+    for i in range(len(k)):
+        smile[3, i] = roots[i] * math.sqrt(smile[3, i])
+    return smile
+
+
+def _read(surface: SurfaceData, k: Floats, years: Floats, terms: Floats) -> Smile:
+    if isinstance(surface.variance, VarianceSpline):
+        return read_spline(k, terms, *surface.variance.tables[2:])
+    later = later_total_vol(surface, k + terms[GROWTH], years, share_spent(surface, years, ONE_DAY))
+    return np.array([*surface.variance.jet(k, years)[:3], later])
+
+
+@inlined
+def log_pdf_of_d1(k: float, total_vol: float) -> float:
+    return -((total_vol / 2 - k / total_vol) ** 2) / 2 - LOG_SQRT_2PI
+
+
+@compiled
+def _states(k: Floats, years: Floats, terms: Floats, smile: Smile) -> tuple[Floats, Floats, Floats]:
+    """k for today and a day later; the total vols of today, theta and decay; and all that must be exponentiated.
+
+    Those are K/F and the discounted forward on both days, and φ(d1) at each vol.
+    """
+    ks, total_vols, logs = np.empty((2, len(k))), np.empty((3, len(k))), np.empty((7, len(k)))
+    for i in range(len(k)):
+        ks[0, i] = logs[0, i] = k[i]
+        ks[1, i] = logs[1, i] = k[i] + terms[GROWTH, i]
+    for i in range(len(k)):
+        logs[2, i], logs[3, i] = terms[LOG_UNIT, i], terms[LATER_LOG_UNIT, i]
+    for i in range(len(k)):
+        total_vols[0, i], total_vols[1, i] = math.sqrt(smile[0, i]), smile[3, i]
+        total_vols[2, i] = total_vols[0, i] * root_left(ONE_DAY / years[i])
+    for state in range(3):
+        for i in range(len(k)):
+            logs[4 + state, i] = log_pdf_of_d1(ks[min(state, 1), i], total_vols[state, i])
+    return ks, total_vols, logs
+
+
+@compiled
+def _prices(ks: Floats, total_vols: Floats, exps: Floats, sign: Floats, out: Floats) -> None:
+    for state, row in enumerate(PRICED):
+        day = min(state, 1)
+        k, total_vol, ratio, unit, density = ks[day], total_vols[state], exps[day], exps[2 + day], exps[4 + state]
+        for i in range(len(sign)):
+            out[row, i] = unit[i] * price_from_pdf(k[i], total_vol[i], ratio[i], sign[i], density[i])
+
+
+@compiled
+def _by_spot_and_vol(
+    k: Floats, years: Floats, sign: Floats, smile: Smile, total_vol: Floats, density: Floats, unit: Floats,
+    spot: Floats, moves: float, out: Floats,
 ) -> None:  # fmt: skip
     for i in range(len(k)):
-        out[0, i], out[1, i], out[2, i], out[4, i], out[5, i] = by_spot_and_vol(
-            k[i], years[i], sign[i], w[i], by_k[i], by_kk[i], density[i], value[i], spot[i], moves
-        )
+        s, root, per_s, per_spot = total_vol[i], math.sqrt(years[i]), 1 / total_vol[i], 1 / spot[i]
+        d1, skew = s / 2 - k[i] * per_s, smile[1, i] * per_s / 2
+        d2, vega, shares = d1 - s, unit[i] * density[i] * root, sign[i] * cdf_from_pdf(sign[i] * d1, density[i])
+        bend = 1 + moves * ((d1 + d2) * skew + moves * ((d1 * d2 - 1) * skew * skew + smile[2, i] / 2))
+        out[0, i] = unit[i] * per_spot * (shares - moves * density[i] * skew)
+        out[1, i] = unit[i] * per_spot**2 * density[i] * bend * per_s
+        out[2, i] = vega
+        out[4, i] = -vega * per_spot * per_s * d2 * (1 + moves * d1 * skew)
+        out[5, i] = vega * d1 * d2 * root * per_s
 
 
-def share_spent(surface: SurfaceData, years: Floats, elapsed: float) -> Floats:
-    """Of each expiry's variance at the money, in the first `elapsed` years.
-
-    Expiries on different futures share no variance, so each spends its own at the pace of the first.
-    """
-    spent, later = atm_variance(surface.variance, np.array([elapsed])), np.maximum(years, elapsed)
-    if surface.calendar_order:
-        share = spent / atm_variance(surface.variance, later)
-    else:
-        front = max(surface.coverage.expiries[0], elapsed)
-        share = spent / atm_variance(surface.variance, np.array([front])) * front / later
-    return np.where(years > elapsed, share, 1)
-
-
-def years_left(years: Floats, elapsed: float) -> Floats:
-    """An option that has expired keeps an instant, in which it is worth its payoff."""
-    return np.maximum(from_now(years, elapsed), EXPIRED)
-
-
-def later_total_vol(surface: SurfaceData, k: Floats, years: Floats, spent: Floats) -> Floats:
-    """Of the expiries that are `years` away today, once they have spent these shares of their variance."""
-    root_left = np.sqrt(np.maximum(1 - spent, EXPIRED))
-    return root_left * np.sqrt(surface.variance((k / root_left).clip(-FARTHEST, FARTHEST), years))
+@compiled
+def _by_time(out: Floats) -> None:
+    """Turn the later prices into their changes."""
+    for row in PRICED[1:]:
+        for i in range(out.shape[1]):
+            out[row, i] = (out[row, i] - out[PRICED[0], i]) / ONE_DAY
 
 
 @shared
-def forgone_growth(growth: Any, elasticity: Any) -> Any:
-    """What ln F loses as the spot stays put and misses this growth, given F's elasticity to the later spot."""
-    return -np.log1p(np.expm1(-growth) * elasticity)
+def european(k: Floats, years: Floats, sign: Floats, terms: Floats, smile: Smile, moves: float) -> Floats:
+    """A row for each field of `Greeks`. `moves` is one less the stickiness ratio.
+
+    The exponentials are taken between the compiled loops, as NumPy vectorises them and Numba does not.
+    """
+    (ks, total_vols, exps), out = _states(k, years, terms, smile), np.empty((8, len(k)))
+    np.exp(exps, exps)
+    _by_spot_and_vol(k, years, sign, smile, total_vols[0], exps[4], exps[2], terms[NET_SPOT], moves, out)
+    _prices(ks, total_vols, exps, sign, out)
+    _by_time(out)
+    return out
 
 
 def _add_premiums(
-    curves: Curves, k: Floats, years: Floats, sign: Floats, jet: Jet, spot: Floats, moves: float, out: Floats
+    curves: Curves, k: Floats, years: Floats, sign: Floats, smile: Smile, spot: Floats, moves: float, out: Floats
 ) -> None:
     """Turn the European price and its Greeks by spot and vol into the American's. Below, x is ln F and s total vol."""
-    lattices, ratio, s, root = Lattices(curves, years), np.exp(k), np.sqrt(jet.w), np.sqrt(years)
+    lattices, ratio, s, root = Lattices(curves, years), np.exp(k), np.sqrt(smile[0]), np.sqrt(years)
     down, here, up = lattices.with_vol_bumps(ratio, s, sign, VOL_BUMP)
     step, unit = VOL_BUMP * s, curves.discounted_forward(years)
     by_s, by_ss = (up.value - down.value) / (2 * step), (up.value - 2 * here.value + down.value) / step**2
-    by_xs, skew = (up.slope - down.slope) / (2 * step), jet.by_k / (2 * s)
-    s_by_x, s_by_xx = -moves * skew, moves**2 * (jet.by_kk / 2 - skew**2) / s
+    by_xs, skew = (up.slope - down.slope) / (2 * step), smile[1] / (2 * s)
+    s_by_x, s_by_xx = -moves * skew, moves**2 * (smile[2] / 2 - skew**2) / s
     by_x = here.slope + by_s * s_by_x
     by_xx = here.curvature + 2 * by_xs * s_by_x + by_ss * s_by_x**2 + by_s * s_by_xx
     out[0] += unit * by_x / spot
@@ -131,27 +179,18 @@ def _add_premiums(
 
 
 def greeks(
-    surface: SurfaceData, k: Floats, years: Floats, sign: Floats, *, stickiness: float, is_american: bool
-) -> Floats:
+    surface: SurfaceData, table: TermTable, k: Floats, years: Floats, sign: Floats,
+    *, stickiness: float, is_american: bool,
+) -> Floats:  # fmt: skip
     """A row for each field of `Greeks`."""
-    curves, jet, out = surface.curves, surface.variance.jet(k, years), np.empty((len(Greeks._fields), len(k)))
-    total_vol, unit = np.sqrt(jet.w), curves.discounted_forward(years)
-    elasticity = curves.elasticity(years) if len(curves.dividends) else np.ones(len(k))
-    density, spot = pdf(total_vol / 2 - k / total_vol), curves.spot / elasticity
-    _all_by_spot_and_vol(k, years, sign, *jet[:3], density, unit, spot, 1 - stickiness, out)
-    out[7] = unit * black(k, total_vol, sign)
-
-    elapsed = np.minimum(years, ONE_DAY) if years.min(initial=1) < ONE_DAY else np.array([ONE_DAY])
-    growth = np.interp(elapsed, curves.times, curves.log_growth) * (not curves.on_futures)
-    growth = forgone_growth(growth, elasticity / curves.elasticity(elapsed)) if len(curves.dividends) else growth
-    later_k, later_unit = k + growth, unit * np.exp(-growth - curves.log_discount_at(elapsed))
-    on_the_surface = later_total_vol(surface, later_k, years, share_spent(surface, years, ONE_DAY))
-    at_fixed_vol = total_vol * np.sqrt(np.maximum(1 - ONE_DAY / years, EXPIRED))
-    later_value = partial(black, later_k)
+    curves, terms = surface.curves, terms_at(years, *table)
+    smile = _read(surface, k, years, terms)
+    out = european(k, years, sign, terms, smile, 1 - stickiness)
     if is_american:
-        _add_premiums(curves, k, years, sign, jet, spot, 1 - stickiness, out)
-        tomorrow = rolled(curves, ONE_DAY, curves.implied_spot)
-        later_value = partial(Lattices(tomorrow, years_left(years, ONE_DAY)).price, np.exp(later_k))
-    for row, later in ((3, on_the_surface), (6, at_fixed_vol)):
-        out[row] = (later_unit * later_value(later, sign) - out[7]) / ONE_DAY
+        _add_premiums(curves, k, years, sign, smile, terms[NET_SPOT], 1 - stickiness, out)
+        tomorrow = Lattices(rolled(curves, ONE_DAY, curves.implied_spot), years_left(years, ONE_DAY))
+        _, total_vols, logs = _states(k, years, terms, smile)
+        for row, total_vol in zip(PRICED[1:], total_vols[1:], strict=True):
+            out[row] = np.exp(logs[3]) * tomorrow.price(np.exp(logs[1]), total_vol, sign)
+        _by_time(out)
     return out

@@ -15,7 +15,7 @@ from volweave.numerics.arrays import Floats
 from volweave.surface.spline import VarianceSpline
 from volweave.surface.total_variance import TotalVariance
 
-FARTHEST = 50.0  # in k; a smile with no variance left would be read infinitely far out
+LONGEST_STRETCH = 50.0  # in k; a smile with no variance left would be read infinitely far out
 LEAST_VOL = 0.1  # the share of a vol that is left, however much is taken from it
 LEAST_SCALE = 1e-12
 
@@ -47,7 +47,7 @@ class Moved:
     def origin(self, k: Floats, years: Floats) -> tuple[Floats, Floats]:
         """The point of the earlier surface that each one comes from."""
         stretched = (k + np.interp(years, self.times, self.offsets)) / np.sqrt(self.scale(years))
-        return stretched.clip(np.minimum(k, -FARTHEST), np.maximum(k, FARTHEST)), years + self.elapsed
+        return stretched.clip(np.minimum(k, -LONGEST_STRETCH), np.maximum(k, LONGEST_STRETCH)), years + self.elapsed
 
     def placed(self, coverage: Coverage) -> Coverage:
         """Where strikes that were quoted come to, for expiries that are already counted from now."""

@@ -42,13 +42,13 @@ def jet_at(
 
 
 @compiled
-def _variances(k: Floats, position: Floats, knots: Floats, buckets: Buckets, cells: Floats, out: Floats) -> None:
+def variances_at(k: Floats, position: Floats, knots: Floats, buckets: Buckets, cells: Floats, out: Floats) -> None:
     for i in range(len(k)):
         out[i] = jet_at(k[i], position[i], knots, buckets, cells)[0]
 
 
 @compiled
-def _jets(k: Floats, position: Floats, knots: Floats, buckets: Buckets, cells: Floats, out: Floats) -> None:
+def jets_at(k: Floats, position: Floats, knots: Floats, buckets: Buckets, cells: Floats, out: Floats) -> None:
     for i in range(len(k)):
         out[0, i], out[1, i], out[2, i], out[3, i] = jet_at(k[i], position[i], knots, buckets, cells)
 
@@ -72,7 +72,8 @@ class VarianceSpline:
         return np.interp(np.array([0, *self.times, self.clock_times[-1]]), self.clock_times, self.clock_readings)
 
     @cached_property
-    def _position(self) -> Piecewise:
+    def position(self) -> Piecewise:
+        """Of each time among the nodes, as `jet_at` takes it."""
         times = np.union1d(self.clock_times, self.times)
         readings = np.interp(times, self.clock_times, self.clock_readings)
         return Piecewise(times, np.interp(readings, self._node_readings, np.arange(len(self._node_readings))))
@@ -94,15 +95,15 @@ class VarianceSpline:
 
     def __call__(self, k: Floats, years: Floats) -> Floats:
         out = np.empty(len(k))
-        _variances(k, self._position(years), *self._tables, out)
+        variances_at(k, self.position(years), *self._tables, out)
         return out
 
     def jet(self, k: Floats, years: Floats) -> Jet:
-        out, (position, pace) = np.empty((4, len(k))), self._position.with_slope(years)
-        _jets(k, position, *self._tables, out)
+        out, (position, pace) = np.empty((4, len(k))), self.position.with_slope(years)
+        jets_at(k, position, *self._tables, out)
         return Jet(out[0], out[1], out[2], out[3] * pace)
 
     @property
     def tables(self) -> tuple[Floats, Buckets, Floats, Buckets, Floats]:
         """For compiled code: those of the position in time, and those of `jet_at`."""
-        return *self._position.tables, *self._tables
+        return *self.position.tables, *self._tables
