@@ -4,7 +4,6 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 from typing import TypeVar, Unpack, cast
 
@@ -30,7 +29,7 @@ with needs_extra("batch"):
 
     from volweave.batch.cluster import connect
     from volweave.batch.ownership import check_surfaces, check_tables, claimed, is_own_surface
-    from volweave.batch.tasks import Tasks
+    from volweave.batch.tasks import TASKS_A_SLOT, Tasks, count_slots, run_each
 
 Item = TypeVar("Item")
 Day = list[Piece]
@@ -76,6 +75,10 @@ def data_files(inputs: Sequence[StrPath], folder: Folder, declared: list[Path]) 
     return list(dict.fromkeys(found))
 
 
+def most_useful_workers(files: list[Path]) -> int:
+    return len(files) + sum(file.stat().st_size for file in files) // 50_000
+
+
 def _bundles(items: Iterable[Item], weight: Callable[[Item], float]) -> Iterator[list[Item]]:
     """Runs of items whose weights add up to about one, so that a task is long against Dask's cost for it."""
     bundle: list[Item] = []
@@ -89,13 +92,10 @@ def _bundles(items: Iterable[Item], weight: Callable[[Item], float]) -> Iterator
         yield bundle
 
 
-def split_all(client: Client, files: list[Path], options: ReadOptions, folder: Folder, slots: int) -> Split:
-    most = min(FILES_A_TASK, -(-len(files) // (2 * slots)))
+def split_all(client: Client, files: list[Path], options: ReadOptions, folder: Folder) -> Split:
+    most = min(FILES_A_TASK, -(-len(files) // (2 * count_slots(client))))
     bundles, found = list(_bundles(files, lambda file: 1 / most + file.stat().st_size / 2e7)), Split([], [], [])
-    tasks = Tasks(client)
-    for at, bundle in enumerate(bundles):
-        tasks.submit(at, split, bundle, options, folder.spool)
-    outcomes = dict(tasks.outcomes())
+    outcomes = dict(run_each(client, split, ((bundle, options, folder.spool) for bundle in bundles)))
     for at, bundle in enumerate(bundles):
         if isinstance(part := outcomes[at], Exception):  # such as a file that kills every worker that reads it
             part = Split([], [], [(file, explain(part)) for file in bundle])
@@ -124,18 +124,10 @@ def _with_shared_rates(client: Client, days: list[Day], job: Job, slots: int) ->
     names = Counter(day[0].day for day in days)
     shared = [day for day in days if names[day[0].day] > 1 and day[0].day != UNDATED]
     bundles = (bundle for lane in (_lanes(shared, False, slots) if shared else ()) for bundle in lane)
-    tasks = Tasks(client)
     evidence: dict[NameAndDay, Evidence] = {}
-
-    def submit(count: int) -> None:
-        for bundle in islice(bundles, count):
-            tasks.submit(None, gather_evidence, bundle, job.of_days(bundle))
-
-    submit(3 * slots)
-    for _, outcome in tasks.outcomes():
+    for _, outcome in run_each(client, gather_evidence, ((bundle, job.of_days(bundle)) for bundle in bundles)):
         if not isinstance(outcome, Exception):  # such as a chain that kills its worker, which its fit will report
             evidence |= outcome
-        submit(1)
     return replace(job, shared_rates=shared_rates(evidence))
 
 
@@ -150,7 +142,7 @@ def _fit_all(client: Client, days: list[Day], job: Job, slots: int, progress: Pr
         if bundle is not None:
             tasks.submit((lane, bundle, earlier), fit_days, bundle, job.of_days(bundle), earlier)
 
-    for _ in range(3 * slots):  # enough to keep every worker busy, however long the batch
+    for _ in range(TASKS_A_SLOT * slots):
         advance(iter(()), None)
     progress(done := 0, len(days))
     for (lane, bundle, earlier), outcome in tasks.outcomes():
@@ -203,25 +195,21 @@ def fit_batch(  # type: ignore[misc]  # `dividends` takes more forms than the re
         reading["rate"] = Path(rate).expanduser().resolve()  # workers have their own working folders
     folder = Folder(Path(output).expanduser().resolve())
     files = data_files([inputs] if isinstance(inputs, str | os.PathLike) else inputs, folder, tables)
-    most_useful = len(files) + sum(file.stat().st_size for file in files) // 50_000
     given = files_read([*files, *tables], reading)
     reading = with_borrowed_rate(reading)
     check_tables(folder, given)
     with claimed(folder) as marker:
-        with connect(scheduler, workers, most_useful, marker) as client:
-            slots = max(sum(client.nthreads().values()), 1)
+        with connect(scheduler, workers, most_useful_workers(files), marker) as client:
+            slots = count_slots(client)
             for worker in client.nthreads():  # so that idle workers load their libraries while the others split
                 fire_and_forget(client.submit(warm_up, workers=[worker], allow_other_workers=True, pure=False))
-            pieces, curve_files, failures = split_all(client, files, reading, folder, slots)
-            by_day = defaultdict(list)
-            for piece in pieces:
-                by_day[piece.name, piece.day].append(piece)
-            check_surfaces(folder, by_day, given)
-            job = Job(folder, reading, declared, calendar_order, chain_days, tuple(curve_files), marker.name, prior)
-            days = [by_day[key] for key in sorted(by_day)]
+            found = split_all(client, files, reading, folder)
+            check_surfaces(folder, by_day := found.by_day(), given)
+            days, curve_files = list(by_day.values()), tuple(found.curve_files)
+            job = Job(folder, reading, declared, calendar_order, chain_days, curve_files, marker.name, prior)
             if share_rates and reading.get("rate") is None and not curve_files:
                 job = _with_shared_rates(client, days, job, slots)
-            rows = _fit_all(client, days, job, slots, progress) if pieces else []
-        rows += [{"name": str(file), "date": "", "status": "failed", "error": error} for file, error in failures]
+            rows = _fit_all(client, days, job, slots, progress) if days else []
+        rows += [{"name": str(file), "date": "", "status": "failed", "error": error} for file, error in found.failures]
         write_tables(folder, rows)
     return summary_table(rows)

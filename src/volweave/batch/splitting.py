@@ -3,6 +3,7 @@
 import math
 import pickle
 import secrets
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -39,6 +40,13 @@ class Split(NamedTuple):
     pieces: list[Piece]
     curve_files: list[Path]  # inputs that hold zero curves
     failures: list[tuple[Path, str]]
+
+    def by_day(self) -> dict[tuple[str, str], list[Piece]]:
+        """In the order of name and day."""
+        days = defaultdict(list)
+        for piece in self.pieces:
+            days[piece.name, piece.day].append(piece)
+        return dict(sorted(days.items()))
 
 
 def options_for(records: Records, options: ReadOptions) -> ReadOptions:

@@ -1,9 +1,10 @@
 """Tasks on a Dask cluster, watched, since Dask itself waits for ever on workers that are paused or gone."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, field
+from itertools import islice
 from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import Any
@@ -15,6 +16,7 @@ from volweave.storage.atomic import WriteError
 
 POLL, PATIENCE = 2.0, 30.0  # seconds between looks at a quiet cluster, and of waiting for it to recover
 MOST_FATAL_TASKS = 3  # in a row; Dask has tried each on several workers
+TASKS_A_SLOT = 3  # enough to keep every worker busy, however long the batch
 _MORE_MEMORY = "Allow each worker 600 MB or more, or use fewer workers."
 _RESUME = "A rerun skips what is finished."
 
@@ -114,3 +116,24 @@ class Tasks:
             if fatal == MOST_FATAL_TASKS:
                 raise outcome
             yield task.label, outcome
+
+
+def count_slots(client: Client) -> int:
+    """How many tasks can run at once."""
+    return max(sum(client.nthreads().values()), 1)
+
+
+def run_each(
+    client: Client, function: Callable[..., object], calls: Iterable[tuple[object, ...]]
+) -> Iterator[tuple[int, Any]]:
+    """The number of each tuple of arguments, with its result or its exception, as it ends."""
+    tasks, waiting = Tasks(client), enumerate(calls)
+
+    def submit(count: int) -> None:
+        for at, arguments in islice(waiting, count):
+            tasks.submit(at, function, *arguments)
+
+    submit(TASKS_A_SLOT * count_slots(client))
+    for ended in tasks.outcomes():
+        submit(1)
+        yield ended

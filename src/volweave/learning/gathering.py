@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -12,7 +11,7 @@ from volweave.api.reading import with_borrowed_rate
 from volweave.batch.declared import read_declared
 from volweave.batch.fitting import Job, chain_of, dated
 from volweave.batch.folder import Folder
-from volweave.batch.run import Day, Progress, StrPath, data_files, split_all
+from volweave.batch.run import Day, Progress, StrPath, data_files, most_useful_workers, split_all
 from volweave.batch.splitting import explain
 from volweave.errors import InputError, needs_extra
 from volweave.learning.moves import observed_move
@@ -24,7 +23,7 @@ from volweave.vendors.options import ReadOptions
 with needs_extra("batch"):
     from volweave.batch.cluster import connect
     from volweave.batch.ownership import claimed
-    from volweave.batch.tasks import Tasks
+    from volweave.batch.tasks import run_each
 
 DAYS_A_RUN = 10  # consecutive days of a name, which one task takes
 MOST_DAYS = 5000  # of all names together
@@ -78,29 +77,18 @@ def gather(
     with TemporaryDirectory(prefix="volweave-") as root:
         folder, options = Folder(Path(root)), with_borrowed_rate(options)
         files = data_files(inputs, folder, [])
-        most_useful = len(files) + sum(file.stat().st_size for file in files) // 50_000
-        with claimed(folder) as marker, connect(None, workers, most_useful, marker) as client:
-            slots, by_day = sum(client.nthreads().values()), defaultdict(list)
-            pieces, curve_files, failures = split_all(client, files, options, folder, slots)
-            for piece in pieces:
-                by_day[piece.name, piece.day].append(piece)
-            job = Job(folder, options, read_declared(None, None, options), None, False, tuple(curve_files), root, shape)
-            runs, tasks, outcomes = _runs([by_day[key] for key in sorted(by_day)]), Tasks(client), {}
-            waiting = enumerate(runs)
-
-            def submit(count: int) -> None:
-                for at, run in islice(waiting, count):
-                    tasks.submit(at, study_days, run, job)
-
-            submit(3 * slots)
-            progress(done := 0, len(by_day))
-            for at, outcome in tasks.outcomes():
+        with claimed(folder) as marker, connect(None, workers, most_useful_workers(files), marker) as client:
+            split = split_all(client, files, options, folder)
+            days, curve_files = list(split.by_day().values()), tuple(split.curve_files)
+            job = Job(folder, options, read_declared(None, None, options), None, False, curve_files, root, shape)
+            runs, outcomes = _runs(days), {}
+            progress(done := 0, len(days))
+            for at, outcome in run_each(client, study_days, ((run, job) for run in runs)):
                 is_lost = isinstance(outcome, Exception)
                 lost = {f"{day[0].name} {day[0].day}": explain(outcome) for day in runs[at] if is_lost}
                 outcomes[at] = Gathered([], lost) if is_lost else outcome
-                submit(1)
-                progress(done := done + len(runs[at]), len(by_day))
-    found = Gathered([], {str(file): error for file, error in failures})
+                progress(done := done + len(runs[at]), len(days))
+    found = Gathered([], {str(file): error for file, error in split.failures})
     for at in sorted(outcomes):
         found.studies.extend(outcomes[at].studies)
         found.left_out.update(outcomes[at].left_out)
