@@ -28,7 +28,7 @@ def inferred_rows(surface: SurfaceData) -> dict[str, list[list[Any]]]:
     rows = {}
     for kind, table_of in TABLES.items():
         table = table_of(surface)
-        columns = [table[name].to_numpy() for name in COLUMNS[kind][2:]]
+        columns = [table[name] for name in COLUMNS[kind][2:]]
         cells = [map(str, map(pd.Timestamp, one)) if one.dtype.kind == "M" else one.tolist() for one in columns]
         rows[kind] = [list(row) for row in zip(*cells, strict=True)]
     return rows

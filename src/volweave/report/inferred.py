@@ -1,7 +1,7 @@
 """What a fit inferred besides the vols, as tables."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, fields
+from dataclasses import fields
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from volweave.surface.data import SurfaceData
 from volweave.surface.inferred import Dividend, Event
 
 GIVEN_STD = 1e-6  # of ln F or ln D; one that is known better than this was given
+Columns = dict[str, Labels]
 
 
 def _moments(timeline: Timeline, years: Floats) -> Labels:
@@ -27,7 +28,7 @@ def has_given_foreign_rate(surface: SurfaceData) -> bool:
     return bool((stds < GIVEN_STD).all())
 
 
-def carry_table(surface: SurfaceData) -> pd.DataFrame:
+def _carry(surface: SurfaceData) -> Columns:
     curves, years = surface.curves, surface.coverage.expiries
     forward, rate = curves.forward(years), -curves.log_discount_at(years) / years
     forward_std = rate_std = np.full(len(years), np.nan)
@@ -37,31 +38,44 @@ def carry_table(surface: SurfaceData) -> pd.DataFrame:
     spot = curves.spot if has_given_foreign_rate(surface) else curves.spot * np.exp(-curves.spot_gap)
     paid = (curves.dividend_times <= years[:, None]) @ (curves.dividends * curves.discount(curves.dividend_times))
     has_no_borrow = curves.on_futures or surface.quoting.is_rate_like
-    return pd.DataFrame(
-        {
-            "expiry": _moments(surface.timeline, years),
-            "years": years,
-            "forward": surface.quoting.undisplaced(forward),
-            "forward_std": forward_std,
-            "rate": rate,
-            "rate_std": rate_std,
-            "borrow": np.nan if has_no_borrow else rate - np.log(forward / (spot - paid)) / years,
-        }
-    )
+    return {
+        "expiry": _moments(surface.timeline, years),
+        "years": years,
+        "forward": surface.quoting.undisplaced(forward),
+        "forward_std": forward_std,
+        "rate": rate,
+        "rate_std": rate_std,
+        "borrow": np.full(len(years), np.nan) if has_no_borrow else rate - np.log(forward / (spot - paid)) / years,
+    }
 
 
-def _windows(timeline: Timeline, kind: type[Dividend | Event], items: Sequence[Dividend | Event]) -> pd.DataFrame:
-    types = {field.name: bool if field.name == "declared" else float for field in fields(kind)}
-    table = pd.DataFrame(map(asdict, items), columns=list(types)).astype(types)
-    return table.assign(**{end: _moments(timeline, table[end].to_numpy()) for end in ("earliest", "latest")})
+def _windows(timeline: Timeline, kind: type[Dividend | Event], items: Sequence[Dividend | Event]) -> Columns:
+    columns = {
+        field.name: np.array([getattr(one, field.name) for one in items], bool if field.name == "declared" else float)
+        for field in fields(kind)
+    }
+    return columns | {end: _moments(timeline, columns[end]) for end in ("earliest", "latest")}
 
 
-def dividend_table(surface: SurfaceData) -> pd.DataFrame:
+def _dividends(surface: SurfaceData) -> Columns:
     return _windows(surface.timeline, Dividend, surface.dividends)
 
 
-def event_table(surface: SurfaceData) -> pd.DataFrame:
+def _events(surface: SurfaceData) -> Columns:
     return _windows(surface.timeline, Event, surface.events)
 
 
-TABLES = {"carry": carry_table, "dividends": dividend_table, "events": event_table}
+# As plain columns, since a batch would spend a tenth of its time on making frames.
+TABLES = {"carry": _carry, "dividends": _dividends, "events": _events}
+
+
+def carry_table(surface: SurfaceData) -> pd.DataFrame:
+    return pd.DataFrame(_carry(surface))
+
+
+def dividend_table(surface: SurfaceData) -> pd.DataFrame:
+    return pd.DataFrame(_dividends(surface))
+
+
+def event_table(surface: SurfaceData) -> pd.DataFrame:
+    return pd.DataFrame(_events(surface))

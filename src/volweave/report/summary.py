@@ -67,7 +67,7 @@ def facts(fit: Fit) -> dict[str, Any]:
         "expiries": len(fit.surface.coverage.expiries),
         "delta_conventions": [asdict(one) for one in fit.surface.quoting.delta_conventions],
         **asdict(fit.diagnostics),
-        **{name: _records(table(fit.surface)) for name, table in TABLES.items()},
+        **{name: _records(pd.DataFrame(columns(fit.surface))) for name, columns in TABLES.items()},
         "arbitrage": asdict(check) | {"arbitrage_free": check.arbitrage_free, "proved": check.proved},
     }
 
