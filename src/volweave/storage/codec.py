@@ -13,6 +13,8 @@ _hints = cache(get_type_hints)
 
 def encode(value: Any) -> Any:
     """An array becomes its shape and its little-endian doubles in base 64, which is exact and short."""
+    if isinstance(value, (float, int, str)):  # by far the most common
+        return value
     if isinstance(value, np.ndarray):
         return {"shape": list(value.shape), "doubles": base64.b64encode(value.astype("<f8").tobytes()).decode()}
     if is_dataclass(value):
