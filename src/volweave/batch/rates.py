@@ -2,12 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from volweave.batch.splitting import UNDATED, Piece
+from volweave.market.carry.pairs import Pairs
 from volweave.market.carry.prior import CarryPrior
 from volweave.market.contradictions import check_stated
 from volweave.market.forwards import imply_carry
@@ -21,6 +23,8 @@ NameAndDay = tuple[str, str]
 TENORS = np.array([1 / 12, 0.25, 0.5, 1, 2, 5])
 ONE_CURRENCY = ("us", "india", "japan")  # Eurex lists in several, and "utc" is anywhere
 SHARP, VAGUE = 0.001, 0.01  # standard deviations of a rate that needs no help, and of one that is largely the default
+PANEL = 32  # names of a day and venue; their mean is within a few basis points of that of all the names
+FEWEST_TELLING = 24  # of them; failing that, as many again are asked
 OUTLIER = 3.0  # standard deviations
 _MAD_TO_STD = 1.4826
 _PRIOR = CarryPrior()
@@ -29,7 +33,10 @@ _LISTED_ABROAD = re.compile(r"\.([A-Z]{2,3}|[FLTV])$| (?!US\b)[A-Z]{2}\b")
 
 
 class Evidence(NamedTuple):
-    """One chain's own zero rates, at those of TENORS that its expiries reach, and always at the first."""
+    """One chain's own zero rates, at those of TENORS that its expiries reach, and always at the first.
+
+    It has none if the name was not asked.
+    """
 
     venue: str
     rates: list[float]
@@ -41,7 +48,11 @@ def may_share(name: str, chain: Chain) -> bool:
     venue = chain.timeline.venue_name
     is_other = chain.on_futures or is_currency_pair(name) or (venue == "us" and _LISTED_ABROAD.search(name))
     is_stated = chain.carry.rates or (chain.table.discount > 0).any()
-    return venue in ONE_CURRENCY and bool(chain.table.are_prices) and not (is_other or is_stated)
+    if venue not in ONE_CURRENCY or not chain.table.are_prices or is_other or is_stated:
+        return False
+    # Beside stated forwards only pairs bear on the rate. Without any, prices are read as they were given.
+    table, in_use = chain.table, chain.ledger.in_use
+    return not (table.forward > 0).any() or len(Pairs.of(table, in_use, np.unique(table.expiry[in_use]))) > 0
 
 
 def own_evidence(chain: Chain) -> Evidence | None:
@@ -54,6 +65,33 @@ def own_evidence(chain: Chain) -> Evidence | None:
     tenors = TENORS[: max(int(np.searchsorted(TENORS, years[-1], "right")), 1)]
     rates, stds = carry.state.rates.rate(tenors), np.interp(tenors, years, stds)
     return Evidence(chain.timeline.venue_name, rates.tolist(), stds.tolist()) if stds.all() else None
+
+
+def survey(
+    days: Iterable[list[Piece]], ask: Callable[[list[list[Piece]]], Mapping[NameAndDay, Evidence]]
+) -> dict[NameAndDay, Evidence]:
+    """Evidence costs a third of a fit, so ask only the largest names of each day and venue, until a panel has told."""
+    groups = defaultdict(list)
+    for day in sorted(days, key=lambda day: (-sum(piece.rows for piece in day), day[0].name)):
+        if day[0].day != UNDATED and day[0].venue in ONE_CURRENCY:
+            groups[day[0].day, day[0].venue].append(day)
+    waiting = [group for group in groups.values() if len(group) > 1]
+    found: dict[NameAndDay, Evidence] = {}
+
+    def count_telling(asked: list[list[Piece]]) -> int:
+        return sum(min(one.stds) < VAGUE for day in asked if (one := found.get((day[0].name, day[0].day))))
+
+    start, end = 0, PANEL
+    while waiting:
+        found |= ask([day for group in waiting for day in group[start:end]])
+        unfinished, waiting = [group for group in waiting if len(group) > end], []
+        for group in unfinished:
+            if count_telling(group[:end]) < FEWEST_TELLING:
+                waiting.append(group)
+            else:
+                found |= {(day[0].name, day[0].day): Evidence(day[0].venue, [], []) for day in group[end:]}
+        start, end = end, 2 * end
+    return found
 
 
 def _of_the_others(rates: Floats, stds: Floats) -> tuple[Floats, Floats]:
@@ -90,7 +128,14 @@ def _priors(group: list[Evidence]) -> Iterator[RateCurve | None]:
         pooled[:, at], pooled_stds[:, at] = _of_the_others(rates[:, at], stds[:, at])
     disagrees = (rates - pooled) ** 2 > OUTLIER**2 * (stds**2 + pooled_stds**2 + _PRIOR.rate_spread**2)
     is_helped = np.isfinite(pooled).any(axis=1) & ~(disagrees | (stds < SHARP)).any(axis=1)
-    return (_curve(pooled[at], pooled_stds[at]) if is_helped[at] else None for at in range(len(group)))
+    unasked = None  # they all get one curve, so that memory stays flat
+    for at, one in enumerate(group):
+        if not is_helped[at]:
+            yield None
+        elif one.rates:
+            yield _curve(pooled[at], pooled_stds[at])
+        else:
+            yield (unasked := unasked or _curve(pooled[at], pooled_stds[at]))
 
 
 def shared_rates(evidence: Mapping[NameAndDay, Evidence]) -> dict[NameAndDay, RateCurve]:

@@ -1,7 +1,7 @@
 """The driver of a batch: split the inputs, fit each name and day, and write the tables."""
 
 import os
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,8 +15,8 @@ from volweave.batch.declared import is_table, read_declared
 from volweave.batch.fitting import Job, LastSurface, failed_row, fit_days, gather_evidence, warm_up
 from volweave.batch.folder import Folder
 from volweave.batch.outputs import Row, is_batch_table, summary_table, write_tables
-from volweave.batch.rates import Evidence, NameAndDay, shared_rates
-from volweave.batch.splitting import SUFFIXES, UNDATED, Piece, Split, explain, split
+from volweave.batch.rates import Evidence, NameAndDay, shared_rates, survey
+from volweave.batch.splitting import SUFFIXES, Piece, Split, explain, split
 from volweave.errors import InputError, needs_extra
 from volweave.quotes.dates import Moment
 from volweave.storage.shape_file import is_shape_file
@@ -121,14 +121,15 @@ def _lanes(days: list[Day], chain_days: bool, slots: int) -> Iterator[Iterator[l
 
 
 def _with_shared_rates(client: Client, days: list[Day], job: Job, slots: int) -> Job:
-    names = Counter(day[0].day for day in days)
-    shared = [day for day in days if names[day[0].day] > 1 and day[0].day != UNDATED]
-    bundles = (bundle for lane in (_lanes(shared, False, slots) if shared else ()) for bundle in lane)
-    evidence: dict[NameAndDay, Evidence] = {}
-    for _, outcome in run_each(client, gather_evidence, ((bundle, job.of_days(bundle)) for bundle in bundles)):
-        if not isinstance(outcome, Exception):  # such as a chain that kills its worker, which its fit will report
-            evidence |= outcome
-    return replace(job, shared_rates=shared_rates(evidence))
+    def ask(some: list[Day]) -> dict[NameAndDay, Evidence]:
+        bundles = (bundle for lane in _lanes(some, False, slots) for bundle in lane)
+        evidence: dict[NameAndDay, Evidence] = {}
+        for _, outcome in run_each(client, gather_evidence, ((bundle, job.of_days(bundle)) for bundle in bundles)):
+            if not isinstance(outcome, Exception):  # such as a chain that kills its worker, which its fit will report
+                evidence |= outcome
+        return evidence
+
+    return replace(job, shared_rates=shared_rates(survey(days, ask)))
 
 
 def _fit_all(client: Client, days: list[Day], job: Job, slots: int, progress: Progress) -> list[Row]:

@@ -28,6 +28,7 @@ SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".json", ".jsonl", ".ndjson", ".xls"
 class Piece(NamedTuple):
     name: str
     day: str
+    venue: str
     first: int  # stamps, in milliseconds
     last: int
     rows: int
@@ -87,6 +88,7 @@ def _pieces(path: Path, options: ReadOptions, curves: list[Table], spool: Path) 
                 yield Piece(
                     name or unnamed,
                     day,
+                    piece.venue_name,
                     int(stamps.min()),
                     int(stamps.max()),
                     len(piece),
