@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 from volweave.quotes.dates import DateOrder
 
@@ -298,6 +299,7 @@ OWN = Layout("volweave table")
 COMMON = Layout("common column names")
 
 
+@lru_cache(maxsize=1024, typed=True)
 def normalise(column: str) -> str:
     """Lower case, letters and digits only."""
     return re.sub(r"[\W_]", "", str(column).lower())

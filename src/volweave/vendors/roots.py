@@ -90,7 +90,7 @@ def _share_an_underlying(first: pd.DataFrame, second: pd.DataFrame) -> bool:
 def join_roots(fields: Mapping[str, Labels]) -> Labels:
     """Each quote's underlying, with ROOTW and ROOTP counted as ROOT where the quotes show that they are."""
     underlying = fields["underlying"]
-    names = set(pd.unique(underlying[~fields["is_named"]]))
+    names = set(underlying[~fields["is_named"]].tolist())
     for second in (name for name in names if name.endswith(PM_SUFFIXES) and name[:-1] and name[:-1] in names):
         needed = ("settlement", "strike", "sign", "bid", "ask", "price", "forward", "spot")
         rows = (fields["underlying"] == second[:-1], fields["underlying"] == second)

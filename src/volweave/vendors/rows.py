@@ -162,7 +162,8 @@ def _read_side(
     fields |= read_names(columns, terms, stated.get("underlying", ""), fields["strike"])
     for name in columns.keys() & _STANDARD.keys():
         fields["adjusted"] |= columns[name].map(partial(_is_unusual, _STANDARD[name]), False, bool)
-    fields |= {"file": np.full(size, table.name, object), "row": table.rows}
+    # np.full would make a string for each row.
+    fields |= {"file": np.array([table.name], object).repeat(size), "row": table.rows}
     fields |= read_times(table, conflicts, layout, terms, mark, options, stated, fields["underlying"])
     if terms is not None and terms.month is not None:
         check_month_letters(columns["symbol"], terms.month, fields["settlement"])

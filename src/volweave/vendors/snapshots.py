@@ -19,16 +19,22 @@ RECURRING = 0.2  # the share of repeated contracts beyond which quotes are not o
 
 def _filled(values: Labels, is_missing: Labels) -> Labels:
     """Rows that are silent go with the rest, where the rest agree."""
-    stated = pd.unique(values[~is_missing])
-    return np.where(is_missing, stated[0], values) if len(stated) == 1 and is_missing.any() else values
+    if is_missing.any() and len(stated := pd.unique(values[~is_missing])) == 1:
+        return np.where(is_missing, stated[0], values)
+    return values
+
+
+def _is_uniform(values: Labels) -> bool:
+    """Most columns of terms are, and this is quicker than listing their values."""
+    return bool((values == values[:1]).all())
 
 
 def _groups(records: Records, keys: Labels) -> Iterator[Records]:
-    codes, distinct = pd.factorize(keys, sort=True, use_na_sentinel=False)
-    if len(distinct) == 1:
-        yield records
-    else:
-        yield from map(records.take, np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1]))
+    if not _is_uniform(keys):
+        codes, distinct = pd.factorize(keys, sort=True, use_na_sentinel=False)
+        if len(distinct) > 1:  # missing dates differ from each other, yet are one group
+            return map(records.take, np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1]))
+    return iter([records])
 
 
 def by_underlying(records: Records) -> Iterator[Records]:
@@ -51,8 +57,7 @@ def by_time(day: Records) -> Iterator[Records]:
 
     Otherwise they are one: a slow download stamps each row anew.
     """
-    stamps = np.unique(day["as_of"])
-    if len(stamps) > 1:
+    if not _is_uniform(day["as_of"]) and len(stamps := np.unique(day["as_of"])) > 1:
         are_apart = np.diff(stamps).min() > FAR_APART and len(day) >= 5 * len(stamps)
         if are_apart or day.contracts().duplicated().mean() > RECURRING:
             return by_stamp(day)
@@ -61,7 +66,7 @@ def by_time(day: Records) -> Iterator[Records]:
 
 def underlying_of(records: Records) -> str:
     """Of one underlying's records, some of which may leave it empty."""
-    return max(pd.unique(records["underlying"]))
+    return max(set(records["underlying"].tolist()))
 
 
 def stamp_of(records: Records) -> np.datetime64:
@@ -95,7 +100,7 @@ def _of_underlying(records: Records, wanted: str, usual: str | None) -> Records:
 def select(records: Records, options: ReadOptions, usual_name: str | None = None) -> Records:
     """The one snapshot that the file holds, or that the options pick."""
     place, records = records["file"][0], _of_underlying(records, ticker(options.get("underlying") or ""), usual_name)
-    if len(venues := pd.unique(records["venue"])) > 1 and len({name or "us" for name in venues}) > 1:
+    if len({name or "us" for name in set(records["venue"].tolist())}) > 1:
         raise InputError(f"{place} and {records['file'][-1]} differ in market. Fit them apart, or pass venue=.")
     snapshots = {stamp_of(snapshot): snapshot for day in by_day(records) for snapshot in by_time(day)}
     if len(snapshots) == 1:

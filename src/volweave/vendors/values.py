@@ -19,8 +19,8 @@ _NORMAL = re.compile(r"(?<![a-z])(?<!log[ _-])(?:normal|bachelier|nvol)(?![a-z])
 
 
 def looks_like_volume(values: Floats) -> bool:
-    distinct = np.unique(values[(values > 0) & np.isfinite(values)])
-    return len(distinct) > 2 and bool((distinct % 1 == 0).all())
+    values = values[(values > 0) & np.isfinite(values)]
+    return bool((values == np.rint(values)).all()) and len(np.unique(values)) > 2
 
 
 def vol_is_volume(columns: dict[str, Column], chosen: frozenset[str], options: ReadOptions) -> bool:
