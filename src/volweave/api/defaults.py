@@ -1,5 +1,6 @@
 """What an earlier surface of the same name supplies to the reader, where new quotes are silent."""
 
+from functools import cache
 from typing import Any, cast, get_args
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 
 from volweave.fitting.result import Fit
 from volweave.market.curves import rolled
-from volweave.moving.carry import expected_spot, keeps_gap
+from volweave.moving.carry import spot_to_roll_from
 from volweave.moving.earlier import elapsed_since
 from volweave.numerics.arrays import Floats
 from volweave.quotes.timeline import Timeline
@@ -49,11 +50,14 @@ def lent_by(surface: SurfaceData, timeline: Timeline, years: Floats, spot: float
     elapsed, amount = elapsed_since(surface.timeline, timeline.as_of), surface.quoting.displacement
     if spot is not None and spot + amount <= 0:
         return None
-    level = expected_spot(surface.curves, elapsed)
-    if spot is not None:
-        level = (spot + amount) * np.exp(-surface.curves.spot_gap * keeps_gap(surface.curves, elapsed))
-    curves, years = rolled(surface.curves, elapsed, level), np.where(years > 0, years, np.nan)
-    return Lent(level - amount if spot is None else spot, curves.forward(years) - amount, curves.discount(years))
+    level = spot_to_roll_from(surface.curves, elapsed, None if spot is None else spot + amount)
+
+    @cache
+    def carry() -> tuple[Floats, Floats]:
+        curves, live = rolled(surface.curves, elapsed, level), np.where(years > 0, years, np.nan)
+        return curves.forward(live) - amount, curves.discount(live)
+
+    return Lent(level - amount if spot is None else spot, carry)
 
 
 def known_options(earlier: Fit, records: Records, given: ReadOptions) -> ReadOptions | None:

@@ -23,6 +23,13 @@ def keeps_gap(curves: Curves, elapsed: float) -> bool:
     return not elapsed or curves.on_futures
 
 
+def spot_to_roll_from(curves: Curves, elapsed: float, stated: float | None) -> float:
+    """The spot that later quotes should imply, given any that they state."""
+    if stated is None:
+        return expected_spot(curves, elapsed)
+    return stated * float(np.exp(-curves.spot_gap * keeps_gap(curves, elapsed)))
+
+
 def live_coverage(coverage: Coverage, elapsed: float) -> Coverage:
     """Of the expiries that are still to come, counted from the later time."""
     expiries = from_now(coverage.expiries, elapsed)

@@ -9,7 +9,7 @@ from volweave.market.carry.dividends import AFTER_DECLARED
 from volweave.market.carry.pairs import Pairs
 from volweave.market.carry.prior import CarryPrior, Regime
 from volweave.market.curves import Curves, rolled, with_dividends
-from volweave.moving.carry import aged_errors, expected_spot, has_firm_rates, has_rates, keeps_gap
+from volweave.moving.carry import aged_errors, expected_spot, has_firm_rates, has_rates, spot_to_roll_from
 from volweave.moving.expiries import FEWEST_QUOTES, spans
 from volweave.numerics.arrays import Floats
 from volweave.quotes.chain import Chain, RateCurve, StatedCarry
@@ -83,17 +83,15 @@ def _spot_regimes(std: float, prior: CarryPrior, *, is_stated: bool) -> tuple[Re
 
 def carried_carry(surface: SurfaceData, chain: Chain, elapsed: float, expiries: Floats, prior: CarryPrior) -> Carried:
     """The same spot at the same time is no news, and leaves the forwards as sure as they were."""
-    spot = expected = expected_spot(surface.curves, elapsed)
-    spot_move = None
-    if chain.spot and (elapsed or abs(chain.spot / surface.curves.spot - 1) > 1e-9):
-        spot = chain.spot * np.exp(-surface.curves.spot_gap * keeps_gap(surface.curves, elapsed))
-        spot_move = float(np.log(spot / expected))
+    is_news = bool(chain.spot and (elapsed or abs(chain.spot / surface.curves.spot - 1) > 1e-9))
+    spot = spot_to_roll_from(surface.curves, elapsed, chain.spot if is_news else None)
+    spot_move = float(np.log(spot / expected_spot(surface.curves, elapsed))) if is_news else None
     before, dividends = rolled(surface.curves, elapsed, spot), carried_dividends(surface, chain, elapsed)
     curves = _with_declared(before, chain.carry, dividends) if chain.carry.declares_dividends else before
     if chain.carry.dividend_yield is not None and not curves.on_futures:
         curves = _with_yield(curves, chain.carry.dividend_yield, chain.carry.rates, dividends)
     errors = aged_errors(surface, elapsed, spot_move, prior)
-    regimes = _spot_regimes(errors.wander[0], prior, is_stated=spot_move is not None)
+    regimes = _spot_regimes(errors.wander[0], prior, is_stated=is_news)
     errors = replace(errors, wander=(0.0, *errors.wander[1:]))
 
     def loadings(years: Floats) -> tuple[Floats, Floats]:

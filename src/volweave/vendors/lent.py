@@ -14,8 +14,15 @@ class Lent(NamedTuple):
     """In the user's units, with an entry for each quote."""
 
     spot: float
-    forward: Floats
-    discount: Floats
+    carry: Callable[[], tuple[Floats, Floats]]  # worked out on first use, as most tables have no need of it
+
+    @property
+    def forward(self) -> Floats:
+        return self.carry()[0]
+
+    @property
+    def discount(self) -> Floats:
+        return self.carry()[1]
 
 
 Lender = Callable[[Timeline, Floats, float | None], Lent | None]  # from the quotes' timeline, expiries and any spot

@@ -170,7 +170,7 @@ def _in_black_terms(grid: Grid, quotes: Quotes) -> Quotes:
     """Prices or lognormal vols of a positive underlying, which is all that a fit knows."""
     records, options, amount = grid.records, grid.options, displacement_of(grid.options)
     if records.in_prices or not records.in_normal_vols:
-        quotes = displacement.displaced(quotes, amount, grid.default_forward)
+        quotes = displacement.displaced(quotes, amount, grid.default_forward if amount else None)
         if not (records.in_prices or grid.is_fx or options.get("vol_type")):
             normal_vols.check_lognormal(quotes, amount, grid.notes)
         return quotes
@@ -213,7 +213,7 @@ def assemble(records: Records, options: ReadOptions, curve_tables: list[Table], 
     is_fx = is_currency_pair(underlying) or (not records.has_strikes and max(records["structure"]) > Structure.ATM)
     lent = lender(timeline, expiry, spot) if lender else None
     # A price in coin is only as good as its forward, so that needs today's spot.
-    prices, in_coin = units.read_prices(records, expiry, options, notes, lent.forward if lent and spot else None)
+    prices, in_coin = units.read_prices(records, expiry, options, notes, lent if spot else None)
     quotes = Quotes(
         file=records["file"],
         row=records["row"],

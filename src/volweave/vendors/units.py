@@ -7,6 +7,7 @@ from volweave.errors import InputError
 from volweave.numerics.arrays import Floats, group_median
 from volweave.vendors.displacement import RATE_AS_DECIMAL, RATE_IN_PERCENT
 from volweave.vendors.layouts import VOL_FIELDS
+from volweave.vendors.lent import Lent
 from volweave.vendors.options import ReadOptions
 from volweave.vendors.pillars import Structure
 from volweave.vendors.records import Records
@@ -129,7 +130,7 @@ def _is_in_coin(records: Records, prices: dict[str, Floats], options: ReadOption
 
 
 def read_prices(
-    records: Records, expiry: Floats, options: ReadOptions, notes: list[str], lent_forward: Floats | None
+    records: Records, expiry: Floats, options: ReadOptions, notes: list[str], lent: Lent | None
 ) -> tuple[dict[str, Floats], bool]:
     """Bid, ask, price, forward and discount, all in the strike's currency; and whether the prices were in coin."""
     prices = {name: records[name] for name in ("bid", "ask", "price")}
@@ -148,12 +149,12 @@ def read_prices(
         if (forward > 0).any():
             _, group = np.unique(expiry, return_inverse=True)
             forward = group_median(forward[forward > 0], group[forward > 0], int(group.max()) + 1)[group]
-        elif lent_forward is None:
+        elif lent is None:
             raise InputError(
                 f"{records['file'][0]} has premiums in coin, but no forward. Pass forward= or, for an update, spot=; "
                 "or premium='cash' if they are in the strike's currency."
             )
-        unit = forward if lent_forward is None else np.where(forward > 0, forward, lent_forward)
+        unit = forward if lent is None else np.where(forward > 0, forward, lent.forward)
         prices, discount = {name: values * unit for name, values in prices.items()}, np.ones(len(records))
         notes.append("Premiums in coin are converted at each expiry's forward, with no discounting.")
     return prices | {"forward": forward, "discount": discount}, in_coin
