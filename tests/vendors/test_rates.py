@@ -104,6 +104,45 @@ def test_a_three_point_smile_keeps_its_points_but_for_a_gross_error():
     assert mistyped.quotes.used.tolist() == [True] * 4 + [False, True]
 
 
+IN_PERCENT = RATES.assign(vol=100 * RATES.vol)
+BY_OFFSET = IN_PERCENT.drop(columns="strike").assign(offset_bp=[-100, 0, 100])
+DECIMAL_RATES = {"vol_unit": "percent"}
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "unit", "scale"),
+    [
+        (BY_OFFSET, {}, DECIMAL_RATES, 1),
+        (BY_OFFSET.assign(tenor="5Y"), {}, DECIMAL_RATES, 1),
+        (
+            pd.DataFrame([IN_PERCENT.vol.tolist()], ["1Y"], ["-100bp", "ATM", "+100bp"]),
+            {"forward": 0.03},
+            DECIMAL_RATES,
+            1,
+        ),
+        (
+            pd.DataFrame([IN_PERCENT.vol.tolist()], ["1Y"], [-100, 0, 100]),
+            {"forward": 0.03, "axis": "offset_bp"},
+            DECIMAL_RATES,
+            1,
+        ),
+        (IN_PERCENT.assign(swap_tenor="5Y", strike=100 * RATES.strike, forward=3), {}, {}, 100),
+    ],
+)
+def test_a_table_of_rates_must_say_whether_its_vols_are_normal_ones_in_percent(table, options, unit, scale):
+    with pytest.raises(vw.InputError, match=r"near 0\.95 could be lognormal.*vol_type='normal'"):
+        vw.read_chain(table, **options)
+    np.testing.assert_allclose(vw.read_chain(table, vol_type="lognormal", **options).quotes.vol, IN_PERCENT.vol)
+    normal = vw.fit(table, vol_type="normal", shift=0.03 * scale, **options, **unit)
+    assert normal.normal_vol(strike=0.03 * scale, expiry=1) == pytest.approx(0.009 * scale, rel=2e-3)
+
+
+@pytest.mark.parametrize("other", [{}, {"tenor": "1Y"}, {"underlying": "3M"}, {"offset_bp": 0}])
+def test_a_cheap_stock_or_future_with_the_same_numbers_is_read(other):
+    table = IN_PERCENT.assign(strike=100 * RATES.strike, forward=3, **other)
+    np.testing.assert_array_equal(vw.read_chain(table).quotes.vol, table.vol)
+
+
 def test_low_lognormal_vols_still_fit():
     pegged = RATES.assign(strike=[0.127, 0.128, 0.129], forward=0.128)
     assert vw.fit(pegged, vol_type="lognormal").vol(strike=0.128, expiry=1) == pytest.approx(0.009, abs=1e-4)

@@ -13,6 +13,7 @@ from volweave.quotes.screening import LOWEST_VOL
 from volweave.vendors.displacement import RATE_AS_DECIMAL, RATE_IN_PERCENT, typical_strike
 
 HIGHEST_NORMAL_VOL = 0.03
+HIGHEST_IN_PERCENT = 2.0  # a normal vol, in percent
 WIDEST_SMILE = 12.0  # total vols from the lowest strike to the highest
 HIGHEST_RELATIVE_VOL = 3.0  # a typical normal vol over the displaced forward, beyond which its unit is wrong
 FARTHEST_TYPICAL_STRIKE = 20.0  # total vols from the forward, likewise
@@ -45,6 +46,19 @@ def check_lognormal(quotes: Quotes, displacement: float, notes: list[str]) -> No
             )
     if are_rates:
         notes.append("The strikes may be rates. Their vols are taken as lognormal, not as normal vols in percent.")
+
+
+def check_type_is_plain(place: str, vols: Floats, strikes: Floats) -> None:
+    """Of a table laid out for rates, with bare numbers for vols. There, 0.65 is as likely to be 65 bp as 65%."""
+    vols = vols[(vols > 0) & np.isfinite(vols)]
+    if not len(vols) or (strikes >= RATE_IN_PERCENT).any():
+        return
+    if HIGHEST_NORMAL_VOL <= (typical := np.median(vols)) <= HIGHEST_IN_PERCENT:
+        raise InputError(
+            f"{place} is laid out as rates are, and its vols near {typical:.3g} could be lognormal ones, or normal "
+            f"ones in percent. {NORMAL_ADVICE}, with vol_unit='percent' if the rates are decimals. If they are "
+            "lognormal, pass vol_type='lognormal'."
+        )
 
 
 def _check_unit(quotes: Quotes, vol: Floats, displacement: float) -> None:

@@ -16,6 +16,7 @@ from volweave.vendors.conflicts import Conflicts
 from volweave.vendors.grids import as_rows
 from volweave.vendors.header import Side, repeated_name, sides
 from volweave.vendors.layouts import AXES, GRID_FIELDS, VALUE_FIELDS, VOL_FIELDS, Layout, normalise, recognise
+from volweave.vendors.normal_vols import check_type_is_plain
 from volweave.vendors.options import ReadOptions
 from volweave.vendors.positions import read_positions
 from volweave.vendors.records import Records
@@ -89,6 +90,12 @@ def _quotes_prices(table: Table, fields: set[str], known: set[str], options: Rea
     return in_prices
 
 
+def _is_of_rates(columns: dict[str, Column], options: ReadOptions, *, is_placed: bool) -> bool:
+    """By marks that no other market uses. A plain tenor is none, as FX and futures have those too."""
+    has_offsets = is_placed and ("offset_bp" in columns or options.get("axis") == "offset_bp")
+    return has_offsets or ("underlying" in columns and normalise(columns["underlying"].name) == "swaptenor")
+
+
 def read_styles(columns: dict[str, Column], side: Side, size: int) -> dict[str, Labels]:
     """The fields for each option's kind, its exercise and when it settles."""
 
@@ -142,6 +149,9 @@ def _read_side(
     fields |= read_values(used, mark, layout, options, may_be_rate=are_normal or bool(options.get("shift")))
     if is_placed:
         fields |= read_positions(columns, mark, size)
+    is_described = are_normal or options.get("vol_type") or options.get("vol_unit") or any(map(states_unit, vols))
+    if vols and not is_described and _is_of_rates(columns, options, is_placed=is_placed):
+        check_type_is_plain(table.name, np.concatenate([fields[name] for name in VOL_FIELDS]), fields["strike"])
     if "traded" in columns:
         conflicts.notes.append(
             "A settlement price counts only if it is the day's closing trade, as the rest are a model's."
