@@ -37,7 +37,7 @@ def test_nothing_crosses_days_or_venues_or_comes_from_vague_names():
     assert not shared_rates({("A", DAY): told(0.04, 0.004), ("B", "2026-03-09"): told(0.04, 0.004)})
 
 
-def surveyed(sizes, answer, venue=lambda size: "us"):
+def surveyed(sizes, answer, venue=lambda size: "us", european=()):
     """The names asked, in order, and the priors. Each name is its number of quotes."""
     asked = []
 
@@ -45,7 +45,7 @@ def surveyed(sizes, answer, venue=lambda size: "us"):
         asked.extend(day[0].rows for day in days)
         return {(day[0].name, DAY): one for day in days if (one := answer(day[0].rows))}
 
-    days = [[Piece(str(size), DAY, venue(size), 0, 0, size, "", 0, "")] for size in sizes]
+    days = [[Piece(str(size), DAY, venue(size), size not in european, 0, 0, size, "", 0, "")] for size in sizes]
     found = shared_rates(survey(days, ask))
     return asked, {int(name): curve for (name, _), curve in found.items()}
 
@@ -56,6 +56,12 @@ def test_only_the_largest_names_are_asked_and_the_rest_get_their_mean():
     assert asked == list(range(199, 199 - rates.PANEL, -1))
     assert len(found) == 200
     np.testing.assert_allclose(found[0].rates, 0.04 + np.mean(asked) / 1e5, atol=5e-5)
+
+
+def test_a_european_name_is_asked_however_small_and_keeps_its_sharp_rate():
+    asked, found = surveyed(range(100), lambda size: told(0.04, 0.0002 if size == 3 else 0.004), european=[3])
+    assert asked == [3, *range(99, 99 - rates.PANEL, -1)]
+    assert sorted(found) == [size for size in range(100) if size != 3]
 
 
 @pytest.mark.parametrize("silence", [None, told(0.03, 0.019)])

@@ -23,8 +23,8 @@ NameAndDay = tuple[str, str]
 TENORS = np.array([1 / 12, 0.25, 0.5, 1, 2, 5])
 ONE_CURRENCY = ("us", "india", "japan")  # Eurex lists in several, and "utc" is anywhere
 SHARP, VAGUE = 0.001, 0.01  # standard deviations of a rate that needs no help, and of one that is largely the default
-PANEL = 32  # names of a day and venue; their mean is within a few basis points of that of all the names
-FEWEST_TELLING = 24  # of them; failing that, as many again are asked
+PANEL = 32  # American names of a day and venue; their mean is within a few basis points of that of all the names
+FEWEST_TELLING = 24  # names; failing that, as many again are asked
 OUTLIER = 3.0  # standard deviations
 _MAD_TO_STD = 1.4826
 _PRIOR = CarryPrior()
@@ -70,27 +70,26 @@ def own_evidence(chain: Chain) -> Evidence | None:
 def survey(
     days: Iterable[list[Piece]], ask: Callable[[list[list[Piece]]], Mapping[NameAndDay, Evidence]]
 ) -> dict[NameAndDay, Evidence]:
-    """Evidence costs a third of a fit, so ask only the largest names of each day and venue, until a panel has told."""
+    """Evidence from enough names of each day and venue.
+
+    European names are all asked, as they tell most and cost little. An American name's answer costs a third of its
+    fit, so only a panel of the largest is asked.
+    """
     groups = defaultdict(list)
-    for day in sorted(days, key=lambda day: (-sum(piece.rows for piece in day), day[0].name)):
+    for day in sorted(days, key=lambda day: (day[0].is_american, -sum(piece.rows for piece in day), day[0].name)):
         if day[0].day != UNDATED and day[0].venue in ONE_CURRENCY:
             groups[day[0].day, day[0].venue].append(day)
-    waiting = [group for group in groups.values() if len(group) > 1]
+    turns = [(one, 0, sum(not day[0].is_american for day in one) + PANEL) for one in groups.values() if len(one) > 1]
     found: dict[NameAndDay, Evidence] = {}
-
-    def count_telling(asked: list[list[Piece]]) -> int:
-        return sum(min(one.stds) < VAGUE for day in asked if (one := found.get((day[0].name, day[0].day))))
-
-    start, end = 0, PANEL
-    while waiting:
-        found |= ask([day for group in waiting for day in group[start:end]])
-        unfinished, waiting = [group for group in waiting if len(group) > end], []
-        for group in unfinished:
-            if count_telling(group[:end]) < FEWEST_TELLING:
-                waiting.append(group)
+    while turns:
+        found |= ask([day for group, start, end in turns for day in group[start:end]])
+        unfinished, turns = [(group, end) for group, _, end in turns if end < len(group)], []
+        for group, end in unfinished:
+            answers = [found.get((day[0].name, day[0].day)) for day in group[:end]]
+            if sum(min(one.stds) < VAGUE for one in answers if one) < FEWEST_TELLING:
+                turns.append((group, end, 2 * end))
             else:
                 found |= {(day[0].name, day[0].day): Evidence(day[0].venue, [], []) for day in group[end:]}
-        start, end = end, 2 * end
     return found
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from volweave.errors import InputError
 from volweave.storage.atomic import WriteError, writing
 from volweave.vendors import limits
-from volweave.vendors.conventions import valuation_time
+from volweave.vendors.conventions import exercise_style, valuation_time
 from volweave.vendors.options import ReadOptions
 from volweave.vendors.reader import stream_records
 from volweave.vendors.records import Records, join
@@ -29,6 +29,7 @@ class Piece(NamedTuple):
     name: str
     day: str
     venue: str
+    is_american: bool  # as stated or presumed
     first: int  # stamps, in milliseconds
     last: int
     rows: int
@@ -89,6 +90,7 @@ def _pieces(path: Path, options: ReadOptions, curves: list[Table], spool: Path) 
                     name or unnamed,
                     day,
                     piece.venue_name,
+                    bool(exercise_style(piece, name, options, []).american.any()),
                     int(stamps.min()),
                     int(stamps.max()),
                     len(piece),
