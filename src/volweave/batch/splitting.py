@@ -3,6 +3,7 @@
 import math
 import pickle
 import secrets
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +14,7 @@ import numpy as np
 from volweave.errors import InputError
 from volweave.storage.atomic import WriteError, writing
 from volweave.vendors import limits
-from volweave.vendors.conventions import valuation_time
+from volweave.vendors.conventions import exercise_style, valuation_time
 from volweave.vendors.options import ReadOptions
 from volweave.vendors.reader import stream_records
 from volweave.vendors.records import Records, join
@@ -27,6 +28,8 @@ SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".json", ".jsonl", ".ndjson", ".xls"
 class Piece(NamedTuple):
     name: str
     day: str
+    venue: str
+    is_american: bool  # as stated or presumed
     first: int  # stamps, in milliseconds
     last: int
     rows: int
@@ -39,6 +42,13 @@ class Split(NamedTuple):
     pieces: list[Piece]
     curve_files: list[Path]  # inputs that hold zero curves
     failures: list[tuple[Path, str]]
+
+    def by_day(self) -> dict[tuple[str, str], list[Piece]]:
+        """In the order of name and day."""
+        days = defaultdict(list)
+        for piece in self.pieces:
+            days[piece.name, piece.day].append(piece)
+        return dict(sorted(days.items()))
 
 
 def options_for(records: Records, options: ReadOptions) -> ReadOptions:
@@ -79,6 +89,8 @@ def _pieces(path: Path, options: ReadOptions, curves: list[Table], spool: Path) 
                 yield Piece(
                     name or unnamed,
                     day,
+                    piece.venue_name,
+                    bool(exercise_style(piece, name, options, []).american.any()),
                     int(stamps.min()),
                     int(stamps.max()),
                     len(piece),
