@@ -13,13 +13,14 @@ MOST_BUCKETS, BUCKETS_A_PIECE = 4096, 24
 
 
 @inlined
-def locate(x: float, table: Floats, buckets: Buckets) -> int:
+def locate(x: float, table: Floats, buckets: Buckets) -> np.uint32:
     """The row of the last breakpoint at or below x, or row 0."""
     place = (math.copysign(math.sqrt(abs(x)), x) - table[-1, 1]) * table[-1, 2]
-    row = int(buckets[int(min(place, len(buckets) - 1.0)) if place > 0 else 0])
+    row = np.uint32(buckets[np.uint32(min(place, len(buckets) - 1.0) if place > 0 else 0)])  # so no index can wrap
+    row += x >= table[row + 1, 0]  # the usual one step takes no branch
     while x >= table[row + 1, 0]:
         row += 1
-    return row
+    return np.uint32(row)
 
 
 @inlined
