@@ -71,6 +71,15 @@ def test_quantlibs_prices_give_the_true_vols_back(rate, dividend_yield, dividend
     assert -np.log(implied.discount(1)) == pytest.approx(rate, abs=1.5e-3)
 
 
+@pytest.mark.parametrize("rate", [0.0, 0.001, -0.005])
+@pytest.mark.parametrize("dividend_yield", [0.0, 0.002])
+def test_a_rate_near_zero_is_found_although_premiums_have_a_kink_there(rate, dividend_yield):
+    chain = american_chain(rate, dividend_yield, None, 0.2)
+    surface = vw.fit(chain, dividends={})
+    assert worst_miss(surface, chain) < 2e-4
+    assert -np.log(surface.discount(1)) == pytest.approx(rate, abs=3e-4)
+
+
 def test_american_puts_alone_show_no_false_skew():
     table = pd.DataFrame({"expiry": 1.0, "strike": [90, 100, 110], "kind": "put", "price": [3.745, 7.656, 13.376]})
     surface = vw.fit(table, spot=100, rate=0.06, exercise="american")

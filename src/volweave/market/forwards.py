@@ -173,6 +173,11 @@ def _explains_better(one: Solution, other: Solution) -> bool:
     )
 
 
+def _is_never_exercised(american: Probes, state: CarryState) -> bool:
+    """Under such a carry, as with a rate of zero, parity holds for either style."""
+    return bool((state.premiums(american.legs, american.total_vols) < american.half_spreads).all())
+
+
 def _with_exercise(chain: Chain, estimate: Callable[[Chain], Solution]) -> tuple[Chain, Solution, str]:
     """Parity tests the exercise style: it overturns a presumption, and refuses a statement. With a note, if any."""
     solution, is_american = estimate(chain), bool(chain.table.american.any())
@@ -184,29 +189,25 @@ def _with_exercise(chain: Chain, estimate: Callable[[Chain], Solution]) -> tuple
                 "settle it. Pass exercise='european' or exercise='american'."
             )
         return chain, solution, "Exercise is taken as European: parity holds within the spreads."
+    note = "" if chain.exercise_is_known else "Exercise is American, by the market's convention."
     is_uniform = chain.table.american.all() or not is_american
-    if (
-        solution.probes.has_twin.any()
-        and is_uniform
-        and (agreement < DOUBTFUL_AGREEMENT or not chain.exercise_is_known)
-    ):
-        flipped = _in_style(chain, american=not is_american)
-        rival = estimate(flipped)
-        # A statement is refused only for a style that leaves nothing to explain.
-        is_clean = not chain.exercise_is_known or rival.within_spreads >= EUROPEAN_AGREEMENT
-        if is_clean and _explains_better(rival, solution):
-            stated, found = ("American", "European") if is_american else ("European", "American")
-            if not chain.exercise_is_known:
-                return (
-                    flipped,
-                    rival,
-                    "Exercise is European: put-call parity holds, as it would not for American options.",
-                )
-            raise InputError(
-                f"{file} is read as {stated}, but put-call parity holds for {rival.within_spreads:.0%} of its pairs as "
-                f"{found} options, and for {agreement:.0%} as {stated}. Pass exercise='{found.lower()}'."
-            )
-    return chain, solution, "" if chain.exercise_is_known else "Exercise is American, by the market's convention."
+    is_in_doubt = agreement < DOUBTFUL_AGREEMENT or not chain.exercise_is_known
+    if not (solution.probes.has_twin.any() and is_uniform and is_in_doubt):
+        return chain, solution, note
+    rival = estimate(flipped := _in_style(chain, american=not is_american))
+    # A statement is refused only for a style that leaves nothing to explain.
+    is_clean = not chain.exercise_is_known or rival.within_spreads >= EUROPEAN_AGREEMENT
+    if not (is_clean and _explains_better(rival, solution)):
+        return chain, solution, note
+    if is_american and _is_never_exercised(solution.probes, rival.state):
+        return chain, rival, note
+    if not chain.exercise_is_known:
+        return flipped, rival, "Exercise is European: put-call parity holds, as it would not for American options."
+    stated, found = ("American", "European") if is_american else ("European", "American")
+    raise InputError(
+        f"{file} is read as {stated}, but put-call parity holds for {rival.within_spreads:.0%} of its pairs as "
+        f"{found} options, and for {agreement:.0%} as {stated}. Pass exercise='{found.lower()}'."
+    )
 
 
 def _notes(chain: Chain, solution: Solution, has_forwards: bool, has_rates: bool) -> list[str]:

@@ -24,7 +24,8 @@ RATE_KNOTS = np.array([0.0, 0.25, 0.5, 1, 1.5, 2, 3, 5, 10, 30, 100])
 # A price's derivatives are held by channel: its European part by ln F and by ln D, then its early-exercise premium by
 # the spot, the borrow, the rate, the amount of the dividends and their date.
 CHANNELS, FORWARD, DISCOUNT = 7, 0, 1
-SPOT_BUMP, RATE_BUMP, AMOUNT_BUMP, DATE_BUMP, VOL_BUMP = 1e-3, 4e-3, 0.03, DAY, 0.02
+SPOT_BUMP, AMOUNT_BUMP, DATE_BUMP, VOL_BUMP = 1e-3, 0.03, DAY, 0.02
+RATE_BUMPS = 2e-4, 4e-3  # the least and the most
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,10 +192,12 @@ class CarryState:
 
     def _bumps(self, slot: Ints) -> list[tuple["CarryState", Floats | float]]:
         """For each channel of the premium, the bumped state and the size of the bump."""
+        # A premium has a kink where the rate is zero, so a low rate takes a small bump.
+        rate = float(np.clip(np.abs(np.log(self.discounts) / self.expiries).mean() / 8, *RATE_BUMPS))
         bumps: list[tuple[CarryState, Floats | float]] = [
             (replace(self, log_spot=self.log_spot + SPOT_BUMP), SPOT_BUMP),
-            (replace(self, borrow=self.borrow + RATE_BUMP * self.expiries), RATE_BUMP),
-            (replace(self, rate_shifts=self.rate_shifts + RATE_BUMP), RATE_BUMP),
+            (replace(self, borrow=self.borrow + rate * self.expiries), rate),
+            (replace(self, rate_shifts=self.rate_shifts + rate), rate),
         ]
         if len(self.amounts):
             more, (earliest, latest) = (
