@@ -10,7 +10,8 @@ import numpy as np
 
 from volweave.formulas.black import black
 from volweave.market.observations import Observations
-from volweave.numerics.arrays import Floats, Ints
+from volweave.numerics.arrays import Floats, Ints, slots_of
+from volweave.numerics.compiled import compiled
 
 TOLERANCE = 1e-8  # of the forward
 GROSS_FALL = 0.8  # of total variance, from one expiry to the next
@@ -31,24 +32,30 @@ def call_prices(quotes: Observations, vol: Floats) -> Floats:
     return black(quotes.k, vol * np.sqrt(quotes.expiry), 1.0)
 
 
-def _hulls(place: Floats, x: Floats, price: Floats) -> Ints:
-    """The points on each expiry's falling, convex lower hull. Each expiry starts with the forward, at x = 0."""
-    (kept,) = np.nonzero(np.isfinite(price))
-    kept = kept[np.argsort(place[kept], kind="stable")]  # quotes at one strike come cheapest first
-    kept = kept[np.diff(place[kept], prepend=-1) > 0]
-    while True:
-        slope = np.where(x[kept[1:]] == 0, 0, np.diff(price[kept]) / np.where(x[kept[1:]] == 0, 1, np.diff(x[kept])))
-        is_above = (slope > np.minimum(np.append(slope[1:], 0), 0)) & (x[kept[1:]] > 0)
-        if not is_above.any():
-            return kept
-        kept = kept[np.append(True, ~is_above)]
+@compiled
+def _hulls(order: Ints, x: Floats, price: Floats) -> Ints:
+    """The points on each expiry's falling, convex lower hull. In `order`, each starts with its forward, at x = 0."""
+    hull, count = np.empty(len(order), np.intp), 0
+    for new in order:
+        if x[new] > 0:
+            if x[new] == x[hull[count - 1]] or not price[new] <= price[hull[count - 1]]:
+                continue
+            while x[hull[count - 1]] > 0:
+                before, last = hull[count - 2], hull[count - 1]
+                slope = (price[last] - price[before]) / (x[last] - x[before])
+                if price[new] >= price[last] + slope * (x[new] - x[last]):
+                    break
+                count -= 1
+        hull[count] = new
+        count += 1
+    return hull[:count]
 
 
 def find_violations(quotes: Observations, *, tradable: bool, calendar_order: bool) -> Violations:
     """Sell at the bid and buy at the ask if `tradable` and there is a spread, else both at the mid."""
     is_bare = np.isnan(quotes.low) & np.isnan(quotes.high) | (not tradable)
     bid, ask = (call_prices(quotes, np.where(is_bare, quotes.vol, side)) for side in (quotes.low, quotes.high))
-    expiries, slot = np.unique(quotes.expiry, return_inverse=True)
+    expiries, slot = slots_of(quotes.expiry)
     forwards, ratio = np.ones(len(expiries)), np.exp(quotes.k)
     x, ask, rows = (
         np.append(0 * forwards, ratio),
@@ -57,7 +64,8 @@ def find_violations(quotes: Observations, *, tradable: bool, calendar_order: boo
     )
     slots = np.append(np.arange(len(expiries)), slot)
     place = slots + x / (1 + x)  # sorts by expiry, then by strike
-    hull, found = _hulls(place, x, ask), []
+    (offered,) = np.nonzero(np.isfinite(ask))  # quotes at one strike come cheapest first
+    hull, found = _hulls(offered[place[offered].argsort(kind="stable")], x, ask), []
     for ahead in range(1 + calendar_order):
         at = np.searchsorted(place[hull], slot + ahead + ratio / (1 + ratio), side="right")
         below, above = hull[at - 1], hull[np.minimum(at, len(hull) - 1)]

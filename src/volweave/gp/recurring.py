@@ -22,6 +22,7 @@ FIRST_DAY = 0.7 * DAY  # steps come overnight
 FARTHEST_SINGLE, FARTHEST = 400 * DAY, 4.0  # years, for a step that does not recur, and for any
 SIZE_GRID = np.linspace(-3.5, 3.5, 29)  # in standard deviations of the size's logarithm
 SIZE_PRIOR = -(SIZE_GRID**2) / 2 - log_sum(-(SIZE_GRID**2) / 2)
+SAME_COUNT = 1e-6  # phases that the times cannot tell apart are weighed once
 NEGLIGIBLE = 20.0  # in log probability
 
 
@@ -88,9 +89,6 @@ def _over_sizes(precisions: Floats, projections: Floats, sizes: Floats, cell: fl
     logs, sharpness = np.empty(len(sizes)), np.empty(len(sizes))
     for i in range(len(precisions)):
         precision, best = precisions[i], projections[i] / precisions[i]
-        if i and precision == precisions[i - 1] and projections[i] == projections[i - 1]:
-            out[0, i], out[1, i] = out[0, i - 1], out[1, i - 1]
-            continue
         peak, total, size = -np.inf, 0.0, 0.0
         for j in range(len(sizes)):
             sharpness[j] = 1 / (1 + precision * (cell * sizes[j]) ** 2)
@@ -106,11 +104,12 @@ def _over_sizes(precisions: Floats, projections: Floats, sizes: Floats, cell: fl
 
 def _weigh(rhythm: Rhythm, counts: Floats, designs: Floats, data: Floats) -> Floats:
     """Log likelihoods against no steps, and sizes, each by [background, phase]."""
-    patterns, sizes = counts @ designs.mT, rhythm.size * np.exp(rhythm.size_std * SIZE_GRID)
+    is_new = np.append(True, np.abs(counts[1:] - counts[:-1]).max(axis=1) > SAME_COUNT)
+    patterns, sizes = counts[is_new] @ designs.mT, rhythm.size * np.exp(rhythm.size_std * SIZE_GRID)
     precisions, projections = np.vecdot(patterns, patterns) + 1e-9 / rhythm.size**2, np.vecdot(patterns, data[:, None])
     cell, out = 0.6 * rhythm.size_std * (SIZE_GRID[1] - SIZE_GRID[0]), np.empty((2, precisions.size))
     _over_sizes(precisions.ravel(), projections.ravel(), sizes, cell, out)
-    return out.reshape(2, *precisions.shape)
+    return out.reshape(2, *precisions.shape)[:, :, is_new.cumsum() - 1]
 
 
 def _later_chances(steps: Steps, count: int) -> Floats:
@@ -185,6 +184,7 @@ class StepSearch:
         gap, found = np.searchsorted(self._times, self._days), []
         for which, logs in enumerate(self._logs):
             edges = np.flatnonzero(np.diff(gap[: logs.shape[1]], prepend=-1, append=-1))
-            found += [(log_sum(logs[:, a:b]), which, slice(a, b)) for a, b in pairwise(edges)]
+            totals = np.logaddexp.reduceat(np.logaddexp.reduce(logs), edges[:-1])
+            found += [(total, which, slice(*ends)) for total, ends in zip(totals, pairwise(edges), strict=True)]
         for _, which, phases in sorted(found, key=lambda one: -one[0]):
             yield self._steps(which, phases)

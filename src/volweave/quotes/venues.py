@@ -1,7 +1,6 @@
 """Where options trade: each venue's zone, hours, calendar and settlement time."""
 
 from dataclasses import dataclass
-from datetime import date
 from functools import cache, lru_cache
 from typing import Literal
 
@@ -23,8 +22,8 @@ def clock_time(hours: int, minutes: int = 0) -> np.timedelta64:
 
 
 @cache
-def _calendar_days(calendar: str, category: str, year: int) -> list[date]:
-    return list(holidays.financial_holidays(calendar, years=year, categories=category))
+def _calendar_days(calendar: str, category: str, year: int) -> Labels:
+    return np.array(list(holidays.financial_holidays(calendar, years=year, categories=category)), "M8[D]")
 
 
 @dataclass(frozen=True)
@@ -47,8 +46,8 @@ class Venue:
         if self.calendar is None:
             return np.zeros(days.shape, bool)
         years = np.unique(days[~np.isnat(days)].astype("M8[Y]")).astype(int) + 1970
-        listed = [day for year in years.tolist() for day in _calendar_days(self.calendar, category, year)]
-        return np.isin(days, np.array(listed, "M8[D]"))
+        listed = [_calendar_days(self.calendar, category, year).astype(int) for year in years.tolist()]
+        return np.isin(days.astype("M8[D]").astype(int), np.concatenate([np.empty(0, int), *listed]))
 
     def is_open(self, days: Labels) -> Bools:
         return np.is_busday(days) & ~self._is_listed("public", days)

@@ -107,12 +107,13 @@ def _first_guess(data: TrainingSet, last_pass: Estimate | None) -> tuple[Hyperpa
 
 
 def _without_outliers(data: TrainingSet, last_pass: Estimate | None) -> tuple[Conditioned, Bools]:
-    (hyperparameters, outliers), sample = _first_guess(data, last_pass), sample_rows(data)
+    hyperparameters, outliers = _first_guess(data, last_pass)
     for attempt in range(ROUNDS):
         conditioned = condition(data, hyperparameters, outliers)
         found = conditioned.contradicted | outliers & (attempt >= ROUNDS // 2)  # so that the rounds cannot cycle
         if (found == outliers).all() or attempt == ROUNDS - 1:
             break
+        sample = sample_rows(data)
         if (found != outliers)[sample].any() and not found[sample].all():
             hyperparameters, _ = learn(data, found)
         outliers = found
