@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ class Tasks:
     shared_variance: float
     own_variances: Floats
 
-    @property
+    @cached_property
     def shared(self) -> Floats:
         return self.shared_variance * np.exp(-((self.embeddings[:, None] - self.embeddings) ** 2).sum(axis=2))
 

@@ -17,6 +17,8 @@ LEAST_CARRY_STEP = 1.0  # posterior standard deviations
 def events(conditioned: Conditioned, expiries: Floats) -> list[Event]:
     """Those that were declared, and those that are both probable and placed."""
     posterior, found = conditioned.posterior, []
+    if not posterior.field.sabr.parts.events:
+        return []
     sabr, weights, columns = posterior.field.sabr, posterior.clock_weights, posterior.field.columns["clock"]
     stds = np.sqrt(np.maximum(conditioned.covariances[0, columns, columns].diagonal(), 0)) * sabr.clock_weights
     # The variance rate is read at the first expiry after each event, which is what prices it.
