@@ -29,6 +29,5 @@ def test_a_repair_is_proved_and_leaves_distant_nodes_alone(first, last):
     assert proof.butterfly_is_clean
     assert proof.calendar_is_ordered
     is_distant = (np.arange(len(TIMES)) < first - 3) | (np.arange(len(TIMES)) > last + 3)
-    np.testing.assert_allclose(
-        spline.coefficients[is_distant], sampled(formula, FRAME).coefficients[is_distant], rtol=1e-9
-    )
+    unrepaired = sampled(formula, FRAME).coefficients
+    np.testing.assert_allclose(spline.coefficients[is_distant], unrepaired[is_distant], rtol=1e-9)
