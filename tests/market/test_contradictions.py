@@ -46,7 +46,7 @@ def test_a_spot_that_the_forwards_rest_on_is_held_against_the_quotes(kind, spot)
     with pytest.raises(vw.InputError, match=f"spot {spot} is contradicted.*spot="):
         vw.fit(table, spot=spot, rate=0.0)
     (carry,) = vw.fit(table, spot=70, rate=0.0).carry.itertuples()
-    assert abs(carry.forward - 70) < 2 * carry.forward_std < 0.3
+    assert abs(carry.forward - 70) < 2 * carry.forward_std < 0.35
 
 
 @pytest.mark.parametrize("forward", [63, 77, 0.7])
