@@ -163,12 +163,16 @@ def _errors(
     unshared = OWN_SHARE * np.array([misses.vol_error, premium_error, kept * np.exp(state.log_spot)])
     own = np.vstack([_noise_scale(probes, misses, prior) * misses.half_spread, allowance, unshared])
     shared = [bias * (sign > 0), bias * (sign < 0), misses.vol_error, premium_error, kept * misses.by_call_premium]
+    return np.linalg.norm(own, axis=0), np.column_stack(shared)
+
+
+def _widening(problem: CarryProblem, probes: Probes, squares: Floats) -> Floats:
+    """Of each probe's errors, given the squares of the misses over those errors."""
     widening = np.where(probes.has_twin, 1.0, problem.lone_discount)
     if (lone := ~probes.has_twin).sum() >= ENOUGH_TO_MEASURE:
         # Where many quotes in the money are old, the rest are no safer for happening to agree.
-        expected = np.linalg.norm(np.vstack([own, shared]), axis=0)
-        widening[lone] *= max(np.quantile(np.abs(misses.miss / expected)[lone], problem.prior.stale_quantile), 1)
-    return np.linalg.norm(own, axis=0) * widening, np.column_stack(shared) * widening[:, None]
+        widening[lone] *= max(np.quantile(np.sqrt(squares[lone]), problem.prior.stale_quantile), 1)
+    return widening
 
 
 def _joined(blocks: Floats, state: CarryState) -> Floats:
@@ -199,6 +203,9 @@ def _evidence(problem: CarryProblem, probes: Probes, misses: Misses, state: Carr
     # If most pairs are missed, the carry is wrong and they are not stale.
     scale = max(OUTLIER_SCALE**2, np.median(squares[probes.has_twin]) if probes.has_twin.any() else 0.0)
     belief = 1 / (1 + squares / scale)
+    # Only after the beliefs, or the stale probes would widen their own errors until they were believed.
+    widening = _widening(problem, probes, squares)
+    noise, shared = noise * widening, shared * widening[:, None]
     counts, extra = np.bincount(probes.slot, minlength=len(state.expiries)), shared.shape[1]
     common = problem.prior.common_share * shared[:, :COMMON]
     columns = np.column_stack([shared, common, misses.by_channel, misses.miss])

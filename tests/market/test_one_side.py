@@ -1,0 +1,52 @@
+"""American calls alone or puts alone, scored on the side that was not shown."""
+
+import numpy as np
+import pandas as pd
+from support import smiles
+
+import volweave as vw
+
+AS_OF, RATE = "2026-03-03", 0.04
+YEARS = np.array([10, 24, 45, 80, 136, 200, 290, 500]) / 365
+
+
+def quoted(vol, spot=100.0, half=0.004, **carry):
+    """Both sides, at strikes within three total vols of 100. Spreads are wider in the money."""
+    carry = carry or {"dividend_yield": 0}
+    truth = vw.fit(smiles(YEARS, vol, 0.05, spot), as_of=AS_OF, spot=spot, rate=RATE, events=[], **carry)
+    rows = [
+        (years, round(100 * np.exp(z * vol * years**0.5), 1), kind)
+        for years in YEARS
+        for z in np.linspace(-3, 3, 19)
+        for kind in ("call", "put")
+    ]
+    table = pd.DataFrame(rows, columns=["expiry", "strike", "kind"])
+    price = truth.price(**table, exercise="american")
+    spread = 0.01 + 10 * half * np.minimum(price, 25)
+    mid = price + 0.1 * spread * np.random.default_rng(0).normal(size=len(price))
+    return table.assign(bid=(mid - spread).clip(0), ask=mid + spread, price=price)
+
+
+def fitted(table, kind, spot=100):
+    shown = table[table.kind == kind].drop(columns="price")
+    return vw.fit(shown, as_of=AS_OF, spot=spot, rate=RATE, exercise="american")
+
+
+def covered(table, kind, spot=100):
+    """The share of the other side, out of the money, that is inside the 95% band."""
+    surface = fitted(table, kind, spot)
+    unseen = table[(table.kind != kind) & ((table.strike < 100) == (kind == "call")) & (table.price > 0.2)]
+    at = unseen[["expiry", "strike", "kind"]]
+    return np.mean(np.abs(surface.price(**at, exercise="american") - unseen.price) < 1.96 * surface.price_std(**at))
+
+
+def with_stale_rows(table, old, share, seed=0):
+    """Some rows that are in the money are as they were on another day."""
+    is_deep = (table.strike < 100) == (table.kind == "call")
+    is_stale = is_deep & (np.random.default_rng(seed).random(len(table)) < share)
+    return table.assign(bid=table.bid.mask(is_stale, old.bid), ask=table.ask.mask(is_stale, old.ask))
+
+
+def test_tight_stale_calls_are_not_believed_for_being_many():
+    table = with_stale_rows(quoted(0.6, half=0.01), quoted(0.6, 115, half=0.001), 0.35)
+    assert covered(table, "call") > 0.95
