@@ -32,3 +32,9 @@ def test_recurring_steps_are_found_if_they_are_there(size):
         found = search.likeliest()
         assert (found.rhythm.period, found.size) == (0.25, pytest.approx(size, rel=0.05))
         np.testing.assert_allclose(found.quantile(0.5)[:4], steps, atol=7 * DAY)
+
+
+@pytest.mark.parametrize(("chance", "variance"), [(0.04, 0.96 + 0.04 * 100), (0.01, 1.0)])
+def test_a_wide_component_counts_if_a_band_of_95_percent_would_have_to_cover_it(chance, variance):
+    mixture = Mixture(np.log([1 - chance, chance]), np.zeros((2, 1)), np.array([[[1.0]], [[10.0]]]), [0, 1])
+    assert mixture.factor_about(np.zeros(1)).item() ** 2 == pytest.approx(variance)

@@ -8,7 +8,7 @@ from scipy.linalg import blas
 
 from volweave.numerics.arrays import Floats, log_sum, qr_triangle
 
-PLAUSIBLE = 0.05  # the probability from which a component counts in the covariance
+PLAUSIBLE = 0.025  # the probability from which a component counts in the covariance: one tail of a 95% band
 NEGLIGIBLE = 40.0  # in log probability behind the best, from which a component is not worth solving for
 
 
