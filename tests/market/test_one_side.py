@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from support import smiles
 
 import volweave as vw
@@ -50,3 +51,12 @@ def with_stale_rows(table, old, share, seed=0):
 def test_tight_stale_calls_are_not_believed_for_being_many():
     table = with_stale_rows(quoted(0.6, half=0.01), quoted(0.6, 115, half=0.001), 0.35)
     assert covered(table, "call") > 0.95
+
+
+@pytest.mark.parametrize("kind", ["call", "put"])
+def test_a_wild_stocks_spot_may_be_a_quarter_of_an_hour_late(kind):
+    assert covered(quoted(0.9, half=0.015), kind, spot=101.2) > 0.95
+
+
+def test_a_calm_stock_may_pay_dividends_that_its_calls_hide():
+    assert covered(quoted(0.3, dividends={(30 + 91 * n) / 365: 1.2 for n in range(6)}), "call") > 0.9

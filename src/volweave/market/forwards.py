@@ -11,7 +11,7 @@ from volweave.market.carry.dividends import first_undeclared, with_dividends
 from volweave.market.carry.estimate import Carry
 from volweave.market.carry.pairs import Pairs, first_forwards, first_rate
 from volweave.market.carry.prior import BorrowRegime, CarryPrior, Regime
-from volweave.market.carry.probes import Probes
+from volweave.market.carry.probes import Probes, rough_vol
 from volweave.market.carry.solver import LARGEST_DIVIDEND, CarryProblem, Solution, solve
 from volweave.market.carry.state import NO_SCHEDULE, RATE_KNOTS, CarryState
 from volweave.market.contradictions import check_spot
@@ -24,6 +24,9 @@ UNKNOWN_FORWARD = 0.15  # the standard deviation of ln F from which no vol means
 EUROPEAN_AGREEMENT, DOUBTFUL_AGREEMENT = 0.98, 0.9  # shares of pairs within their spreads
 DECISIVE, DECISIVE_RATIO = 25.0, 2.0  # by how much one exercise style must explain the pairs better than the other
 UNKNOWN_SPOT = Regime(1.0, 1.0)
+FEED_DELAY = 20 / (390 * 252)  # twenty minutes of a session, in years of variance
+USUAL_VOL = 0.4  # of a stock to which the regimes' weights apply as they stand
+TILTS = (0.5, 4.0)  # bounds on the factor on those weights; the lower leaves no dividend as the likeliest case
 
 
 def _stated(chain: Chain, values: Floats, expiries: Floats) -> Floats:
@@ -74,6 +77,22 @@ def _guess_spot(chain: Chain) -> tuple[float, Regime]:
     if len(ends := np.log(np.append(lows[-1:], highs[-1:]))) == 0:
         raise _no_forward(chain)
     return float(ends.mean()), Regime(1.0, max(float(np.ptp(ends)) / 2, 0.02)) if len(ends) == 2 else UNKNOWN_SPOT
+
+
+def _for_vol(problem: CarryProblem, chain: Chain, vol: float) -> CarryProblem:
+    """With no pair the prior decides, so it should suit the name.
+
+    A delayed spot is as far off as the vol takes it. Calm stocks tend to pay dividends, and wild ones to be on loan.
+    """
+    spots, borrows = problem.spot_regimes, problem.borrow_regimes
+    if chain.spot:
+        timely, delayed, *wrong = spots
+        spots = timely, replace(delayed, std=max(delayed.std, vol * FEED_DELAY**0.5)), *wrong
+    if chain.may_be_stock:
+        tilt = float(np.clip((vol / USUAL_VOL) ** 2, *TILTS))
+        tilts = {one: 1 / tilt for one in borrows if one.dividend} | {problem.prior.hard_to_borrow: tilt}
+        borrows = tuple(replace(one, weight=one.weight * tilts.get(one, 1)) for one in borrows)
+    return replace(problem, spot_regimes=spots, borrow_regimes=borrows)
 
 
 def _start(chain: Chain, pairs: Pairs, expiries: Floats, prior: CarryPrior) -> tuple[CarryProblem, CarryState]:
@@ -130,6 +149,8 @@ def _start(chain: Chain, pairs: Pairs, expiries: Floats, prior: CarryPrior) -> t
         stated,
         has_unplaced_dividends=is_unplaced,
     )
+    if chain.table.are_prices and not (len(pairs) or has_stated):
+        problem = _for_vol(problem, chain, rough_vol(chain.table, chain.ledger.in_use, state))
     return problem, state.through(stated)
 
 
