@@ -60,6 +60,11 @@ class Mixture:
         means = self.means[kept] + np.vecdot(factors, triangles[kept, None, :-1, -1])
         return Mixture(logs[kept], means, factors, [self.labels[i] for i in kept])
 
+    def weighted_as(self, later: "Mixture") -> "Mixture":
+        """The components as they stand, with the weights that they have after more evidence."""
+        kept = [self.labels.index(label) for label in later.labels]
+        return Mixture(later.log_weights, self.means[kept], self.factors[kept], later.labels)
+
     def factor_about(self, point: Floats) -> Floats:
         """Of the second moment of the plausible components about a point."""
         chances = self.chances * (self.chances >= min(PLAUSIBLE, self.chances.max()))

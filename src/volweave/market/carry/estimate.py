@@ -41,13 +41,19 @@ class Carry:
         curves = self.state.curves
         return from_stated_spot(curves, self.stated_spot, self.state.expiries[0]) if self.stated_spot else curves
 
-    def revised(self, rows: Rows) -> tuple["Carry", Floats]:
-        """Given more evidence on the first few factors. With the step that it makes in them."""
+    def given(self, rows: Rows) -> tuple[Mixture, Floats]:
+        """The regimes, given more evidence on the first few factors. With the step that it makes in those."""
         to_factors = np.linalg.pinv(self.factor, rcond=1e-13)
         design = rows.design @ to_factors[: rows.design.shape[1]]
-        step = self.regimes.given(rows._replace(design=design), self.state.vector).mean - self.state.vector
-        z = to_factors @ step
-        return replace(self, state=self.state.moved(step), offset=self.offset - z), z[: rows.design.shape[1]]
+        later = self.regimes.given(rows._replace(design=design), self.state.vector)
+        return later, (to_factors @ (later.mean - self.state.vector))[: rows.design.shape[1]]
+
+    def revised(self, later: Mixture) -> "Carry":
+        """At the mean of those regimes. If they favour a wider one than the summary allowed for, it widens too."""
+        centre = self.state.vector + self.factor @ self.offset
+        factor = self.regimes.weighted_as(later).factor_about(centre)
+        offset = np.linalg.pinv(factor, rcond=1e-13) @ (centre - later.mean)
+        return replace(self, state=self.state.moved(later.mean - self.state.vector), factor=factor, offset=offset)
 
     def narrowed(self, factor: Floats) -> "Carry":
         """Given a factor of the covariance that the first few factors are now known to have."""

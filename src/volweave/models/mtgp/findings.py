@@ -35,10 +35,10 @@ def carry_revision(conditioned: Conditioned, data: TrainingSet, carry: Carry) ->
     narrowed = carry.narrowed(conditioned.posterior.field.shape.band.inflation * conditioned.carry_factor)
     if not len(rows.data):
         return CarryRevision(narrowed, None)
-    better, step = carry.revised(rows)
+    later, step = carry.given(rows)
     is_worthwhile = np.linalg.norm(np.append(rows.design @ step, step)) > LEAST_CARRY_STEP
     is_worthwhile &= (np.abs(data.carry_loadings @ step) > MATERIAL * np.maximum(data.spread, LEAST_TOLERANCE)).any()
-    return CarryRevision(narrowed, better if is_worthwhile else None)
+    return CarryRevision(narrowed, carry.revised(later) if is_worthwhile else None)
 
 
 def details(posterior: Posterior, found: list[Event], timeline: Timeline, expiries: Floats) -> Details:
