@@ -64,3 +64,13 @@ def test_a_calm_stock_may_pay_dividends_that_its_calls_hide():
 
 def test_the_band_widens_when_the_smiles_point_to_a_wider_regime():
     assert covered(quoted(0.25, half=0.001, dividend_yield=0.05), "call") > 0.9
+
+
+def test_stale_rows_leave_the_forwards_of_calls_alone_less_sure():
+    clean = quoted(0.35)
+    stale = with_stale_rows(clean, quoted(0.35, 104), 0.3)
+    assert fitted(stale, "call").carry.forward_std.iloc[-1] > 2 * fitted(clean, "call").carry.forward_std.iloc[-1]
+
+
+def test_puts_alone_do_not_rule_out_a_yield():
+    assert covered(quoted(0.8, dividend_yield=0.025), "put") > 0.95

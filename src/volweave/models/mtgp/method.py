@@ -17,6 +17,7 @@ from volweave.models.mtgp.posterior import Conditioned, Posterior, condition
 from volweave.models.mtgp.sabr_source import SabrSource, fit_sabr_source
 from volweave.models.mtgp.training import TrainingSet
 from volweave.numerics.arrays import Bools, Floats, Ints
+from volweave.quotes.ledger import Reason
 
 SAME_TIME = 0.6 / 365
 ROUNDS = 8  # of finding outliers
@@ -93,7 +94,8 @@ def _training_set(problem: Problem, coverage: Coverage, expected: Forecast | Non
         bool((sign * quotes.k < 0).any()),
     )
     offset, is_american = carry.offset[: field.carry_factors], bool(market.chain.table.american.any())
-    return TrainingSet(field, quotes, times, loadings, sign, offset, is_american), carry
+    stale_share = float(market.ledger.has(Reason.ARBITRAGE, Reason.TOO_LOW).mean())
+    return TrainingSet(field, quotes, times, loadings, sign, offset, is_american, stale_share), carry
 
 
 def _without_outliers(data: TrainingSet) -> tuple[Conditioned, Bools]:

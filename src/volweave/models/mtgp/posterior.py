@@ -24,6 +24,7 @@ from volweave.surface.band import band_times
 
 IGNORED_NOISE = 3.0  # of ln vol, for a quote that is set aside
 MOST_RESTORED = 4.0  # times the variance that the smiles leave of the carry
+MANY_STALE = 0.03  # as a share of the quotes
 MANY_QUOTES = 10  # of one expiry
 LEAST_REVISION = 0.05  # of a weight of the clock
 
@@ -219,6 +220,17 @@ def _shared_spreads(data: TrainingSet) -> Floats:
     return share * np.interp(data.times, data.times[counts > 0], spreads)
 
 
+def _kept_carry(data: TrainingSet) -> float:
+    """The share of the carry's prior standard deviation that the smiles cannot remove."""
+    band = data.field.shape.band
+    if not data.is_one_sided or data.field.continues:
+        return band.kept_carry * (data.is_one_sided or data.is_american)
+    if data.is_american and not (data.sign > 0).any():
+        return 1.0  # puts in the money are exercised before the carry can show in them
+    # Stale rows that offer no arbitrage stay in, and bend one side's smiles just as a wrong carry would.
+    return band.kept_one_sided + (1 - band.kept_one_sided) * float(np.tanh(data.stale_share / MANY_STALE))
+
+
 def condition(data: TrainingSet, hyperparameters: Hyperparameters, outliers: Bools) -> Conditioned:
     """The posterior given every quote but the outliers.
 
@@ -244,9 +256,7 @@ def condition(data: TrainingSet, hyperparameters: Hyperparameters, outliers: Boo
     if field.carry_factors:
         # Conditioning on factors of zero gives the same mean as the prior under which zero is expected.
         loads, _ = smoother.solve(departures + prior_variance * data.carry_loadings @ shift)
-    band, is_blind = field.shape.band, data.is_one_sided and not field.continues
-    kept = band.kept_one_sided if is_blind else band.kept_carry * (data.is_one_sided or data.is_american)
-    kept = kept**2 * bool(field.carry_factors)
+    kept = _kept_carry(data) ** 2 * bool(field.carry_factors)
     observed = Observed(
         quotes.k, quotes.expiry, noise, data.exposures, _shared_spreads(data), float(np.median(quotes.vol)), kept
     )

@@ -22,6 +22,7 @@ class TrainingSet:
     sign: Floats  # of each option that is quoted by price, else NaN
     carry_offset: Floats  # the mean of those factors, a priori
     is_american: bool  # so that its vols rest on a model of early exercise
+    stale_share: float = 0.0  # of the chain's quotes, that offer an arbitrage against the others or the underlying
 
     @cached_property
     def slot(self) -> Ints:
