@@ -73,6 +73,27 @@ def test_the_vol_at_the_money_follows_the_spot_along_the_skew(first):
     assert up == pytest.approx(-down, rel=0.1)
 
 
+@pytest.mark.parametrize(("hours", "move"), [(1, 0.003), (1, 0.02), (30, 0.003)])
+def test_many_ticks_give_what_one_update_does(first, hours, move, tmp_path):
+    start, wander = first.update(few(chain("2026-03-03 10:00"))), np.random.default_rng(0).normal(0, 0.002, 11)
+    times = pd.Timestamp("2026-03-03 10:00") + pd.to_timedelta(np.arange(1, 13) * hours * 5, "min")
+    ticked = start
+    for when, spot in zip(times, 100 * np.exp([*wander, move]), strict=True):
+        ticked.update(as_of=when).save(tmp_path / "tick.json")
+        ticked = vw.load(tmp_path / "tick.json").update(spot=spot)
+    one, end = start.update(as_of=times[-1], spot=spot), "2026-03-05 10:00"
+    waited = ticked.update(as_of="2026-03-04 20:00").update(as_of="2026-03-05 02:00").update(as_of=end)
+    for many, single in ((ticked, one), (waited, one.update(as_of=end))):
+        for query in ("vol", "vol_std", "price_std"):
+            np.testing.assert_allclose(getattr(many, query)(**AT), getattr(single, query)(**AT), rtol=1e-5)
+
+
+def test_a_mark_or_a_declared_event_outlasts_later_ticks(first):
+    ticked, at = first.update(spot=100.1), {"strike": 100, "expiry": EXPIRIES[2]}
+    assert ticked.mark(**at, vol=0.33).update(spot=100.11).vol(**at) == pytest.approx(0.33, abs=1e-3)
+    assert len(ticked.update(events="2026-03-10").update(spot=100.2).events) == 1
+
+
 @pytest.mark.parametrize("has_spot", [True, False])
 def test_a_few_quotes_bring_the_whole_surface_up_to_date(first, has_spot):
     today = chain(NEXT, 102, level=1.05)

@@ -29,6 +29,15 @@ class Mark:
 
 
 @dataclass(frozen=True, eq=False)
+class Origin:
+    """The surface from which a run of updates with no quotes set out."""
+
+    surface: SurfaceData
+    error: JointError
+    last_spot: tuple[float, float] | None = None  # the years after it at which one was given, and that spot
+
+
+@dataclass(frozen=True, eq=False)
 class Fit:
     surface: SurfaceData
     diagnostics: Diagnostics
@@ -36,6 +45,7 @@ class Fit:
     error: JointError | None = None  # in its place, for a surface that was moved without quotes
     marks: tuple[Mark, ...] = ()
     inherited_shape: ShapePrior | None = None  # for later updates, if it is not the posterior's
+    origin: Origin | None = None
     market: Market | None = None  # the rest are not saved
     sabr_vol: Pointwise | None = None
     left_out: LeftOut | None = None

@@ -11,7 +11,7 @@ import numpy as np
 
 from volweave.errors import InputError
 from volweave.fitting.diagnostics import Diagnostics
-from volweave.fitting.result import Fit, Mark
+from volweave.fitting.result import Fit, Mark, Origin
 from volweave.market.curves import HORIZON, Curves
 from volweave.market.observations import Coverage
 from volweave.models.mtgp.posterior import Posterior
@@ -53,14 +53,21 @@ def _compact(body: dict[str, Any]) -> str:
     return json.dumps(body, separators=(",", ":"), sort_keys=True, allow_nan=False)
 
 
-def _body(fit: Fit) -> dict[str, Any]:
+def _surface_body(surface: SurfaceData, error: JointError | None) -> dict[str, Any]:
     """What a person might read is plain numbers. The band's table and the posterior are long, so they are packed."""
-    surface = fit.surface
     body = {name: _plain(getattr(surface, name)) for name in ("curves", "timeline", "coverage", "calendar_order")}
-    packed: dict[str, object] = {"band": surface.band, "account": fit.diagnostics, "posterior": fit.posterior}
-    packed |= {"error": fit.error, "marks": fit.marks, "inherited_shape": fit.inherited_shape}
+    packed: dict[str, object] = {"band": surface.band, "error": error}
     packed |= {"carry_errors": surface.carry_errors, "dividends": surface.dividends, "events": surface.events}
     return body | {"model": _plain(surface.variance), "quoting": encode(surface.quoting)} | encode(packed)
+
+
+def _body(fit: Fit) -> dict[str, Any]:
+    packed: dict[str, object] = {"account": fit.diagnostics, "posterior": fit.posterior}
+    packed |= {"marks": fit.marks, "inherited_shape": fit.inherited_shape}
+    body = _surface_body(fit.surface, fit.error) | encode(packed)
+    if origin := fit.origin:
+        body["origin"] = _surface_body(origin.surface, origin.error) | {"last_spot": origin.last_spot}
+    return body
 
 
 def dumps(fit: Fit) -> str:
@@ -131,12 +138,12 @@ def _timeline(saved: dict[str, Any]) -> Timeline:
     return Timeline(as_of, saved["venue_name"], np.array(saved["settlements"], "M8[ms]"))
 
 
-def _rebuild(saved: dict[str, Any]) -> Fit:
+def _surface(saved: dict[str, Any]) -> SurfaceData:
     """Compiled loops trust their arrays, so the shapes of those that they read are checked."""
     quoted = _array(saved["coverage"]["expiries"], rising=True)
-    surface = SurfaceData(
+    return SurfaceData(
         _spline(saved["model"]),
-        band := _band(saved["band"]),
+        _band(saved["band"]),
         _curves(saved["curves"]),
         _timeline(saved["timeline"]),
         Coverage(quoted, *(_array(saved["coverage"][side], quoted.shape) for side in ("lowest", "highest"))),
@@ -146,11 +153,20 @@ def _rebuild(saved: dict[str, Any]) -> Fit:
         decode(list[Event], saved["events"]),
         decode(Quoting, saved["quoting"]),
     )
+
+
+def _origin(saved: dict[str, Any]) -> Origin:
+    surface, last_spot = _surface(saved), saved["last_spot"] and tuple(_array(saved["last_spot"], (2,)).tolist())
+    return Origin(surface, replace(decode(JointError, saved["error"]), band=surface.band), last_spot)
+
+
+def _rebuild(saved: dict[str, Any]) -> Fit:
+    surface, origin = _surface(saved), _origin(saved["origin"]) if "origin" in saved else None
     posterior, error = decode(Posterior | None, saved["posterior"]), decode(JointError | None, saved["error"])
     # Its band is the surface's own, whose shape has been checked.
-    error = error and replace(error, band=band)
+    error = error and replace(error, band=surface.band)
     marks, shape = decode(tuple[Mark, ...], saved["marks"]), decode(ShapePrior | None, saved["inherited_shape"])
-    return Fit(surface, decode(Diagnostics, saved["account"]), posterior, error, marks, shape)
+    return Fit(surface, decode(Diagnostics, saved["account"]), posterior, error, marks, shape, origin)
 
 
 def is_surface_file(path: Path) -> bool:
