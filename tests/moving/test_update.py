@@ -224,10 +224,12 @@ def test_a_rate_and_a_yield_that_are_stated_together_set_the_forwards(first):
     np.testing.assert_allclose(later.carry.forward, 100, rtol=1e-4)
 
 
+@pytest.mark.parametrize("factor", [1.3, 1.1, 0.9])
 @pytest.mark.parametrize("seed", range(6))
-def test_a_mistake_among_bare_vols_is_set_aside(first, seed):
+def test_a_mistake_among_bare_vols_is_set_aside(first, seed, factor):
     quotes = few(chain(), seed=seed)[["expiry", "strike", "true_vol"]].rename(columns={"true_vol": "vol"})
-    assert first.update(quotes.assign(vol=quotes.vol * [1.3, *[1] * 11])).quotes.used.tolist() == [False, *[True] * 11]
+    after = first.update(quotes.assign(vol=quotes.vol * [factor, *[1] * 11]))
+    assert after.quotes.used.tolist() == [False, *[True] * 11]
 
 
 def test_a_revision_of_the_carry_that_leaves_no_vol_is_not_taken(first, monkeypatch):

@@ -81,9 +81,9 @@ def _named(data: TrainingSet, at: Decoded, decrement: float = 0.0) -> Hyperparam
     return Hyperparameters(variances, at.weights, at.tasks.correlation, decrement)
 
 
-def _suspects(data: TrainingSet, rows: Ints, objective: Objective) -> Bools:
+def _suspects(data: TrainingSet, rows: Ints, objective: Objective, start: Floats) -> Bools:
     """Outliers would inflate the hyperparameters until they looked normal, so typical ones name the first suspects."""
-    typical = objective.decode(objective.starts[0])
+    typical = objective.decode(start)
     fit, identity = objective.evidence(typical), np.eye(len(rows))
     noise = _named(data, typical).noise(data.field.shape.noise, data.spread[rows])
     block = Block(slice(None), identity, fit.precision * np.outer(noise, noise) - identity)
@@ -101,9 +101,11 @@ def learn(data: TrainingSet, outliers: Bools | None = None) -> tuple[Hyperparame
     if outliers is not None:
         best = objective.without(outliers[rows]).minimum()
     else:
-        best, suspects, outliers = objective.minimum(), _suspects(data, rows, objective), np.zeros(len(data.slot), bool)
-        if suspects.any() and not suspects.all():
-            calm = objective.without(suspects).minimum()
-            if calm.value + data.field.shape.noise.outlier_cost * suspects.sum() < best.value:
-                best, outliers[rows] = calm, suspects
+        best, outliers, cost = objective.minimum(), np.zeros(len(data.slot), bool), data.field.shape.noise.outlier_cost
+        # A quote that SABR cannot fault may still be the only one at odds with an earlier surface.
+        for suspects in np.unique([_suspects(data, rows, objective, start) for start in objective.starts], axis=0):
+            if suspects.any() and not suspects.all():
+                calm = objective.without(suspects).minimum()
+                if calm.value + cost * suspects.sum() < best.value + cost * outliers.sum():
+                    best, outliers[rows] = calm, suspects
     return _named(data, objective.decode(best.x), best.decrement), outliers
