@@ -232,6 +232,18 @@ def test_a_mistake_among_bare_vols_is_set_aside(first, seed, factor):
     assert after.quotes.used.tolist() == [False, *[True] * 11]
 
 
+@pytest.mark.parametrize("when", [FIRST, NEXT])
+@pytest.mark.parametrize("seed", [0, 6, 14])
+def test_a_mistake_is_set_aside_even_at_the_first_expiry_where_vols_move_most(first, when, seed):
+    shown = few(chain(when), seed=seed)
+    assert shown.expiry.iloc[0] == EXPIRIES[0]
+    after = first.update(
+        shown[["expiry", "strike"]].assign(vol=shown.true_vol * [1.1, *[1] * 11]), as_of=when, spot=100
+    )
+    assert after.quotes.used.tolist() == [False, *[True] * 11]
+    assert misses(after, shown[:1])[1] < 2
+
+
 def test_a_revision_of_the_carry_that_leaves_no_vol_is_not_taken(first, monkeypatch):
     def too_far(conditioned, data, carry):
         step = np.eye(len(carry.state.vector))[0]  # the spot, by a factor of e

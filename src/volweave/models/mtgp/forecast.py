@@ -48,6 +48,7 @@ class Forecast:
     reversion: Floats  # the weights on SABR, at the points of that error's band
     events: list[Event]  # those still to come
     notes: list[str]
+    mistaken: tuple[int, ...]  # as in `Doubt`
 
     @property
     def moved(self) -> Moved:
@@ -154,9 +155,11 @@ class _Outlook:
         size = max(prior.wrong_level, float(np.median(np.abs(right.misses))))
         everywhere, locally = (self._testimony(chances, quotes, Doubt(*way, size)) for way in ((1, 0), (0, 1)))
         logs = np.log([1 - chance, chance, prior.local_chance]) + [x.likelihood for x in (right, everywhere, locally)]
-        logs[0] = np.logaddexp(logs[0], np.log(prior.local_chance / size) + right.likelihood_but_one)
+        but_one = np.log(prior.local_chance / size) + right.likelihoods_but_one
+        mistaken = tuple(quotes.rows[but_one - log_sum(np.append(logs, but_one)) > np.log(0.5)].tolist())
+        logs[0] = np.logaddexp(logs[0], but_one.max())
         _, of_everywhere, of_locally = np.exp(logs - log_sum(logs)).tolist()
-        return Doubt(of_everywhere, of_locally, float(np.sqrt(np.mean(right.misses**2))))
+        return Doubt(of_everywhere, of_locally, float(np.sqrt(np.mean(right.misses**2))), mistaken)
 
 
 def _with_declared(earlier: Earlier, declared: Floats, shape: ShapePrior) -> SurfaceData:
@@ -201,6 +204,7 @@ def forecast(
     outlook = _Outlook(
         earlier, passage(surface, elapsed, earlier.closed_day_weight, shape.clock), spot_move, shape.move
     )
+    is_few = len(quotes) <= WITNESSES  # more can judge each other better than the forecast can
     quotes = quotes.take(np.unique(np.linspace(0, len(quotes) - 1, min(len(quotes), WITNESSES)).astype(int)))
     chances, opened = outlook.chances(quotes), outlook.passage.events
     doubt = outlook.doubt(chances, quotes)
@@ -213,4 +217,5 @@ def forecast(
         *movement.tabulated(expiries[expiries > 0]),
         [replace(event, earliest=max(event.earliest, 0.0)) for event in events],
         _notes(surface, opened, chances) + doubt.notes,
+        doubt.mistaken if is_few else (),
     )

@@ -98,11 +98,14 @@ def _training_set(problem: Problem, coverage: Coverage, expected: Forecast | Non
     return TrainingSet(field, quotes, times, loadings, sign, offset, is_american, stale_share), carry
 
 
-def _without_outliers(data: TrainingSet) -> tuple[Conditioned, Bools]:
-    (hyperparameters, outliers), sample = learn(data), sample_rows(data)
+def _without_outliers(data: TrainingSet, mistaken: Bools) -> tuple[Conditioned, Bools]:
+    """`mistaken` are outliers whatever the others say."""
+    (hyperparameters, outliers), sample = learn(data, mistaken if mistaken.any() else None), sample_rows(data)
     for attempt in range(ROUNDS):
         conditioned = condition(data, hyperparameters, outliers)
-        found = conditioned.contradicted | outliers & (attempt >= ROUNDS // 2)  # so that the rounds cannot cycle
+        found = (
+            mistaken | conditioned.contradicted | outliers & (attempt >= ROUNDS // 2)
+        )  # so that the rounds cannot cycle
         if (found == outliers).all() or attempt == ROUNDS - 1:
             break
         if (found != outliers)[sample].any() and not found[sample].all():
@@ -125,7 +128,7 @@ def fit_mtgp(problem: Problem) -> Estimate:
     if (expected := _forecast(problem, market.observations.with_vol)) and isinstance(problem.prior, SameName):
         coverage = coverage.union(expected.moved.placed(problem.prior.coverage))
     data, carry = _training_set(problem, coverage, expected)
-    conditioned, outliers = _without_outliers(data)
+    conditioned, outliers = _without_outliers(data, np.isin(data.quotes.rows, expected.mistaken if expected else ()))
     posterior, quotes, sabr = conditioned.posterior, data.quotes, data.field.sabr
     events = (
         expected.events if expected and _carries_events(problem) else findings.events(conditioned, coverage.expiries)

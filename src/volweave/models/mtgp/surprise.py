@@ -19,6 +19,7 @@ class Doubt(NamedTuple):
     everywhere: float
     locally: float
     size: float  # of the error in those cases, in ln vol
+    mistaken: tuple[int, ...] = ()  # the row of a quote that is more likely wrong than not
 
     @property
     def notes(self) -> list[str]:
@@ -56,10 +57,10 @@ class Testimony:
         return float(np.log(self._whiten.diagonal()).sum() + student(white @ white, len(white)))
 
     @property
-    def likelihood_but_one(self) -> float:
-        """Without whichever quote fits worst."""
+    def likelihoods_but_one(self) -> Floats:
+        """Without each quote in turn."""
         if (others := len(self.misses) - 1) < FEWEST_TO_OUTVOTE:
-            return -np.inf
+            return np.full(len(self.misses), -np.inf)
         white, precisions = self._whiten @ self.misses, np.square(self._whiten).sum(axis=0)
         squares = np.maximum(white @ white - (white @ self._whiten) ** 2 / precisions, 0)
-        return float(np.log(self._whiten.diagonal()).sum() + (student(squares, others) - np.log(precisions) / 2).max())
+        return np.log(self._whiten.diagonal()).sum() + student(squares, others) - np.log(precisions) / 2
