@@ -348,7 +348,7 @@ def test_a_loaded_or_pickled_surface_moves_on_as_the_first_does(first, tmp_path)
         ({"as_of": "2026-03-02 12:00"}, "before this surface's 2026-03-02"),
         ({"quotes": few(chain("2026-03-02 12:00"))}, "before this surface's 2026-03-02"),
         ({"as_of": "2026-06-01"}, "every expiry has passed; the last is 2026-05-15"),
-        ({"quotes": few(chain(NEXT)).assign(ask=np.nan)}, "One side alone only bounds"),
+        ({"quotes": few(chain(NEXT)).assign(ask=np.nan), "rate": 0.05}, "One side alone only bounds"),
         ({"spot": 0.02}, "price and not its move"),
         ({"spot": np.nan}, "finite number"),
         ({"spot": 101, "rate": 0.05}, "rate= describes quotes"),

@@ -14,7 +14,9 @@ from volweave.models.methods import Method
 from volweave.models.mtgp.earlier_source import SameName
 from volweave.models.mtgp.shape_prior import ShapePrior
 from volweave.models.paper.settings import PaperSettings
-from volweave.moving.earlier import start_from
+from volweave.moving.advance import advance
+from volweave.moving.bounds import bounded, has_only_bounds
+from volweave.moving.earlier import continues, elapsed_since, start_from
 from volweave.numerics.arrays import Floats
 from volweave.numerics.threads import one_thread
 from volweave.quotes.chain import Chain
@@ -50,12 +52,24 @@ def _event_notes(years: Floats, timeline: Timeline, expiries: Floats, earliest: 
     ]
 
 
+def _only_bounds_it(earlier: Fit, chain: Chain) -> bool:
+    """Whether the earlier surface can be carried to the quotes' time, and they can do no more than bound it."""
+    surface = earlier.surface
+    is_dated = surface.timeline.as_of is not None and chain.timeline.as_of is not None
+    is_comparable = surface.quoting.displacement == chain.quoting.displacement
+    return is_dated and is_comparable and has_only_bounds(chain) and continues(earlier, chain)
+
+
 def fit_chain(
     chain: Chain, earlier: Fit | None, events: Events, shape: ShapePrior, *, method: Method = "mtgp",
     arbitrage_free: bool = True, calendar_order: bool | None = None, settings: PaperSettings | None = None,
 ) -> Fit:  # fmt: skip
     shape = shape.for_name(chain.underlying)
     with one_thread():
+        if earlier and _only_bounds_it(earlier, chain):
+            elapsed = elapsed_since(earlier.surface.timeline, chain.timeline.as_of)
+            later = advance(projected(earlier), elapsed, chain.spot, event_years(events, chain.timeline), shape)
+            return replace(bounded(later, chain), inherited_shape=shape)
         start = start_from(earlier := projected(earlier), chain, shape.carry) if earlier else None
         chain, prior = (start.chain, start.prior) if start else (chain, None)
         market = imply_market(chain, shape.carry, start.carried if start else None)

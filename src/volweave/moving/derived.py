@@ -21,6 +21,7 @@ LEAST_PACE = 1e-6  # of the clock, against the calendar
 WHAT_IF = "This is a what-if. Its band is the first surface's, with nothing added for the move."
 FROM_WHAT_IF = "It was made from a what-if, and not from the market."
 FROM_VERSION_1 = "The first surface kept no posterior, so its errors are taken to have a typical correlation."
+INHERITED = (FROM_WHAT_IF, FROM_VERSION_1)  # notes that each derived fit gets anew
 
 
 def frame_for(moved: Moved, expiries: Floats, *, calendar_order: bool) -> Frame:

@@ -31,7 +31,7 @@ METRIC = 0.1  # of the band, in which the spline keeps to the conditional mean
 
 
 @dataclass(frozen=True, eq=False)
-class _Conditioning:
+class Conditioning:
     """On the marks, as observations with no noise."""
 
     fit: Fit
@@ -64,7 +64,7 @@ class _Conditioning:
         covariance = self.prior(self.k, self.years)
         return np.linalg.inv(covariance + np.diag(1e-8 * covariance.diagonal())).astype(float)
 
-    def widened(self) -> "_Conditioning":
+    def widened(self) -> "Conditioning":
         """By the least that makes the marks plausible. Otherwise a far mark would swing each point that is unsure."""
         at = self.k, self.years
         own, local = self.prior(*at), local_correlation(self.fit.band, at, at)
@@ -134,7 +134,7 @@ def _check_trades(surface: SurfaceData, marks: list[Mark], quotes: Observations)
         _refuse(surface, [marks[leg] for leg in legs], f"they allow {kind} arbitrage")
 
 
-def _frame(surface: SurfaceData, quotes: Observations) -> Frame:
+def frame_through(surface: SurfaceData, quotes: Observations) -> Frame:
     """With a node at each mark's expiry, and with cells split until no smile has two marks in one."""
     spline = surface.spline
     knots = np.union1d(spline.basis.knots, [quotes.k.min(initial=0) * 1.2, quotes.k.max(initial=0) * 1.2])
@@ -153,8 +153,8 @@ def marked(fit: Fit, new_marks: list[Mark]) -> Fit:
     surface, marks = fit.surface, _merged(fit, new_marks)
     _check_trades(surface, marks, quotes := _as_quotes(marks))
     misses = np.log(quotes.vol / surface.vol(quotes.k, quotes.expiry))
-    given = _Conditioning(fit, quotes.k, quotes.expiry, misses).widened()
-    frame = _frame(surface, quotes)
+    given = Conditioning(fit, quotes.k, quotes.expiry, misses).widened()
+    frame = frame_through(surface, quotes)
     mean = sampled(given.variance, frame)
     spline = repaired(mean, frame, lambda *at: METRIC * given.prior_std(*at), quotes)
     surface = replace(surface, variance=spline)

@@ -88,7 +88,7 @@ def _quotes(fit: Fit) -> list[str]:
     lines = [
         f"{diagnostics.used:,} of {diagnostics.quotes:,} used, on {span}"
         if diagnostics.quotes
-        else f"None new, on {span}"
+        else f"None fitted, on {span}"
     ]
     reasons = sorted(diagnostics.reasons.items(), key=lambda item: -item[1])
     lines += [f"{count:>7,}  {reason}" for reason, count in reasons if len(reasons) > 1]
@@ -100,7 +100,7 @@ def _quotes(fit: Fit) -> list[str]:
 def _fit_quality(diagnostics: Diagnostics) -> str:
     if not diagnostics.quotes:
         warning = "POOR FIT at the start. " if diagnostics.is_poor else ""
-        return f"{warning}This surface was made from another, with no new quotes"
+        return f"{warning}This surface was made from another, and fitted to no new quotes"
     inside = diagnostics.inside_bid_ask
     share = "" if inside is None else f"{floored(inside, 2):.2f}% of live quotes inside bid-ask; "
     misses = f"{100 * diagnostics.rmse:.3f} vol points RMS from the mids, {100 * diagnostics.largest_miss:.2f} at most"

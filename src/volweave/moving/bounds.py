@@ -1,0 +1,115 @@
+"""An update whose quotes are all one-sided.
+
+A bound that the surface keeps says little, and changes nothing. One that it breaks moves it by the least that will do.
+The market may have gone further, so the band grows by that move and never shrinks.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import nnls
+
+from volweave.arbitrage.resampling import repaired, sampled
+from volweave.fitting.result import Fit
+from volweave.fitting.vetting import STALE_BOUND_MISS, STALE_BOUND_STDS
+from volweave.market.observations import Observations
+from volweave.market.vols import imply_vols
+from volweave.models.mtgp.surprise import FEWEST_TO_OUTVOTE
+from volweave.moving.derived import INHERITED, derived
+from volweave.moving.marks import MOST_MARKS, Conditioning, frame_through
+from volweave.numerics.arrays import Floats
+from volweave.numerics.normal import cdf, pdf
+from volweave.quotes.chain import Chain
+from volweave.surface.band import WIDEST, band_points, band_times
+from volweave.surface.data import SurfaceData
+from volweave.surface.joint_error import JointError, local_correlation
+from volweave.surface.moved import atm_variance
+from volweave.surface.total_variance import on_grid
+
+FORWARD_STDS = 2.0  # by which the forward may be wrong, before a price is taken to bound a vol
+CORE = 2.0  # total vols from the money
+CONFLICT = 1e-3  # the variance of a bound's own error over the surface's, so that bounds at odds have a compromise
+
+
+def has_only_bounds(chain: Chain) -> bool:
+    """Whether it has live quotes, none of them two-sided, and says nothing of the carry but the spot."""
+    quotes, carry = chain.table.take(chain.ledger.in_use), chain.carry
+    is_two_sided = (quotes.bid > 0) & (quotes.ask > 0) | np.isfinite(quotes.price) | np.isfinite(quotes.vol)
+    states_carry = carry.rates is not None or carry.dividend_yield is not None or carry.declares_dividends
+    has_columns = np.isfinite(np.fmax(quotes.forward, quotes.discount)).any()
+    return len(quotes) > 0 and not (is_two_sided.any() or states_carry or has_columns)
+
+
+def _bounds(surface: SurfaceData, chain: Chain) -> Observations:
+    """As vols on the surface's forwards. Prices are loosened by what the doubt about those is worth."""
+    table = chain.table
+    if chain.placed_on is not None:
+        forward = surface.curves.forward(np.maximum(np.nan_to_num(table.expiry), 0))
+        table = replace(table, strike=table.strike * forward / chain.placed_on)
+    vols, ledger = imply_vols(table, chain.ledger, surface.curves)
+    (rows,) = np.nonzero(ledger.in_use)
+    rows = rows[np.lexsort((vols.k[rows], table.expiry[rows]))]
+    k, years, room = vols.k[rows], table.expiry[rows], np.ones(len(rows))
+    if table.are_prices and surface.carry_errors:
+        total_vol = np.sqrt(surface.variance(k, years))
+        d1, forward_std = total_vol / 2 - k / total_vol, np.linalg.norm(surface.carry_errors.at(years)[0], axis=1)
+        worth = cdf(table.sign[rows] * d1) * forward_std / np.maximum(pdf(d1) * total_vol, 1e-300)
+        room = np.exp(np.minimum(FORWARD_STDS * worth, WIDEST))
+    return Observations(rows, k, years, np.nan * k, vols.bid[rows] / room, vols.ask[rows] * room, 0 * k)
+
+
+def _breaches(surface: SurfaceData, bounds: Observations) -> Floats:
+    """The move of ln vol that each bound asks for."""
+    vol = surface.vol(bounds.k, bounds.expiry)
+    return np.log(np.fmin(np.fmax(vol, bounds.low), bounds.high) / vol)
+
+
+def _binding(fit: Fit, bounds: Observations, breaches: Floats) -> Conditioning:
+    """On the broken bounds that the likeliest surface touches. Their multipliers solve a non-negative least squares."""
+    rows = np.argsort(-np.abs(breaches))[: min(np.count_nonzero(breaches), MOST_MARKS)]
+    k, years, side = bounds.k[rows], bounds.expiry[rows], np.sign(breaches[rows])
+    covariance = fit.covariance(k, years) * np.outer(side, side)
+    factor = np.linalg.cholesky(covariance + CONFLICT * np.diag(covariance.diagonal()))
+    binds = nnls(factor.T, np.linalg.solve(factor, np.abs(breaches[rows])))[0] > 0
+    return Conditioning(fit, k[binds], years[binds], breaches[rows][binds]).widened()
+
+
+def _moved_inside(fit: Fit, bounds: Observations, breaches: Floats, notes: list[str]) -> Fit:
+    surface, frame = fit.surface, frame_through(fit.surface, bounds.take(breaches != 0))
+    # A far wing's bound is mostly its tick, so it is met where it stands and does not lead the rest.
+    leading = breaches * (bounds.k**2 < CORE**2 * atm_variance(surface.variance, bounds.expiry))
+    given = _binding(fit, bounds, leading) if leading.any() else None
+    mean = sampled(given.variance if given else surface.variance, frame)
+    spline = repaired(mean, frame, given.prior_std if given else fit.band, bounds)
+    # If many are broken, the market may have moved as far where nothing is quoted.
+    general = float(np.abs(breaches).mean())
+
+    def moves(k: Floats, years: Floats) -> Floats:
+        return np.log(spline(k, years) / surface.variance(k, years)) / 2
+
+    def covariance(k: Floats, years: Floats) -> Floats:
+        move, at = moves(k, years), (k, years)
+        return fit.covariance(*at) + np.outer(move, move) * local_correlation(fit.band, at, at) + general**2
+
+    move = on_grid(moves, band_points(fit.band.total_vols), band_times(fit.band.expiries))
+    band = replace(fit.band, table=np.sqrt(fit.band.table**2 + move**2 + general**2).clip(max=WIDEST))
+    error = JointError.of(band, covariance, fit.joint_error.on_carry)
+    return replace(derived(fit, replace(surface, variance=spline), error, mean, notes), earlier=fit.earlier)
+
+
+def bounded(fit: Fit, chain: Chain) -> Fit:
+    """`fit` has been carried to the chain's time and spot, with no quotes."""
+    bounds = _bounds(fit.surface, chain)
+    breaches = _breaches(fit.surface, bounds)
+    is_stale = np.abs(breaches) > STALE_BOUND_MISS + STALE_BOUND_STDS * fit.band(bounds.k, bounds.expiry)
+    is_stale &= is_stale.sum() == 1 and len(bounds) > FEWEST_TO_OUTVOTE
+    bounds, breaches = bounds.take(~is_stale), breaches[~is_stale]
+    notes = [
+        f"No quote is two-sided, so this is the earlier surface, carried forward and held to {len(bounds)} of the "
+        f"{len(chain)} as bounds. It had to move for {np.count_nonzero(breaches)} of them.",
+        *["One quote is far from the surface and from the others, and is set aside."] * bool(is_stale.any()),
+        *fit.diagnostics.notes[1:],  # the first says that there were no quotes
+    ]
+    if breaches.any():
+        return _moved_inside(fit, bounds, breaches, [note for note in notes if note not in INHERITED])
+    return replace(fit, diagnostics=replace(fit.diagnostics, notes=notes))
