@@ -73,6 +73,27 @@ def test_the_vol_at_the_money_follows_the_spot_along_the_skew(first):
     assert up == pytest.approx(-down, rel=0.1)
 
 
+@pytest.mark.parametrize(("hours", "move"), [(1, 0.003), (1, 0.02), (30, 0.003)])
+def test_many_ticks_give_what_one_update_does(first, hours, move, tmp_path):
+    start, wander = first.update(few(chain("2026-03-03 10:00"))), np.random.default_rng(0).normal(0, 0.002, 11)
+    times = pd.Timestamp("2026-03-03 10:00") + pd.to_timedelta(np.arange(1, 13) * hours * 5, "min")
+    ticked = start
+    for when, spot in zip(times, 100 * np.exp([*wander, move]), strict=True):
+        ticked.update(as_of=when).save(tmp_path / "tick.json")
+        ticked = vw.load(tmp_path / "tick.json").update(spot=spot)
+    one, end = start.update(as_of=times[-1], spot=spot), "2026-03-05 10:00"
+    waited = ticked.update(as_of="2026-03-04 20:00").update(as_of="2026-03-05 02:00").update(as_of=end)
+    for many, single in ((ticked, one), (waited, one.update(as_of=end))):
+        for query in ("vol", "vol_std", "price_std"):
+            np.testing.assert_allclose(getattr(many, query)(**AT), getattr(single, query)(**AT), rtol=1e-5)
+
+
+def test_a_mark_or_a_declared_event_outlasts_later_ticks(first):
+    ticked, at = first.update(spot=100.1), {"strike": 100, "expiry": EXPIRIES[2]}
+    assert ticked.mark(**at, vol=0.33).update(spot=100.11).vol(**at) == pytest.approx(0.33, abs=1e-3)
+    assert len(ticked.update(events="2026-03-10").update(spot=100.2).events) == 1
+
+
 @pytest.mark.parametrize("has_spot", [True, False])
 def test_a_few_quotes_bring_the_whole_surface_up_to_date(first, has_spot):
     today = chain(NEXT, 102, level=1.05)
@@ -203,10 +224,24 @@ def test_a_rate_and_a_yield_that_are_stated_together_set_the_forwards(first):
     np.testing.assert_allclose(later.carry.forward, 100, rtol=1e-4)
 
 
+@pytest.mark.parametrize("factor", [1.3, 1.1, 0.9])
 @pytest.mark.parametrize("seed", range(6))
-def test_a_mistake_among_bare_vols_is_set_aside(first, seed):
+def test_a_mistake_among_bare_vols_is_set_aside(first, seed, factor):
     quotes = few(chain(), seed=seed)[["expiry", "strike", "true_vol"]].rename(columns={"true_vol": "vol"})
-    assert first.update(quotes.assign(vol=quotes.vol * [1.3, *[1] * 11])).quotes.used.tolist() == [False, *[True] * 11]
+    after = first.update(quotes.assign(vol=quotes.vol * [factor, *[1] * 11]))
+    assert after.quotes.used.tolist() == [False, *[True] * 11]
+
+
+@pytest.mark.parametrize("when", [FIRST, NEXT])
+@pytest.mark.parametrize("seed", [0, 6, 14])
+def test_a_mistake_is_set_aside_even_at_the_first_expiry_where_vols_move_most(first, when, seed):
+    shown = few(chain(when), seed=seed)
+    assert shown.expiry.iloc[0] == EXPIRIES[0]
+    after = first.update(
+        shown[["expiry", "strike"]].assign(vol=shown.true_vol * [1.1, *[1] * 11]), as_of=when, spot=100
+    )
+    assert after.quotes.used.tolist() == [False, *[True] * 11]
+    assert misses(after, shown[:1])[1] < 2
 
 
 def test_a_revision_of_the_carry_that_leaves_no_vol_is_not_taken(first, monkeypatch):
@@ -313,7 +348,7 @@ def test_a_loaded_or_pickled_surface_moves_on_as_the_first_does(first, tmp_path)
         ({"as_of": "2026-03-02 12:00"}, "before this surface's 2026-03-02"),
         ({"quotes": few(chain("2026-03-02 12:00"))}, "before this surface's 2026-03-02"),
         ({"as_of": "2026-06-01"}, "every expiry has passed; the last is 2026-05-15"),
-        ({"quotes": few(chain(NEXT)).assign(ask=np.nan)}, "One side alone only bounds"),
+        ({"quotes": few(chain(NEXT)).assign(ask=np.nan), "rate": 0.05}, "One side alone only bounds"),
         ({"spot": 0.02}, "price and not its move"),
         ({"spot": np.nan}, "finite number"),
         ({"spot": 101, "rate": 0.05}, "rate= describes quotes"),

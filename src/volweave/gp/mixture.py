@@ -8,7 +8,7 @@ from scipy.linalg import blas, lapack
 
 from volweave.numerics.arrays import Floats, log_sum, qr_triangle
 
-PLAUSIBLE = 0.05  # the probability from which a component counts in the covariance
+PLAUSIBLE = 0.025  # the probability from which a component counts in the covariance: one tail of a 95% band
 NEGLIGIBLE = 40.0  # in log probability behind the best, from which a component is not worth solving for
 
 
@@ -65,6 +65,11 @@ class Mixture:
         factors = np.array([blas.dtrsm(1.0, triangles[i, :-1, :-1], self.factors[i], side=1) for i in kept])
         means = self.means[kept] + np.vecdot(factors, triangles[kept, None, :-1, -1])
         return Mixture(logs[kept], means, factors, [self.labels[i] for i in kept])
+
+    def weighted_as(self, later: "Mixture") -> "Mixture":
+        """The components as they stand, with the weights that they have after more evidence."""
+        kept = [self.labels.index(label) for label in later.labels]
+        return Mixture(later.log_weights, self.means[kept], self.factors[kept], later.labels)
 
     def factor_about(self, point: Floats) -> Floats:
         """Of the second moment of the plausible components about a point."""

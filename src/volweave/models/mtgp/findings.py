@@ -37,10 +37,11 @@ def carry_revision(conditioned: Conditioned, data: TrainingSet, carry: Carry) ->
     narrowed = carry.narrowed(conditioned.posterior.field.shape.band.inflation * conditioned.carry_factor)
     if not len(rows.data):
         return CarryRevision(narrowed, None)
-    better, step = carry.revised(rows)
+    later, step = carry.given(rows)
     moves = np.abs(data.carry_loadings @ step) / np.maximum(data.spread, LEAST_TOLERANCE)
-    is_worthwhile = np.linalg.norm(np.append(rows.design @ step, step)) > LEAST_CARRY_STEP and moves.max() > MATERIAL
-    return CarryRevision(narrowed, better if is_worthwhile else None, bool(np.sqrt(np.mean(moves**2)) < MATERIAL))
+    if np.linalg.norm(np.append(rows.design @ step, step)) <= LEAST_CARRY_STEP or moves.max() <= MATERIAL:
+        return CarryRevision(narrowed, None)
+    return CarryRevision(narrowed, carry.revised(later), is_slight=bool(np.sqrt(np.mean(moves**2)) < MATERIAL))
 
 
 def details(posterior: Posterior, found: list[Event], timeline: Timeline, expiries: Floats) -> Details:

@@ -19,6 +19,7 @@ from volweave.models.mtgp.posterior import Conditioned, Posterior, condition
 from volweave.models.mtgp.sabr_source import SabrSource, fit_sabr_source
 from volweave.models.mtgp.training import TrainingSet
 from volweave.numerics.arrays import Bools, Floats, Ints
+from volweave.quotes.ledger import Reason
 
 SAME_TIME = 0.6 / 365
 ROUNDS = 8  # of finding outliers
@@ -96,21 +97,24 @@ def _training_set(problem: Problem, coverage: Coverage, expected: Forecast | Non
         bool((sign * quotes.k < 0).any()),
     )
     offset, is_american = carry.offset[: field.carry_factors], bool(market.chain.table.american.any())
-    return TrainingSet(field, quotes, times, loadings, sign, offset, is_american), carry
+    stale_share = float(market.ledger.has(Reason.ARBITRAGE, Reason.TOO_LOW).mean())
+    return TrainingSet(field, quotes, times, loadings, sign, offset, is_american, stale_share), carry
 
 
-def _first_guess(data: TrainingSet, last_pass: Estimate | None) -> tuple[Hyperparameters, Bools]:
+def _first_guess(data: TrainingSet, mistaken: Bools, last_pass: Estimate | None) -> tuple[Hyperparameters, Bools]:
     """Of the hyperparameters and the outliers."""
     if last_pass and (before := last_pass.posterior) and before.field.terms.keys() == data.field.terms.keys():
-        return before.hyperparameters, np.isin(data.quotes.rows, last_pass.outliers)
-    return learn(data)
+        return before.hyperparameters, mistaken | np.isin(data.quotes.rows, last_pass.outliers)
+    return learn(data, mistaken if mistaken.any() else None)
 
 
-def _without_outliers(data: TrainingSet, last_pass: Estimate | None) -> tuple[Conditioned, Bools]:
-    hyperparameters, outliers = _first_guess(data, last_pass)
+def _without_outliers(data: TrainingSet, mistaken: Bools, last_pass: Estimate | None) -> tuple[Conditioned, Bools]:
+    """`mistaken` are outliers whatever the others say."""
+    hyperparameters, outliers = _first_guess(data, mistaken, last_pass)
     for attempt in range(ROUNDS):
         conditioned = condition(data, hyperparameters, outliers)
-        found = conditioned.contradicted | outliers & (attempt >= ROUNDS // 2)  # so that the rounds cannot cycle
+        stay_out = mistaken | outliers & (attempt >= ROUNDS // 2)  # so that the rounds cannot cycle
+        found = conditioned.contradicted | stay_out
         if (found == outliers).all() or attempt == ROUNDS - 1:
             break
         sample = sample_rows(data)
@@ -136,7 +140,8 @@ def fit_mtgp(problem: Problem) -> Estimate:
     if (last := problem.last_pass) and last.coverage and not np.array_equal(last.coverage.expiries, coverage.expiries):
         problem = replace(problem, last_pass=None)
     data, carry = _training_set(problem, coverage, expected)
-    conditioned, outliers = _without_outliers(data, problem.last_pass)
+    mistaken = np.isin(data.quotes.rows, expected.mistaken if expected else ())
+    conditioned, outliers = _without_outliers(data, mistaken, problem.last_pass)
     posterior, quotes, sabr = conditioned.posterior, data.quotes, data.field.sabr
     events = (
         expected.events if expected and _carries_events(problem) else findings.events(conditioned, coverage.expiries)
