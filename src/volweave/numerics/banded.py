@@ -91,9 +91,14 @@ class NormalEquations:
     def clear(self) -> None:
         self._band[:], self._total[:] = 0, 0
 
-    def solve(self) -> tuple[Floats, float] | None:
-        """The solution and its product with the forces, or None if rounding made the matrix indefinite."""
-        self._band[:, 0] *= 1 + 1e-13
-        _, x, failed = lapack.dpbsv(self._band.T, self._total, lower=True, overwrite_ab=True)
+    def solve(self, moving: range) -> tuple[Floats, float] | None:
+        """The solution and its product with the forces, or None if rounding made the matrix indefinite.
+
+        Only the `moving` nodes need move. The rest are held still where that saves work.
+        """
+        some = slice(moving.start * self._shape[1], moving.stop * self._shape[1]) if self._by_node else slice(None)
+        band, x = self._band[some], np.zeros(len(self._total))
+        band[:, 0] *= 1 + 1e-13
+        _, x[some], failed = lapack.dpbsv(band.T, self._total[some], lower=True, overwrite_ab=True)
         work = float(x @ self._total)
         return None if failed or not np.isfinite(work) else (self._shaped(x), work)

@@ -21,6 +21,7 @@ APPROACH_BARRIER, BARRIER_BY_COST = 0.15, 10.0  # its least at the start, and it
 OVERSHOOT, LEAST_KEPT = 3.0, 0.2  # of a slack: the most that a step may take by its tangent, and the least it leaves
 LARGEST_FALL = 0.2  # of a coefficient in one step, as they must stay positive
 JAMMED = 0.03  # a step so short shows that the approach has failed
+NEIGHBOURS = 2  # nodes on each side of a broken condition that move with it, once the rest have settled
 TO_BOUNDARY = 0.9
 PATIENCE, LEAST_PROGRESS = 15, 0.03  # an aim far outside the feasible set leaves a large cost that only creeps down
 
@@ -59,14 +60,13 @@ class Cost:
         return Costed(_huber(self.low, self.high, self.reach, stiffness, force), stiffness, force)
 
 
-def _newton(
+def _assemble(
     equations: NormalEquations, cost: Cost, at: Costed, gradient: Rows, stiffness: Floats, force: Floats
-) -> tuple[Floats, float] | None:
-    """The direction and its decrement, given the conditions' stiffness and force."""
+) -> None:
+    """Newton's equations, given the conditions' stiffness and force."""
     equations.clear()
     equations.add(cost.rows, at.stiffness, at.force)
     equations.add(gradient, stiffness, force)
-    return equations.solve()
 
 
 def _longest_step(change: Floats, largest_fall: float) -> float:
@@ -92,11 +92,12 @@ def approach(cost: Cost, conditions: Conditions, start: Floats, room: Floats) ->
     equations, here, at, (true, gradient) = NormalEquations(*start.shape), start, cost(start), conditions(start)
     slack = ample = np.maximum(true, room)
     barrier = float(np.clip(BARRIER_BY_COST * at.value / len(slack), APPROACH_BARRIER, FIRST_BARRIER))
-    dual = barrier / slack
+    dual, moving = barrier / slack, range(len(start))
     for _ in range(APPROACH_STEPS):
         deficit = slack - true
         force = (barrier + dual * deficit) / slack - barrier / np.maximum(ample, slack)
-        if (solution := _newton(equations, cost, at, gradient, dual / slack, force)) is None:
+        _assemble(equations, cost, at, gradient, dual / slack, force)
+        if (solution := equations.solve(moving)) is None:
             break
         direction, decrement = solution
         if _is_settled(barrier, decrement, at.value) and true.min() > 0:
@@ -113,9 +114,12 @@ def approach(cost: Cost, conditions: Conditions, start: Floats, room: Floats) ->
             at = shorter._replace(stiffness=np.maximum(shorter.stiffness, at.stiffness))
         here = here + length * direction
         true, gradient = conditions(here)
-        # A full step leaves a small part of its decrement, unless it met new rows of the cost.
-        if length == 1 and _is_settled(barrier, max(decrement / 3, at.value - before), before) and true.min() > 0:
-            return here
+        # A long step leaves a small part of its decrement, unless it met new rows of the cost.
+        left, moving = max(decrement * max(1 - length, 1 / 3), at.value - before), range(len(start))
+        if _is_settled(barrier, left, before):
+            if not len(broken := gradient.node[~(true > 0)]):
+                return here
+            moving = range(max(broken.min() - NEIGHBOURS, 0), broken.max() + 2 + NEIGHBOURS)
         dual = np.maximum(barrier / slack - dual * change, 0.2 * dual)
         slack = np.maximum(true, slack * np.maximum(1 + length * change, LEAST_KEPT))
         barrier = _lowered(barrier, length)
@@ -129,7 +133,8 @@ def descend(cost: Cost, conditions: Conditions, start: Floats) -> tuple[list[Flo
     barrier = float(np.clip(0.1 * at.value / len(slack), FINAL_BARRIER, FIRST_BARRIER))
     dual, values = barrier / slack, [at.value]
     for _ in range(DESCENT_STEPS):
-        if (solution := _newton(equations, cost, at, gradient, dual / slack, barrier / slack)) is None:
+        _assemble(equations, cost, at, gradient, dual / slack, barrier / slack)
+        if (solution := equations.solve(range(len(start)))) is None:
             break
         direction, decrement = solution
         if _is_settled(barrier, decrement, at.value):
