@@ -25,8 +25,7 @@ def flatten(*arguments: ArrayLike) -> tuple[tuple[int, ...], list[Floats]]:
 def group_median(values: Floats, group: Ints, groups: int) -> Floats:
     """The median of each group, NaN where a group is empty."""
     counts = np.bincount(group, minlength=groups)
-    order = values.argsort()
-    ordered = np.append(values[order[group[order].astype(np.min_scalar_type(groups)).argsort(kind="stable")]], np.nan)
+    ordered = np.append(values[np.lexsort((values, group))], np.nan)
     first = np.cumsum(counts) - counts
     return np.where(counts > 0, (ordered[first + (counts - 1) // 2] + ordered[first + counts // 2]) / 2, np.nan)
 

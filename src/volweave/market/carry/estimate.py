@@ -1,5 +1,6 @@
 """The carry with its doubt, in the form that a model of vols can refine."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -19,6 +20,8 @@ WIDE, WIDEST = 0.05, 6.0  # half-spreads in ln vol
 MOST_FACTORS = 12
 LATTICE_SPACING = 0.25  # total vols
 LARGEST_EXPOSURE = 5.0  # in ln vol. An option that is about to be exercised has no vega, and would have any
+
+SmoothVol = Callable[[Floats, Floats], Floats]  # of k and years
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +65,7 @@ class Carry:
         return replace(self, factor=np.hstack([self.factor[:, :count] @ factor, self.factor[:, count:]]))
 
 
-def linearised(carry: Carry, quotes: Quotes, observed: Observations, smooth_vol: Floats) -> Observations:
+def linearised(carry: Carry, quotes: Quotes, observed: Observations, smooth_vol: SmoothVol) -> Observations:
     """Two-sided quotes, with ln vol taken as linear in price for those that are wide and in the money.
 
     Their time value is mostly noise. Its implied vol is then biased low, or is missing just where the mid is low.
@@ -74,7 +77,8 @@ def linearised(carry: Carry, quotes: Quotes, observed: Observations, smooth_vol:
     if not is_wide.any():
         return observed.with_vol
     wide, own_share = observed.take(is_wide), (WIDE / spread[is_wide]) ** 2
-    about = smooth_vol[is_wide] * np.nan_to_num(wide.vol / smooth_vol[is_wide], nan=1.0) ** own_share
+    smooth = smooth_vol(wide.k, wide.expiry)
+    about = smooth * np.nan_to_num(wide.vol / smooth, nan=1.0) ** own_share
     options, total_vol = _options(state, quotes, wide), about * np.sqrt(wide.expiry)
     price = state.european_prices(options, total_vol) + state.premiums(options, total_vol)
     by_log_vol = np.maximum(state.vega(options, total_vol) * total_vol, 1e-12 * options.strike)

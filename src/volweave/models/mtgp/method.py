@@ -84,7 +84,7 @@ def _training_set(problem: Problem, coverage: Coverage, expected: Forecast | Non
     sabr = before.field.sabr if before else _sabr_source(problem, quotes, coverage.expiries, expected)
     times = _with_event_windows(coverage.expiries, sabr.parts)
     known = market.observations.take(np.isin(market.observations.expiry, quotes.coverage.expiries))
-    quotes = linearised(market.carry, market.chain.table, known, sabr.vol(known.k, known.expiry))
+    quotes = linearised(market.carry, market.chain.table, known, sabr.vol)
     at = sabr.at(quotes.k, times, np.searchsorted(times, quotes.expiry))
     carry, loadings = exposure(market.carry, market.chain.table, quotes, np.exp(at.log_vol))
     sign = np.where(market.chain.table.are_prices, market.chain.table.sign[quotes.rows], np.nan)
