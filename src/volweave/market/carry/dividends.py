@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import blas
 
 from volweave.gp.recurring import DAY, FARTHEST, Background, Steps, StepSearch
-from volweave.market.carry.solver import MANY_EXPIRIES, CarryProblem, Solution, largest_drops, solve
+from volweave.market.carry.solver import MANY_EXPIRIES, SLOWER_SLACKS, CarryProblem, Solution, largest_drops, solve
 from volweave.market.carry.state import CarryState, Schedule
 from volweave.numerics.arrays import Floats, qr_triangle
 from volweave.quotes.chain import StatedCarry
@@ -108,7 +108,7 @@ def _tried(problem: CarryProblem, solution: Solution, steps: Steps, start: float
             or not len(schedule.times)
         ):
             break
-        solution = solve(problem, solution.probes, _rescheduled(solution.state, schedule))
+        solution = solve(problem, solution.probes, _rescheduled(solution.state, schedule), SLOWER_SLACKS)
         solution = replace(solution, log_evidence=solution.log_evidence + steps.log_prior)
         steps = next(_search(problem, solution, start).alternatives())
     return solution
@@ -122,7 +122,7 @@ def with_dividends(problem: CarryProblem, unplaced: Solution) -> Solution:
     has_drops = problem.has_unplaced_dividends and largest_drops(state)[-1] > problem.prior.least_dividend
     smooth = unplaced
     if has_drops:
-        smooth = solve(replace(problem, has_unplaced_dividends=False), unplaced.probes, state, 0, near=unplaced)
+        smooth = solve(replace(problem, has_unplaced_dividends=False), unplaced.probes, state, near=unplaced)
     best = without = max(unplaced, smooth, key=lambda solution: solution.log_evidence)
     if (
         start + DAY >= min(state.expiries[-1], FARTHEST)

@@ -4,6 +4,7 @@ Each step reduces the probes to a few rows of a linear model, and solves it unde
 regime with the most evidence gives the step, and all the plausible ones give the covariance.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
@@ -23,7 +24,8 @@ STEPS_A_JACOBIAN = 3  # where it takes lattices
 SETTLED = 0.2  # the length of a last step, in posterior standard deviations
 OUTLIER_SCALE = 3.0  # standard deviations at which a probe has a quarter of its weight
 # An error in the rate is allowed for at first, and less at each step, so that stale probes drop out gradually.
-FIRST_SLACK, SLACK_DECAY, LAST_SLACK = 0.03, 0.06, 2e-4
+SLACKS = 0.03, 0.002
+SLOWER_SLACKS = 0.03, 0.0045, 0.0007  # for ex-dates, which take longer to settle
 COMMON = 4  # of the errors that an expiry's probes share, so many are partly shared by all expiries too
 OWN_SHARE = 0.3  # of an error that an expiry's probes share, which each also has alone
 LARGEST_DIVIDEND = 0.08  # of the spot
@@ -228,16 +230,16 @@ def _evidence(problem: CarryProblem, probes: Probes, misses: Misses, state: Carr
 
 
 def solve(
-    problem: CarryProblem, probes: Probes, state: CarryState, slack: float = FIRST_SLACK, near: Solution | None = None
+    problem: CarryProblem, probes: Probes, state: CarryState, slacks: Sequence[float] = (), near: Solution | None = None
 ) -> Solution:
     """`near` is another solution for these probes at this state, whose derivatives then serve for the first step."""
     hypotheses, prior = problem.hypotheses(state)
     derivatives = near.derivatives if near else state.derivatives(probes.legs, probes.total_vols)
-    slack, length = slack * bool(len(probes)), np.inf
     for attempt in range(MOST_STEPS):
+        slack = slacks[attempt] if attempt < len(slacks) and len(probes) else 0.0
         if attempt and (attempt % STEPS_A_JACOBIAN == 0 or not probes.legs.american.any()):
             derivatives = state.derivatives(probes.legs, probes.total_vols)
-        premiums = state.premiums(probes.legs, probes.total_vols, ROUGH_STEPS if slack > LAST_SLACK else STEPS // 2)
+        premiums = state.premiums(probes.legs, probes.total_vols, ROUGH_STEPS if slack else STEPS // 2)
         misses, probes = probes.misses(state, derivatives, premiums), probes.at_twins_vols(state, premiums)
         rows = _evidence(problem, probes, misses, state, slack)
         posterior = prior.given(rows, state.vector)
@@ -250,9 +252,8 @@ def solve(
         )
         state, before = state.moved(share * step), state.vector
         length = float(np.sqrt(np.mean(np.square(np.append(rows.design @ (state.vector - before), 0)))))
-        if length < SETTLED and slack < LAST_SLACK:
+        if length < SETTLED and not slack:
             break
-        slack *= SLACK_DECAY
     rows = rows._replace(data=rows.data - rows.design @ (state.vector - before))
     state = state.through(problem.stated_log_forwards)
     log_evidence = posterior.log_total - rows.cost
