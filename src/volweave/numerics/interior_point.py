@@ -75,7 +75,8 @@ def _longest_step(change: Floats, largest_fall: float) -> float:
 
 
 def _is_settled(barrier: float, gain: float, value: float) -> bool:
-    return barrier < 3 * FINAL_BARRIER and gain < min(0.1 * value, 100) + 0.05
+    """What is left to gain must be small against the cost, and too small to be a quote outside its spread."""
+    return barrier < 3 * FINAL_BARRIER and gain < min(0.1 * value, 20 + 1e-3 * value) + 0.05
 
 
 def _lowered(barrier: float, length: float) -> float:
