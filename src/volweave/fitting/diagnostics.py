@@ -8,6 +8,7 @@ from volweave.arbitrage.quoted import Violations, find_violations
 from volweave.market.market import Market
 from volweave.models.estimate import Details, Estimate
 from volweave.numerics.arrays import Bools
+from volweave.quotes.chain import Chain
 from volweave.quotes.ledger import STALE, Reason
 from volweave.quotes.screening import shares_a_strike
 from volweave.surface.data import SurfaceData
@@ -63,13 +64,13 @@ class Diagnostics:
     notes: list[str]
 
 
-def name_quote(market: Market, row: int) -> str:
+def name_quote(chain: Chain, row: int) -> str:
     if row < 0:
         return "the forward"
-    quotes = market.chain.table
+    quotes = chain.table
     kind = {1.0: " call", -1.0: " put"}.get(quotes.sign[row], "")
-    strike = market.chain.quoting.undisplaced(quotes.strike[row])
-    return f"{market.chain.timeline.label(quotes.expiry[row])} {strike:.8g}{kind} (row {quotes.row[row]})"
+    strike = chain.quoting.undisplaced(quotes.strike[row])
+    return f"{chain.timeline.label(quotes.expiry[row])} {strike:.8g}{kind} (row {quotes.row[row]})"
 
 
 def describe_trades(market: Market, trades: Violations, most: int | None = None) -> list[Trade]:
@@ -82,8 +83,8 @@ def describe_trades(market: Market, trades: Violations, most: int | None = None)
             bought.append(trades.bought_above[i])
         is_butterfly = len(bought) == 2 and bought[0] >= 0
         kind = "calendar" if trades.is_calendar[i] else "butterfly" if is_butterfly else "vertical"
-        legs = [name_quote(market, row) for row in bought]
-        described.append(Trade(kind, name_quote(market, trades.sold[i]), legs, float(profits[i])))
+        legs = [name_quote(market.chain, row) for row in bought]
+        described.append(Trade(kind, name_quote(market.chain, trades.sold[i]), legs, float(profits[i])))
     return described
 
 
@@ -125,7 +126,7 @@ def diagnose(method: str, estimate: Estimate, market: Market, surface: SurfaceDa
         quotes=len(market.chain),
         used=int(ledger.in_use.sum()),
         reasons=ledger.counts(),
-        outliers=[name_quote(market, row) for row in np.flatnonzero(ledger.has(*STALE))[:NAMED]],
+        outliers=[name_quote(market.chain, row) for row in np.flatnonzero(ledger.has(*STALE))[:NAMED]],
         inside_bid_ask=inside,
         rmse=rmse,
         largest_miss=float(np.abs(miss).max()),

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from volweave.arbitrage.resampling import repaired, sampled
+from volweave.fitting.diagnostics import name_quote
 from volweave.fitting.result import Fit
 from volweave.fitting.vetting import STALE_BOUND_MISS, STALE_BOUND_STDS
 from volweave.market.observations import Observations
@@ -20,6 +21,7 @@ from volweave.moving.marks import MOST_MARKS, Conditioning, frame_through
 from volweave.numerics.arrays import Floats
 from volweave.numerics.normal import cdf, pdf
 from volweave.quotes.chain import Chain
+from volweave.quotes.ledger import Ledger, Reason
 from volweave.surface.band import WIDEST, band_points, band_times
 from volweave.surface.data import SurfaceData
 from volweave.surface.joint_error import JointError, local_correlation
@@ -40,7 +42,7 @@ def has_only_bounds(chain: Chain) -> bool:
     return len(quotes) > 0 and not (is_two_sided.any() or states_carry or has_columns)
 
 
-def _bounds(surface: SurfaceData, chain: Chain) -> Observations:
+def _bounds(surface: SurfaceData, chain: Chain) -> tuple[Observations, Ledger]:
     """As vols on the surface's forwards. Prices are loosened by what the doubt about those is worth."""
     table = chain.table
     if chain.placed_on is not None:
@@ -55,7 +57,7 @@ def _bounds(surface: SurfaceData, chain: Chain) -> Observations:
         d1, forward_std = total_vol / 2 - k / total_vol, np.linalg.norm(surface.carry_errors.at(years)[0], axis=1)
         worth = cdf(table.sign[rows] * d1) * forward_std / np.maximum(pdf(d1) * total_vol, 1e-300)
         room = np.exp(np.minimum(FORWARD_STDS * worth, WIDEST))
-    return Observations(rows, k, years, np.nan * k, vols.bid[rows] / room, vols.ask[rows] * room, 0 * k)
+    return Observations(rows, k, years, np.nan * k, vols.bid[rows] / room, vols.ask[rows] * room, 0 * k), ledger
 
 
 def _breaches(surface: SurfaceData, bounds: Observations) -> Floats:
@@ -99,15 +101,16 @@ def _moved_inside(fit: Fit, bounds: Observations, breaches: Floats, notes: list[
 
 def bounded(fit: Fit, chain: Chain) -> Fit:
     """`fit` has been carried to the chain's time and spot, with no quotes."""
-    bounds = _bounds(fit.surface, chain)
+    bounds, ledger = _bounds(fit.surface, chain)
     breaches = _breaches(fit.surface, bounds)
     is_stale = np.abs(breaches) > STALE_BOUND_MISS + STALE_BOUND_STDS * fit.band(bounds.k, bounds.expiry)
     is_stale &= is_stale.sum() == 1 and len(bounds) > FEWEST_TO_OUTVOTE
-    bounds, breaches = bounds.take(~is_stale), breaches[~is_stale]
+    stale, bounds, breaches = bounds.rows[is_stale], bounds.take(~is_stale), breaches[~is_stale]
     notes = [
-        f"No quote is two-sided, so this is the earlier surface, carried forward and held to {len(bounds)} of the "
-        f"{len(chain)} as bounds. It had to move for {np.count_nonzero(breaches)} of them.",
-        *["One quote is far from the surface and from the others, and is set aside."] * bool(is_stale.any()),
+        "No quote is two-sided, so this is the earlier surface, carried forward and held to the quotes as bounds. "
+        f"It had to move for {np.count_nonzero(breaches)} of them.",
+        f"Of {len(chain):,} quotes: {ledger.record(stale, Reason.OUTLIER)}.",
+        *(f"{name_quote(chain, row)} is far from the surface and from the others, and is set aside." for row in stale),
         *fit.diagnostics.notes[1:],  # the first says that there were no quotes
     ]
     if breaches.any():
