@@ -1,6 +1,7 @@
 """Updates whose quotes are all bids or all asks."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from days import EXPIRIES, FIRST, chain, few, misses
 from support import price_arbitrage, probe
@@ -59,3 +60,50 @@ def test_one_absurd_bound_among_several_is_set_aside(first):
     after = first.update(shown.assign(bid=shown.bid * [10, *[1] * 11]))
     np.testing.assert_allclose(probe(after), probe(first.update(as_of=NEXT, spot=100)))
     assert "set aside" in " ".join(after.summary().split())
+
+
+POINT = {"strike": 100.0, "expiry": "2026-04-17"}
+
+
+def notes(surface):
+    return " ".join(surface.summary().split())
+
+
+@pytest.mark.parametrize("kind", ["call", "put"])
+def test_a_bound_counts_although_the_other_kind_is_quoted_at_its_strike(first, kind):
+    kinds = np.array(["call", "put"])
+    bids = first.price(**POINT, kind=kinds) + np.where(kinds == kind, 0.3, -0.3)
+    after = first.update(pd.DataFrame(POINT | {"kind": kinds, "bid": bids}), spot=100)
+    assert (after.price(**POINT, kind=kinds) > bids - 0.03).all()
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_of_repeated_bounds_the_highest_bid_and_the_lowest_ask_count(first, order):
+    vol, none = first.vol(**POINT), [np.nan, np.nan]
+    for bids, asks, expected in (([0.8, 1.05], [1.3, 1.2], 1.05), ([0.7, 0.8], [1.2, 0.95], 0.95)):
+        sides = {"bid_vol": vol * np.array([*bids, *none]), "ask_vol": vol * np.array([*none, *asks])}
+        after = first.update(pd.DataFrame(POINT | sides)[::order])
+        assert after.vol(**POINT) == pytest.approx(expected * vol, rel=0.005)
+
+
+def test_a_tick_bid_in_a_far_wing_leaves_the_band_elsewhere(first):
+    after = first.update(pd.DataFrame({"strike": [70], "expiry": "2026-03-06", "kind": "put", "bid": 0.01}), spot=100)
+    assert after.vol_std(**POINT) < 1.2 * first.vol_std(**POINT)
+
+
+def test_bounds_that_cannot_be_met_are_named(first):
+    vol = first.vol(**POINT)
+    after = first.update(pd.DataFrame(POINT | {"bid_vol": [1.1 * vol, np.nan], "ask_vol": [np.nan, 0.9 * vol]}))
+    assert "could not meet" in notes(after)
+    assert "2026-04-17 100 (row" in notes(after)
+    assert "state no time" in notes(after)
+
+
+def test_bounds_that_are_all_impossible_are_refused(first):
+    with pytest.raises(vw.InputError, match="no usable quote: 1 price too low"):
+        first.update(pd.DataFrame({"strike": [80], "expiry": "2026-04-17", "kind": "call", "ask": 5.0}), spot=100)
+
+
+def test_an_option_that_bounds_cannot_honour_is_named(first):
+    with pytest.raises(vw.InputError, match="cannot change calendar_order"):
+        vw.fit(few(chain(NEXT)).drop(columns="bid"), prior=first, calendar_order=False)

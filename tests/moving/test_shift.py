@@ -90,3 +90,12 @@ def test_a_repair_is_reported_with_its_size(example):
 def test_a_bad_move_is_refused_by_name(example, move, message):
     with pytest.raises(vw.InputError, match=message):
         example.shift(**move)
+
+
+def test_a_move_that_leaves_every_knot_on_one_side_is_proved():
+    years, z = np.repeat([1 / 52, 1 / 12, 0.5], 7), np.tile(np.linspace(-2, 2, 7), 3)
+    calm = vw.fit(vols(years, 100 * np.exp(z * 0.006 * np.sqrt(years)), 0.006 * (1 + 0.08 * z * z - 0.05 * z)))
+    for move in (-0.3, 0.3):
+        scenario = calm.shift(spot=move)
+        assert scenario.check_arbitrage().proved
+        assert price_arbitrage(scenario) == 0

@@ -15,7 +15,7 @@ from volweave.models.mtgp.earlier_source import SameName
 from volweave.models.mtgp.shape_prior import ShapePrior
 from volweave.models.paper.settings import PaperSettings
 from volweave.moving.advance import advance
-from volweave.moving.bounds import bounded, has_only_bounds
+from volweave.moving.bounds import bounded, check_boundable, has_only_bounds
 from volweave.moving.earlier import continues, elapsed_since, start_from
 from volweave.numerics.arrays import Floats
 from volweave.numerics.threads import one_thread
@@ -53,11 +53,17 @@ def _event_notes(years: Floats, timeline: Timeline, expiries: Floats, earliest: 
 
 
 def _only_bounds_it(earlier: Fit, chain: Chain) -> bool:
-    """Whether the earlier surface can be carried to the quotes' time, and they can do no more than bound it."""
-    surface = earlier.surface
-    is_dated = surface.timeline.as_of is not None and chain.timeline.as_of is not None
-    is_comparable = surface.quoting.displacement == chain.quoting.displacement
-    return is_dated and is_comparable and has_only_bounds(chain) and continues(earlier, chain)
+    is_comparable = earlier.surface.quoting.displacement == chain.quoting.displacement
+    return is_comparable and has_only_bounds(chain) and continues(earlier, chain)
+
+
+def _held_to_bounds(earlier: Fit, chain: Chain, events: Events, shape: ShapePrior, calendar_order: bool | None) -> Fit:
+    check_boundable(earlier.surface, chain, calendar_order)
+    timeline, declared = chain.timeline, event_years(events, chain.timeline)
+    elapsed = elapsed_since(earlier.surface.timeline, timeline.as_of)
+    later = advance(projected(earlier), elapsed, chain.spot, declared, shape)
+    notes = [] if declared is None else _event_notes(declared, timeline, later.surface.coverage.expiries, -elapsed)
+    return replace(bounded(later, chain, notes), inherited_shape=shape)
 
 
 def fit_chain(
@@ -67,9 +73,7 @@ def fit_chain(
     shape = shape.for_name(chain.underlying)
     with one_thread():
         if earlier and _only_bounds_it(earlier, chain):
-            elapsed = elapsed_since(earlier.surface.timeline, chain.timeline.as_of)
-            later = advance(projected(earlier), elapsed, chain.spot, event_years(events, chain.timeline), shape)
-            return replace(bounded(later, chain), inherited_shape=shape)
+            return _held_to_bounds(earlier, chain, events, shape, calendar_order)
         start = start_from(earlier := projected(earlier), chain, shape.carry) if earlier else None
         chain, prior = (start.chain, start.prior) if start else (chain, None)
         market = imply_market(chain, shape.carry, start.carried if start else None)

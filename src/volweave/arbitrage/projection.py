@@ -32,7 +32,7 @@ def _starts(target: Target, readings: Floats, calendar_order: bool) -> Iterator[
     left, right = np.interp(np.sqrt(theta[middle, 0]) * np.array([-1, 1]), k, target.variances[middle])
     rho = float(np.clip(1.2 * (right - left) / (right + left), -0.7, 0.7))
     smile = ssvi_variance(k, theta, rho, 0.7 * largest_eta(rho))
-    flat = theta * (1 + 0.01 * np.hypot(1, k / np.abs(k).max()))
+    flat = theta * (1 + 0.01 * np.hypot(1, (k - np.median(k)) / np.ptp(k)))  # both wings rise, wherever the money is
     for share in (0.9, 0.5, 0.15, 0.0):
         yield share * smile + (1 - share) * flat
 

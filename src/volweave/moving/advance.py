@@ -15,6 +15,7 @@ from volweave.moving.earlier import as_earlier, elapsed_since
 from volweave.numerics.arrays import Floats
 
 TOLERANCE = 1e-3  # of vol, within which the spline follows the forecast
+NO_QUOTES = "This is an earlier surface, carried forward with no new quotes."
 
 
 def _step(fit: Fit, elapsed: float, spot: float | None, events: Floats | None, shape: ShapePrior) -> Fit:
@@ -32,7 +33,7 @@ def _step(fit: Fit, elapsed: float, spot: float | None, events: Floats | None, s
         carry_errors=surface.carry_errors and aged_errors(surface, elapsed, spot_move, shape.carry),
         events=ahead.events,
     )
-    notes = ["This is an earlier surface, carried forward with no new quotes.", *ahead.notes]
+    notes = [NO_QUOTES, *ahead.notes]
     if spot is None and elapsed:
         notes.append("No spot is given, so it is the earlier forward to this time, and the forwards are unsure.")
     return derived(fit, later, ahead.error, ahead.moved, notes)

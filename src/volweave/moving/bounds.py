@@ -10,17 +10,20 @@ import numpy as np
 from scipy.optimize import nnls
 
 from volweave.arbitrage.resampling import repaired, sampled
-from volweave.fitting.diagnostics import name_quote
+from volweave.errors import InputError
+from volweave.fitting.diagnostics import NAMED, name_quote
 from volweave.fitting.result import Fit
 from volweave.fitting.vetting import STALE_BOUND_MISS, STALE_BOUND_STDS
+from volweave.market.curves import Curves
 from volweave.market.observations import Observations
-from volweave.market.vols import imply_vols
+from volweave.market.vols import ImpliedVols, imply_vols
 from volweave.models.mtgp.surprise import FEWEST_TO_OUTVOTE
-from volweave.moving.derived import INHERITED, derived
+from volweave.moving.advance import NO_QUOTES
+from volweave.moving.derived import derived
 from volweave.moving.marks import MOST_MARKS, Conditioning, frame_through
 from volweave.numerics.arrays import Floats
 from volweave.numerics.normal import cdf, pdf
-from volweave.quotes.chain import Chain
+from volweave.quotes.chain import Chain, Quotes
 from volweave.quotes.ledger import Ledger, Reason
 from volweave.surface.band import WIDEST, band_points, band_times
 from volweave.surface.data import SurfaceData
@@ -30,16 +33,40 @@ from volweave.surface.total_variance import on_grid
 
 FORWARD_STDS = 2.0  # by which the forward may be wrong, before a price is taken to bound a vol
 CORE = 2.0  # total vols from the money
+MET = 1e-3  # of ln vol
 CONFLICT = 1e-3  # the variance of a bound's own error over the surface's, so that bounds at odds have a compromise
 
 
 def has_only_bounds(chain: Chain) -> bool:
-    """Whether it has live quotes, none of them two-sided, and says nothing of the carry but the spot."""
-    quotes, carry = chain.table.take(chain.ledger.in_use), chain.carry
-    is_two_sided = (quotes.bid > 0) & (quotes.ask > 0) | np.isfinite(quotes.price) | np.isfinite(quotes.vol)
+    """Whether it has live quotes, and none of them is two-sided."""
+    quotes = chain.table.take(chain.ledger.in_use)
+    return len(quotes) > 0 and not np.isfinite(np.fmax(quotes.mid, quotes.vol)).any()
+
+
+def check_boundable(surface: SurfaceData, chain: Chain, calendar_order: bool | None) -> None:
+    """Bounds can only move the vols of a surface that is otherwise carried on as it is."""
+    table, carry = chain.table, chain.carry
     states_carry = carry.rates is not None or carry.dividend_yield is not None or carry.declares_dividends
-    has_columns = np.isfinite(np.fmax(quotes.forward, quotes.discount)).any()
-    return len(quotes) > 0 and not (is_two_sided.any() or states_carry or has_columns)
+    states_carry |= np.isfinite(np.fmax(table.forward, table.discount)).any()
+    for is_in_the_way, obstacle in (
+        (surface.timeline.as_of is None or chain.timeline.as_of is None, "needs a dated surface"),
+        (states_carry, "takes no forwards, rates or dividends"),
+        (calendar_order not in (None, surface.calendar_order), "cannot change calendar_order"),
+    ):
+        if is_in_the_way:
+            raise InputError(
+                f"{table.file[0]} has no two-sided quote. One side alone only bounds a vol, and an update from bounds "
+                f"{obstacle}. Mend that, or give a quote with both a bid and an ask."
+            )
+
+
+def _of_both_kinds(table: Quotes, ledger: Ledger, curves: Curves) -> tuple[ImpliedVols, Ledger]:
+    """A fit takes only one of a strike's call and put, but each is a bound."""
+    is_put = table.sign < 0
+    (calls, of_calls), (puts, of_puts) = (
+        imply_vols(table, ledger.record(others, Reason.TWIN), curves) for others in (is_put, ~is_put)
+    )
+    return ImpliedVols(*np.where(is_put, puts, calls)), Ledger(np.where(is_put, of_puts.codes, of_calls.codes))
 
 
 def _bounds(surface: SurfaceData, chain: Chain) -> tuple[Observations, Ledger]:
@@ -48,7 +75,9 @@ def _bounds(surface: SurfaceData, chain: Chain) -> tuple[Observations, Ledger]:
     if chain.placed_on is not None:
         forward = surface.curves.forward(np.maximum(np.nan_to_num(table.expiry), 0))
         table = replace(table, strike=table.strike * forward / chain.placed_on)
-    vols, ledger = imply_vols(table, chain.ledger, surface.curves)
+    vols, ledger = _of_both_kinds(table, chain.ledger, surface.curves)
+    if not ledger.in_use.any():
+        raise InputError(f"{table.file[0]} has no usable quote: {ledger}. Check the spot, and the units of the prices.")
     (rows,) = np.nonzero(ledger.in_use)
     rows = rows[np.lexsort((vols.k[rows], table.expiry[rows]))]
     k, years, room = vols.k[rows], table.expiry[rows], np.ones(len(rows))
@@ -76,7 +105,7 @@ def _binding(fit: Fit, bounds: Observations, breaches: Floats) -> Conditioning:
     return Conditioning(fit, k[binds], years[binds], breaches[rows][binds]).widened()
 
 
-def _moved_inside(fit: Fit, bounds: Observations, breaches: Floats, notes: list[str]) -> Fit:
+def _moved_inside(fit: Fit, bounds: Observations, breaches: Floats) -> Fit:
     surface, frame = fit.surface, frame_through(fit.surface, bounds.take(breaches != 0))
     # A far wing's bound is mostly its tick, so it is met where it stands and does not lead the rest.
     leading = breaches * (bounds.k**2 < CORE**2 * atm_variance(surface.variance, bounds.expiry))
@@ -84,7 +113,7 @@ def _moved_inside(fit: Fit, bounds: Observations, breaches: Floats, notes: list[
     mean = sampled(given.variance if given else surface.variance, frame)
     spline = repaired(mean, frame, given.prior_std if given else fit.band, bounds)
     # If many are broken, the market may have moved as far where nothing is quoted.
-    general = float(np.abs(breaches).mean())
+    general = float(np.abs(leading).mean())
 
     def moves(k: Floats, years: Floats) -> Floats:
         return np.log(spline(k, years) / surface.variance(k, years)) / 2
@@ -96,23 +125,32 @@ def _moved_inside(fit: Fit, bounds: Observations, breaches: Floats, notes: list[
     move = on_grid(moves, band_points(fit.band.total_vols), band_times(fit.band.expiries))
     band = replace(fit.band, table=np.sqrt(fit.band.table**2 + move**2 + general**2).clip(max=WIDEST))
     error = JointError.of(band, covariance, fit.joint_error.on_carry)
-    return replace(derived(fit, replace(surface, variance=spline), error, mean, notes), earlier=fit.earlier)
+    return derived(fit, replace(surface, variance=spline), error, mean, [])
 
 
-def bounded(fit: Fit, chain: Chain) -> Fit:
+def _unmet(fit: Fit, chain: Chain, bounds: Observations) -> list[str]:
+    """A note on any bounds that the others, or the absence of arbitrage, kept the surface from."""
+    rows = bounds.rows[np.abs(_breaches(fit.surface, bounds)) > MET]
+    named = "; ".join(name_quote(chain, row) for row in rows[:NAMED])
+    return [f"The surface could not meet {len(rows):,} of the bounds, among them {named}."] * bool(len(rows))
+
+
+def bounded(fit: Fit, chain: Chain, notes: list[str]) -> Fit:
     """`fit` has been carried to the chain's time and spot, with no quotes."""
     bounds, ledger = _bounds(fit.surface, chain)
     breaches = _breaches(fit.surface, bounds)
     is_stale = np.abs(breaches) > STALE_BOUND_MISS + STALE_BOUND_STDS * fit.band(bounds.k, bounds.expiry)
     is_stale &= is_stale.sum() == 1 and len(bounds) > FEWEST_TO_OUTVOTE
     stale, bounds, breaches = bounds.rows[is_stale], bounds.take(~is_stale), breaches[~is_stale]
+    moved = _moved_inside(fit, bounds, breaches) if breaches.any() else fit
     notes = [
         "No quote is two-sided, so this is the earlier surface, carried forward and held to the quotes as bounds. "
-        f"It had to move for {np.count_nonzero(breaches)} of them.",
+        f"It had to move for {np.count_nonzero(breaches):,} of them.",
+        *_unmet(moved, chain, bounds),
         f"Of {len(chain):,} quotes: {ledger.record(stale, Reason.OUTLIER)}.",
         *(f"{name_quote(chain, row)} is far from the surface and from the others, and is set aside." for row in stale),
-        *fit.diagnostics.notes[1:],  # the first says that there were no quotes
+        *chain.notes,
+        *notes,
+        *(note for note in fit.diagnostics.notes if note != NO_QUOTES),
     ]
-    if breaches.any():
-        return _moved_inside(fit, bounds, breaches, [note for note in notes if note not in INHERITED])
-    return replace(fit, diagnostics=replace(fit.diagnostics, notes=notes))
+    return replace(moved, diagnostics=replace(moved.diagnostics, notes=notes), earlier=fit.earlier)

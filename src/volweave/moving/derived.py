@@ -21,7 +21,6 @@ LEAST_PACE = 1e-6  # of the clock, against the calendar
 WHAT_IF = "This is a what-if. Its band is the first surface's, with nothing added for the move."
 FROM_WHAT_IF = "It was made from a what-if, and not from the market."
 FROM_VERSION_1 = "The first surface kept no posterior, so its errors are taken to have a typical correlation."
-INHERITED = (FROM_WHAT_IF, FROM_VERSION_1)  # notes that each derived fit gets anew
 
 
 def frame_for(moved: Moved, expiries: Floats, *, calendar_order: bool) -> Frame:
@@ -78,7 +77,7 @@ def derived(
         quoted_arbitrage=QuotedArbitrage(0, []),
         projection=distance(formula, surface),
         model={name: was.model[name] for name in KEPT_DETAILS if name in was.model},
-        notes=notes + [FROM_VERSION_1] * is_typical + [FROM_WHAT_IF] * is_imagined,
+        notes=list(dict.fromkeys(notes + [FROM_VERSION_1] * is_typical + [FROM_WHAT_IF] * is_imagined)),
     )
     surface = replace(surface, band=error.band)
     return Fit(surface, diagnostics, error=error, marks=marks, inherited_shape=fit.shape, earlier=fit.surface)

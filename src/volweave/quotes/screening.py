@@ -30,7 +30,10 @@ def shares_a_strike(quotes: Quotes, chosen: Bools) -> Bools:
 
 
 def _duplicates(quotes: Quotes, live: Bools, low: Floats, mid: Floats, high: Floats) -> Bools:
-    """Repeats of a contract that are no tighter than another and add nothing. A rival as tight is kept."""
+    """Repeats of a contract that are no tighter than another and add nothing.
+
+    A rival as tight is kept. Where no repeat has both sides, the highest bid and the lowest ask are.
+    """
     # Only quotes that share a cheap fingerprint can be repeats, and they are rare.
     (rows,) = np.nonzero(live)
     fingerprint = strike_key(quotes.strike[rows]) + 1e12 * quotes.expiry[rows] + 0.3 * np.nan_to_num(quotes.sign[rows])
@@ -39,13 +42,14 @@ def _duplicates(quotes: Quotes, live: Bools, low: Floats, mid: Floats, high: Flo
     if not len(rows):
         return found
     width = np.nan_to_num(high - low, nan=np.inf)[rows]
-    level = np.nan_to_num(np.fmax(mid, np.fmax(low, high)))[rows]
+    level = np.nan_to_num(np.where(np.isnan(np.fmax(mid, high)), -low, np.fmax(mid, high)))[rows]
     keys = (strike_key(quotes.strike[rows]), np.nan_to_num(quotes.sign[rows]), quotes.expiry[rows])
     order = np.lexsort((level, np.isnan(mid[rows]), width, *keys))
     repeat = np.all([np.diff(key[order], prepend=np.nan) == 0 for key in keys], axis=0)
     best = order[np.maximum.accumulate(np.where(repeat, 0, np.arange(len(rows))))]
     rival = (width[order] == width[best]) & (np.diff(level[order], prepend=np.nan) != 0) & ~np.isnan(mid[rows[order]])
-    found[rows[order[repeat & ~rival]]] = True
+    first_ask = np.isnan(mid[rows[best]]) & (np.diff(np.sign(level[order]), prepend=0) > 0)
+    found[rows[order[repeat & ~rival & ~first_ask]]] = True
     return found
 
 
