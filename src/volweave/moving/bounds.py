@@ -47,7 +47,7 @@ def check_boundable(surface: SurfaceData, chain: Chain, calendar_order: bool | N
     """Bounds can only move the vols of a surface that is otherwise carried on as it is."""
     table, carry = chain.table, chain.carry
     states_carry = carry.rates is not None or carry.dividend_yield is not None or carry.declares_dividends
-    states_carry |= np.isfinite(np.fmax(table.forward, table.discount)).any()
+    states_carry |= bool(np.isfinite(np.fmax(table.forward, table.discount)).any())
     for is_in_the_way, obstacle in (
         (surface.timeline.as_of is None or chain.timeline.as_of is None, "needs a dated surface"),
         (states_carry, "takes no forwards, rates or dividends"),
