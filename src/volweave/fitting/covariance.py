@@ -17,7 +17,7 @@ from volweave.surface.band import COLUMNS, NARROWEST, WIDEST, Band, band_points,
 from volweave.surface.data import SurfaceData
 from volweave.surface.inferred import CarryErrors
 from volweave.surface.price_band import PriceBand
-from volweave.surface.total_variance import LOWEST_PREDICTION, Predictor, TotalVariance, on_grid
+from volweave.surface.total_variance import LOWEST_PREDICTION, Predictor, TotalVariance, in_chunks, on_grid
 
 LARGEST_MOVE = 0.3  # of ln vol
 
@@ -32,7 +32,10 @@ def model_bands(estimate: Estimate, quoted: Floats) -> ModelBands:
     expiries, raw = quoted if estimate.expiries is None else estimate.expiries, Predictor(estimate.vol)
     total_vols = np.sqrt(raw(np.zeros(len(expiries)), expiries))
     at = band_points(total_vols).ravel(), band_times(expiries).repeat(COLUMNS)
-    vols, *stds = estimate.tabulate(*at) if estimate.tabulate else (estimate.vol(*at), *[estimate.log_vol_std(*at)] * 2)
+    if estimate.tabulate:
+        vols, *stds = in_chunks(estimate.tabulate, *at)
+    else:
+        vols, stds = estimate.vol(*at), [estimate.log_vol_std(*at)] * 2
     band, given_carry = (Band(expiries, total_vols, std.reshape(-1, COLUMNS).clip(NARROWEST, WIDEST)) for std in stds)
     return ModelBands(band, given_carry, vols)
 

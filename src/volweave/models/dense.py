@@ -10,7 +10,6 @@ from volweave.surface.total_variance import Pointwise
 
 MOST_QUOTES = 700  # for the methods whose cost is cubic in them
 OUT_OF_STEPS = 1  # the status of L-BFGS-B; its other failure is a line search lost in rounding, at the minimum
-_CHUNK = 1024
 
 
 def evenly(quotes: Observations, most: int) -> np.ndarray:
@@ -65,12 +64,6 @@ class SmileScaling:
 
     def inputs(self, k: Floats, years: Floats) -> tuple[Floats, Floats]:
         return self.across(k / np.sqrt(years)), self.along(np.log(years))
-
-
-def in_chunks(function: Pointwise, k: Floats, years: Floats) -> Floats:
-    """Bounds the memory of a function that needs a matrix row for each point."""
-    starts = range(0, max(len(k), 1), _CHUNK)
-    return np.concatenate([function(k[at : at + _CHUNK], years[at : at + _CHUNK]) for at in starts])
 
 
 @dataclass(frozen=True)

@@ -5,17 +5,25 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from volweave.numerics.arrays import Floats
 from volweave.surface.spline import Jet
 
 Pointwise = Callable[[Floats, Floats], Floats]  # of vectors of k and years
 LOWEST_PREDICTION = 1e-4
+CHUNK = 2500  # points
 
 
 def on_grid(function: Pointwise, k: Floats, times: Floats) -> Floats:
     """A row for each time. `k` has a row for each, or one for all."""
     return function(np.resize(k, len(times) * k.shape[-1]), np.repeat(times, k.shape[-1])).reshape(len(times), -1)
+
+
+def in_chunks(function: Callable[[Floats, Floats], ArrayLike], k: Floats, years: Floats) -> Floats:
+    """Bounds the memory of a function that needs a matrix row for each point. It may give several rows of values."""
+    starts = range(0, max(len(k), 1), CHUNK)
+    return np.concatenate([function(k[at : at + CHUNK], years[at : at + CHUNK]) for at in starts], axis=-1)
 
 
 class TotalVariance(Protocol):

@@ -7,10 +7,10 @@ from scipy.optimize import minimize
 
 from volweave.gp.evidence import Evidence, evidence
 from volweave.gp.kernels import Matern
-from volweave.models.dense import OUT_OF_STEPS, SmileScaling, in_chunks, within_limit
+from volweave.models.dense import OUT_OF_STEPS, SmileScaling, within_limit
 from volweave.models.estimate import Estimate, Problem
 from volweave.numerics.arrays import Floats
-from volweave.surface.total_variance import LOWEST_PREDICTION
+from volweave.surface.total_variance import LOWEST_PREDICTION, in_chunks
 
 Inputs = tuple[Floats, Floats]
 # Two length scales in standard deviations, then the variances of signal and noise, relative to that of the vols.

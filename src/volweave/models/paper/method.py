@@ -6,13 +6,13 @@ import numpy as np
 
 from volweave.gp.kronecker import TwoTaskData, TwoTaskProcess
 from volweave.market.curves import Curves
-from volweave.models.dense import OUT_OF_STEPS, Standardiser, in_chunks, within_limit
+from volweave.models.dense import OUT_OF_STEPS, Standardiser, within_limit
 from volweave.models.estimate import Estimate, Problem
 from volweave.models.paper.objective import PaperObjective, tasks_of
 from volweave.models.paper.settings import PAPER_BOUNDS
 from volweave.models.paper.synthetic import synthesise
 from volweave.numerics.arrays import Floats
-from volweave.surface.total_variance import LOWEST_PREDICTION
+from volweave.surface.total_variance import LOWEST_PREDICTION, in_chunks
 
 
 @dataclass(frozen=True, eq=False)
