@@ -109,7 +109,7 @@ def approach(cost: Cost, conditions: Conditions, start: Floats, room: Floats) ->
         if length < JAMMED:
             break
         before, at = at.value, cost(here + length * direction)
-        while at.value > before + decrement:  # it ran into rows of the cost that were slack
+        while at.value > before + abs(decrement):  # it ran into rows of the cost that were slack
             length /= 2
             shorter = cost(here + length * direction)
             at = shorter._replace(stiffness=np.maximum(shorter.stiffness, at.stiffness))

@@ -195,14 +195,11 @@ class Conditioned:
 
     def tabulate(self, k: Floats, years: Floats) -> Tabulated:
         """The stds are the root of the diagonal of `error_covariance`, at the nearest of those times."""
-        posterior, times, carry = (
-            self.posterior,
-            band_times(self.posterior.times),
-            self.posterior.field.columns["carry"],
-        )
-        slot = np.interp(years, times, np.arange(len(times))).round().astype(int)
+        posterior, times = self.posterior, band_times(self.posterior.times)
+        nearest, slot = slots_of(np.interp(years, times, np.arange(len(times))).round())
+        times, carry = times[nearest.astype(int)], posterior.field.columns["carry"]
         points = posterior.field.points(k, times, slot)
-        cross = by_slot(points.design, self.covariances, slot)
+        cross = by_slot(points.design, self.covariances[nearest.astype(int)], slot)
         variance, shared = np.vecdot(cross, points.design), cross[:, carry] @ np.linalg.inv(self.carry_factor).T
         stds = np.sqrt(np.maximum([variance, variance - np.vecdot(shared, shared)], 0) + LEAST_NOISE**2)
         stds = np.sqrt((posterior.inflation(k, years) * stds) ** 2 + posterior.shared_mid_error(years) ** 2)
