@@ -14,7 +14,7 @@ from volweave.numerics.arrays import Floats, Ints
 from volweave.numerics.compiled import compiled, inlined
 
 MOVE_CHANCE = 0.85  # of leaving the middle branch in a full step
-WIDTH = 4.0  # standard deviations on each side
+WIDTH = 4.5  # standard deviations on each side
 AROUND = 3  # nodes on each side of today's, from which a premium's slopes are read
 LANES = 8
 
