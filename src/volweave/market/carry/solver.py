@@ -25,7 +25,7 @@ SETTLED = 0.2  # the length of a last step, in posterior standard deviations
 OUTLIER_SCALE = 3.0  # standard deviations at which a probe has a quarter of its weight
 # An error in the rate is allowed for at first, and less at each step, so that stale probes drop out gradually.
 SLACKS = 0.03, 0.002
-SLOWER_SLACKS = 0.03, 0.0045, 0.0007  # for ex-dates, which take longer to settle
+SLOWER_SLACKS = 0.03, 0.0045, 0.0007  # ex-dates, and a carry with no pairs, take longer to settle
 COMMON = 4  # of the errors that an expiry's probes share, so many are partly shared by all expiries too
 OWN_SHARE = 0.3  # of an error that an expiry's probes share, which each also has alone
 LARGEST_DIVIDEND = 0.08  # of the spot
