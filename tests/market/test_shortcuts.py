@@ -33,10 +33,12 @@ def test_options_priced_together_have_the_premiums_that_each_has_alone(market):
 def test_the_channels_of_the_forward_and_the_discount_are_their_finite_differences(market):
     state = market.carry.state
     step = 1e-7 * np.random.default_rng(0).normal(size=len(state.vector))
-    moved = state.moved(step)
-    by_forward, by_discount = (state.channels.times(step[:, None], one)[:, 0] for one in (FORWARD, DISCOUNT))
-    np.testing.assert_allclose(by_forward, moved.log_forwards - state.log_forwards, atol=5e-9)
-    np.testing.assert_allclose(by_discount, np.log(moved.discounts / state.discounts), atol=1e-13)
+    by_discount = state.channels.times(step[:, None], DISCOUNT)[:, 0]
+    np.testing.assert_allclose(by_discount, np.log(state.moved(step).discounts / state.discounts), atol=1e-13)
+    # The channel leaves out how the rates and the dates change what the dividends are worth today.
+    step[state.spans["rates"]] = step[state.spans["dates"]] = 0
+    by_forward = state.channels.times(step[:, None], FORWARD)[:, 0]
+    np.testing.assert_allclose(by_forward, state.moved(step).log_forwards - state.log_forwards, atol=1e-13)
 
 
 def test_exposures_between_the_strikes_that_have_lattices_are_near_their_own(market, monkeypatch):
