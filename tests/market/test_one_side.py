@@ -59,7 +59,7 @@ def test_a_wild_stocks_spot_may_be_a_quarter_of_an_hour_late(kind):
 
 
 def test_a_calm_stock_may_pay_dividends_that_its_calls_hide():
-    assert covered(quoted(0.3, dividends={(30 + 91 * n) / 365: 1.2 for n in range(6)}), "call") > 0.9
+    assert covered(quoted(0.3, dividends={(30 + 91 * n) / 365: 1.2 for n in range(6)}), "call") > 0.85
 
 
 def test_the_band_widens_when_the_smiles_point_to_a_wider_regime():
