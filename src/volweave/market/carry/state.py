@@ -186,9 +186,8 @@ class CarryState:
         if not options.american.any():
             return np.zeros(len(total_vol))
         (k, unit), lattices = self._terms(options), Lattices(self.curves, self.expiries[options.slot], steps)
-        ratio, european = np.exp(k), black(k, total_vol, options.sign)
-        least = lattices.floor(ratio, options.sign) - european
-        return unit * np.maximum(lattices.premium(ratio, total_vol, options.sign), least) * options.american
+        added = lattices.price(np.exp(k), total_vol, options.sign) - black(k, total_vol, options.sign)
+        return unit * added * options.american
 
     def _bumps(self, slot: Ints) -> list[tuple["CarryState", Floats | float]]:
         """For each channel of the premium, the bumped state and the size of the bump."""
