@@ -93,15 +93,17 @@ def test_a_name_brings_its_own_history():
     def days(name, dent, seeds):
         return [studied(name, seed, f"2026-03-{seed + 1:02}", dent=dent) for seed in seeds]
 
-    shape = derive(default_shape(), days("DENTED", 0.06, range(4)) + days("RAISED", -0.06, range(4, 8)), lambda: None)
-    (later,) = days("DENTED", 0.06, [8])
-    sabr, at = posterior_of(later, later.quotes, shape).field.sabr, np.array([-0.25])  # in u, at the dent
+    shape = derive(BY_HAND, days("DENTED", 0.06, range(4)) + days("RAISED", -0.06, range(4, 8)), lambda: None)
+    later = days("DENTED", 0.06, range(8, 11))
+    as_other, as_unknown = ([replace(one, name=name) for one in later] for name in ("RAISED", "NEW"))
+    assert typical_miss(later, shape) < typical_miss(as_unknown, shape) < typical_miss(as_other, shape) / 1.02
+    sabr, at = posterior_of(later[0], later[0].quotes, shape).field.sabr, np.array([-0.25])  # in u, at the dent
 
     def expected(name):
         prior = shape.for_name(name)
         return Departures(prior.typical, prior.embedding, sabr).at(at, np.array([0.35]), np.zeros(1, int))[0][0]
 
-    assert expected("DENTED") < expected("RAISED") - 1e-4
+    assert expected("DENTED") < expected("RAISED") - 0.03
     assert not shape.for_name("NEW").embedding
 
 

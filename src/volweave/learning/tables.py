@@ -17,7 +17,6 @@ BAND_WEIGHT = 0.5  # of that law's score, against the logarithm of the mean miss
 SMALL_MISS = 1e-4  # of ln vol, under which a miss is not worth reducing
 STEPS, BATCH = 900, 32
 PER_CHAIN = 10  # independent quotes that the lessons of one chain are worth
-EMBEDDING_DOUBT = 0.5  # the std of a name's typical embedding, a priori
 
 
 class Tables(NamedTuple):
@@ -56,7 +55,8 @@ class Prediction(NamedTuple):
     misses: Floats  # [lesson, hidden point]
     variances: Floats  # of those, as the band states them
     takes: Floats  # [lesson, hidden point, point]: a miss is this row times the departures from the mean
-    solved: Floats  # the shown departures, times their precision
+    covariance: Floats  # of the shown departures
+    solved: Floats  # those departures, times their precision
     modes: Floats  # [lesson, point, mode]
     factors: Floats  # on each term's variance
 
@@ -79,12 +79,12 @@ def predict(tables: Tables, batch: Lesson) -> Prediction:
     takes = np.concatenate([-gains, np.broadcast_to(np.eye(count), (len(gains), count, count))], axis=2)
     prior = np.einsum("lt,lth->lh", factors, batch.variances) + np.square(scaled[:, SHOWN:]).sum(axis=2)
     variances = batch.inflation**2 * np.maximum(prior - np.vecdot(gains, cross.mT), 0) + batch.noise[:, SHOWN:]
-    return Prediction(np.vecdot(takes, left[:, None]), variances, takes, solved[:, :, -1], modes, factors)
+    return Prediction(np.vecdot(takes, left[:, None]), variances, takes, own, solved[:, :, -1], modes, factors)
 
 
 def score(tables: Tables, batch: Lesson) -> tuple[float, Tables]:
     """The mean over the lessons, of which less is better, and its gradient."""
-    misses, variances, takes, solved, modes, factors = predict(tables, batch)
+    misses, variances, takes, _, solved, modes, factors = predict(tables, batch)
     sizes, spread = np.hypot(misses, SMALL_MISS), FREEDOM * SCALE**2 * variances
     mean_size, shares = np.vecdot(batch.shares * batch.vols, sizes), BAND_WEIGHT * batch.shares
     surprises = np.log(variances) / 2 + (FREEDOM + 1) / 2 * np.log1p(misses**2 / spread)
@@ -123,12 +123,14 @@ def trained(start: Tables, lessons: list[Lesson], tables: Tables, chains: float,
     return Tables(*current)
 
 
-def embedding(tables: Tables, lessons: list[Lesson], days: int) -> Floats:
-    """The weights of the modes that best explain what the lessons of one name still miss."""
-    batch = stacked(lessons)
-    misses, variances, takes, _, modes, _ = predict(tables, batch)
-    weights = PER_CHAIN * days / len(lessons) * batch.shares / (variances + misses**2 / FREEDOM)
-    design = (takes @ modes).reshape(-1, modes.shape[2])
-    weighed = design.T * weights.ravel()
-    precision = weighed @ design + np.eye(len(weighed)) / EMBEDDING_DOUBT**2
-    return np.asarray(np.linalg.solve(precision, weighed @ misses.ravel()), float)
+def embedding(tables: Tables, lessons: list[Lesson], days: float) -> Floats:
+    """The mean of one name's weights on the modes, by generalised least squares on the quotes that were shown.
+
+    The hidden ones would say little, as a lesson's own weights are fitted before it predicts them. The mean is standard
+    normal a priori, and the lessons together count as so many independent `days`.
+    """
+    prediction = predict(tables, stacked(lessons))
+    modes = prediction.modes[:, :SHOWN]
+    precision = (modes.mT @ np.linalg.solve(prediction.covariance, modes)).mean(axis=0)
+    shift = np.vecdot(modes.mT, prediction.solved[:, None]).mean(axis=0)
+    return np.asarray(np.linalg.solve(precision + np.eye(len(shift)) / days, shift), float)
