@@ -38,3 +38,9 @@ def test_recurring_steps_are_found_if_they_are_there(size):
 def test_a_wide_component_counts_if_a_band_of_95_percent_would_have_to_cover_it(chance, variance):
     mixture = Mixture(np.log([1 - chance, chance]), np.zeros((2, 1)), np.array([[[1.0]], [[10.0]]]), [0, 1])
     assert mixture.factor_about(np.zeros(1)).item() ** 2 == pytest.approx(variance)
+
+
+def test_later_evidence_widens_a_mixture_and_never_narrows_it():
+    mixture = Mixture(np.log([0.7, 0.2, 0.1]), np.zeros((3, 1)), np.ones((3, 1, 1)), [0, 1, 2])
+    later = Mixture(np.log([0.4, 0.6]), np.zeros((2, 1)), np.ones((2, 1, 1)), [0, 2])
+    np.testing.assert_allclose(mixture.widened_by(later).chances, np.array([0.7, 0.2, 0.6]) / 1.5)

@@ -59,7 +59,7 @@ def test_a_wild_stocks_spot_may_be_a_quarter_of_an_hour_late(kind):
 
 
 def test_a_calm_stock_may_pay_dividends_that_its_calls_hide():
-    assert covered(quoted(0.3, dividends={(30 + 91 * n) / 365: 1.2 for n in range(6)}), "call") > 0.85
+    assert covered(quoted(0.3, dividends={(30 + 91 * n) / 365: 1.2 for n in range(6)}), "call") > 0.9
 
 
 def test_the_band_widens_when_the_smiles_point_to_a_wider_regime():
@@ -74,3 +74,11 @@ def test_stale_rows_leave_the_forwards_of_calls_alone_less_sure():
 
 def test_puts_alone_do_not_rule_out_a_yield():
     assert covered(quoted(0.8, dividend_yield=0.025), "put") > 0.95
+
+
+def test_smiles_of_puts_do_not_rule_out_a_regime_however_tight_they_are():
+    assert covered(quoted(0.2, half=0.001, dividend_yield=0.02), "put") > 0.9
+
+
+def test_calls_alone_do_not_turn_a_steady_yield_into_dates():
+    assert fitted(quoted(0.25, half=0.001, dividend_yield=0.05), "call").dividends.empty

@@ -21,7 +21,7 @@ from volweave.surface.spline import VarianceSpline
 from volweave.surface.total_variance import Predictor, TotalVariance
 
 GRID_TOLERANCE = 5e-5  # of vol: the rounding of a grid in hundredths of a point
-CARRY_PASSES = 4
+CARRY_PASSES = 6
 
 
 def _with_tolerances(quotes: Observations) -> Observations:

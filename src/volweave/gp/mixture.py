@@ -1,6 +1,6 @@
 """A mixture of Gaussians under linear evidence. All is in square-root form, as the evidence may be nearly exact."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -66,10 +66,11 @@ class Mixture:
         means = self.means[kept] + np.vecdot(factors, triangles[kept, None, :-1, -1])
         return Mixture(logs[kept], means, factors, [self.labels[i] for i in kept])
 
-    def weighted_as(self, later: "Mixture") -> "Mixture":
-        """The components as they stand, with the weights that they have after more evidence."""
-        kept = [self.labels.index(label) for label in later.labels]
-        return Mixture(later.log_weights, self.means[kept], self.factors[kept], later.labels)
+    def widened_by(self, later: "Mixture") -> "Mixture":
+        """The components as they stand. Each gains the chance that more evidence gives it, but loses none."""
+        chances, kept = self.chances, [self.labels.index(label) for label in later.labels]
+        chances[kept] = np.maximum(chances[kept], later.chances)
+        return replace(self, log_weights=np.log(chances))
 
     def factor_about(self, point: Floats) -> Floats:
         """Of the second moment of the plausible components about a point."""

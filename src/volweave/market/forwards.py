@@ -83,12 +83,15 @@ def _for_vol(problem: CarryProblem, chain: Chain, vol: float) -> CarryProblem:
     """With no pair the prior decides, so it should suit the name.
 
     A delayed spot is as far off as the vol takes it. Calm stocks tend to pay dividends, and wild ones to be on loan.
+    Large dividends, which pairs would show, need a regime of their own.
     """
     spots, borrows = problem.spot_regimes, problem.borrow_regimes
     if chain.spot:
         timely, delayed, *wrong = spots
         spots = timely, replace(delayed, std=max(delayed.std, vol * FEED_DELAY**0.5)), *wrong
     if chain.may_be_stock:
+        large = [replace(problem.prior.large_dividends, start=one.start) for one in borrows if one.dividend]
+        borrows = tuple(sorted([*borrows, *large], key=lambda one: one.level_std))
         tilt = float(np.clip((vol / USUAL_VOL) ** 2, *TILTS))
         tilts = {one: 1 / tilt for one in borrows if one.dividend} | {problem.prior.hard_to_borrow: tilt}
         borrows = tuple(replace(one, weight=one.weight * tilts.get(one, 1)) for one in borrows)
@@ -174,7 +177,10 @@ def _estimate(chain: Chain, pairs: Pairs, expiries: Floats, prior: CarryPrior, c
             problem = replace(problem, lone_discount=discount)
             probes = Probes.of(chain.table, in_use, probed, solution.state, prior)
             solution = solve(problem, probes, solution.state)
-        return with_dividends(problem, solution) if carried is None and _may_pay_dividends(chain) else solution
+        # One side alone cannot tell a schedule from a steady yield, so its dividends stay in the borrow.
+        shows_forwards = solution.probes.has_twin.any() or np.isfinite(problem.stated_log_forwards).any()
+        is_sought = shows_forwards and carried is None and _may_pay_dividends(chain)
+        return with_dividends(problem, solution) if is_sought else solution
 
     if not problem.has_unplaced_dividends or len(problem.rate_regimes) == 1:
         return solved(problem)

@@ -53,9 +53,13 @@ class Carry:
         return later, (to_factors @ (later.mean - self.state.vector))[: rows.design.shape[1]]
 
     def revised(self, later: Mixture) -> "Carry":
-        """At the mean of those regimes. If they favour a wider one than the summary allowed for, it widens too."""
+        """At the mean of those regimes, with a summary that is no surer than before.
+
+        A smile bends to fit a wrong carry, so it rules no regime out, and it moves the carry only part of the way.
+        The doubt therefore grows with the distance that the carry has come.
+        """
         centre = self.state.vector + self.factor @ self.offset
-        factor = self.regimes.weighted_as(later).factor_about(centre)
+        factor = self.regimes.widened_by(later).factor_about(later.mean)
         offset = np.linalg.pinv(factor, rcond=1e-13) @ (centre - later.mean)
         return replace(self, state=self.state.moved(later.mean - self.state.vector), factor=factor, offset=offset)
 

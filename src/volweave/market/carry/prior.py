@@ -66,6 +66,7 @@ class CarryPrior:
     uneven: BorrowRegime = BorrowRegime(0.1, 0.0, 0.01, 0.005, 1.5e-3, 2e-4)
     steady_yield: BorrowRegime = BorrowRegime(0.08, 0.015, 0.015, 0.004, 1e-3, 5e-5)  # as of an index
     unknown_dividends: BorrowRegime = BorrowRegime(0.25, 0.015, 0.015, 0.004, 1e-3, 1e-4, dividend=0.004)
+    large_dividends: BorrowRegime = BorrowRegime(0.02, 0.05, 0.025, 0.005, 1e-3, 1e-4, dividend=0.012)
     hard_to_borrow: BorrowRegime = BorrowRegime(0.015, 0.02, 0.06, 0.03, 6e-3, 5e-4)
     very_hard_to_borrow: BorrowRegime = BorrowRegime(0.004, 0.2, 0.4, 0.1, 0.01, 1e-3)
     wild: BorrowRegime = BorrowRegime(0.002, 0.0, 0.5, 0.3, 0.1, 0.01)

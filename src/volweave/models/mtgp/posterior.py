@@ -225,7 +225,7 @@ def _kept_carry(data: TrainingSet) -> float:
     if data.is_american and not (data.sign > 0).any():
         return 1.0  # puts in the money are exercised before the carry can show in them
     # Stale rows that offer no arbitrage stay in, and bend one side's smiles just as a wrong carry would.
-    return band.kept_one_sided + (1 - band.kept_one_sided) * float(np.tanh(data.stale_share / MANY_STALE))
+    return band.kept_carry + (1 - band.kept_carry) * float(np.tanh(data.stale_share / MANY_STALE))
 
 
 def condition(data: TrainingSet, hyperparameters: Hyperparameters, outliers: Bools) -> Conditioned:

@@ -191,8 +191,7 @@ class BandPrior:
     inflation: float = 1.15
     wing_inflation: float = 0.45  # more again, beyond the quoted strikes
     wing_width: float = 0.5  # total vols over which that sets in
-    kept_carry: float = 0.5  # of its prior doubt, which American smiles cannot remove
-    kept_one_sided: float = 0.6  # likewise of calls alone or puts alone, if none is stale
+    kept_carry: float = 0.5  # of its prior doubt, which American smiles, or one side's, cannot remove
     shared_mid_error: float = 0.1  # of the half-spread, because neighbouring mids share part of their error
 
 
