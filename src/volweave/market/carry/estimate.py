@@ -138,8 +138,10 @@ def exposure(carry: Carry, quotes: Quotes, observed: Observations, smooth_vol: F
     used = slice(None) if options.american.any() else slice(DISCOUNT + 1)
     by_channel, by_factor = by_channel[:, used], state.channels.times(carry.factor, used)
     sizes = np.sqrt(np.abs(np.vecdot(by_slot(by_channel, by_factor @ by_factor.mT, slot), by_channel)))
-    by_channel /= np.maximum(sizes / LARGEST_EXPOSURE, 1)[:, None]
     tolerance = np.maximum(observed.half_spread / observed.vol, LEAST_TOLERANCE)[:, None]
+    if (sizes[:, None] <= MATERIAL * tolerance).all():
+        return Exposure(carry, np.empty((len(rows), 0)))
+    by_channel /= np.maximum(sizes / LARGEST_EXPOSURE, 1)[:, None]
     relative, starts = by_channel / tolerance, np.flatnonzero(np.diff(slot, prepend=-1))
     grams = np.array([part.T @ part for part in np.split(relative, starts[1:])])
     quoted, size = by_factor[slot[starts]], len(carry.offset)

@@ -10,7 +10,7 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag
+from scipy.linalg import block_diag, lapack
 
 from volweave.gp.mixture import Mixture, Rows
 from volweave.market.american import ROUGH_STEPS, STEPS
@@ -182,7 +182,7 @@ def _widening(problem: CarryProblem, probes: Probes, squares: Floats) -> Floats:
 
 
 def _joined(blocks: Floats, state: CarryState) -> Floats:
-    """One triangle over the common errors, the parameters and the data, from each expiry's rows over its channels.
+    """Rows over the common errors, the parameters and the data, from each expiry's rows over its channels.
 
     Only one row of an expiry need hold its own borrow. The others hold just the few columns that all expiries share.
     """
@@ -197,11 +197,18 @@ def _joined(blocks: Floats, state: CarryState) -> Floats:
     others = qr_triangle(np.vstack([*(shared - along[:, :, None] * heads), np.eye(COMMON, shared.shape[2])]))
     rows = np.zeros((count + len(others), width))
     rows[:, is_shared], rows[np.arange(count), ~is_shared] = np.vstack([heads[:, 0], others]), sizes
-    return qr_triangle(rows[rows.any(axis=1)])
+    return rows[rows.any(axis=1)]
+
+
+def _without_common(rows: Floats) -> tuple[Floats, Floats]:
+    """The rows that remain once the common errors are integrated out, and the diagonal of those errors' triangle."""
+    reflectors, scales, *_ = lapack.dgeqrf(rows[:, :COMMON])
+    reflected, *_ = lapack.dormqr("L", "T", reflectors, scales, rows[:, COMMON:], rows.shape[1])
+    return reflected[COMMON:], reflectors.diagonal()
 
 
 def _evidence(problem: CarryProblem, probes: Probes, misses: Misses, state: CarryState, slack: float) -> Rows:
-    """The shared errors are integrated out, by a QR factorisation for each expiry and then one for them all."""
+    """The shared errors are integrated out, by a QR factorisation for each expiry and then one of the common errors."""
     noise, shared = _errors(problem, probes, misses, state, slack)
     squares = misses.miss**2 / (noise**2 + np.vecdot(shared, shared))
     # If most pairs are missed, the carry is wrong and they are not stale.
@@ -219,11 +226,10 @@ def _evidence(problem: CarryProblem, probes: Probes, misses: Misses, state: Carr
     misstated = problem.stated_log_forwards - state.log_forwards
     stated = np.zeros((len(counts), COMMON + CHANNELS + 1))
     stated[:, COMMON], stated[:, -1] = np.isfinite(misstated) / STATED_ERROR, np.nan_to_num(misstated) / STATED_ERROR
-    triangle = _joined(np.concatenate([stated[:, None], triangles[:, extra:, extra:]], axis=1), state)
-    rows, volumes = (
-        triangle[COMMON:, COMMON:],
-        np.append(triangles.diagonal(0, 1, 2)[:, :extra], triangle.diagonal()[:COMMON]),
+    rows, diagonal = _without_common(
+        _joined(np.concatenate([stated[:, None], triangles[:, extra:, extra:]], axis=1), state)
     )
+    volumes = np.append(triangles.diagonal(0, 1, 2)[:, :extra], diagonal)
     cost = np.log(noise).sum() + np.log(np.abs(volumes)).sum()
     cost += scale / 2 * np.square(1 - belief).sum()  # which makes the loss Geman and McClure's
     return Rows(rows[:, :-1], rows[:, -1], float(cost))
