@@ -13,6 +13,7 @@ from volweave.market.clock import Clock
 from volweave.market.observations import Observations
 from volweave.numerics.arrays import Floats
 from volweave.numerics.bsplines import Basis
+from volweave.numerics.interior_point import NEIGHBOURS
 from volweave.surface.spline import VarianceSpline
 from volweave.surface.total_variance import Pointwise, on_grid
 
@@ -24,7 +25,6 @@ NARROWEST_CELL = 5e-4  # of the largest total vol; narrower ones would drown w''
 FIRST_NODE, NEAREST_NODES = 1 / 365, 0.2 / 365  # years
 ROUNDING = 1e-13  # relative
 REPAIR_TOLERANCE = 2e-4  # of vol; a finer frame would make the search slow
-NEIGHBOURS = 2  # nodes on each side of a broken one that may move with it
 REPAIR_STD, REPAIR_WIDTH = 1e-3, 1.5  # of ln vol at the money, and the total vols at which that has doubled
 
 

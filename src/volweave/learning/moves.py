@@ -1,6 +1,7 @@
 """How surfaces move, from the misses of the forecast that each snapshot of a name makes of the next."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -22,8 +23,7 @@ PRIOR_STD = 0.05  # of the logarithm of each size, and of the stickiness; it wei
 LEAST_NOISE = 1e-3  # of ln vol
 
 
-@dataclass(frozen=True, eq=False)
-class Move:
+class Move(NamedTuple):
     """In ln vol, at a few points."""
 
     miss: Floats  # of the forecast
@@ -72,7 +72,7 @@ def learn_moves(moves: list[Move], weights: Floats, start: MovePrior) -> MovePri
     """The most probable sizes and stickiness. The moves must have been observed under `start`."""
     if not moves:
         return start
-    misses, slopes, grams = (np.array([getattr(move, name) for move in moves]) for name in vars(moves[0]))
+    misses, slopes, grams = map(np.array, zip(*moves, strict=True))
     count = misses.shape[1]
 
     def cost(x: Floats) -> tuple[float, Floats]:

@@ -25,7 +25,9 @@ def flatten(*arguments: ArrayLike) -> tuple[tuple[int, ...], list[Floats]]:
 def group_median(values: Floats, group: Ints, groups: int) -> Floats:
     """The median of each group, NaN where a group is empty."""
     counts = np.bincount(group, minlength=groups)
-    ordered = np.append(values[np.lexsort((values, group))], np.nan)
+    by_value = values.argsort()  # then by group, which takes a radix sort if its integers are short
+    by_group = group[by_value].astype(np.min_scalar_type(groups)).argsort(kind="stable")
+    ordered = np.append(values[by_value[by_group]], np.nan)
     first = np.cumsum(counts) - counts
     return np.where(counts > 0, (ordered[first + (counts - 1) // 2] + ordered[first + counts // 2]) / 2, np.nan)
 
@@ -50,6 +52,10 @@ def log_sum(logs: Floats) -> float:
     if not logs.size or (peak := logs.max()) == -np.inf:
         return -np.inf
     return float(peak + np.log(np.exp(logs - peak).sum()))
+
+
+def chance_from(log_odds: float) -> float:
+    return float(np.exp(-np.logaddexp(0, -log_odds)))
 
 
 def qr_triangle(rows: Floats) -> Floats:

@@ -54,7 +54,8 @@ class Greeks(NamedTuple):
     price: Floats
 
 
-PRICED = tuple(map(Greeks._fields.index, ("price", "theta", "decay")))  # each row needs a price of its own
+DELTA, GAMMA, VEGA, THETA, VANNA, VOLGA, DECAY, PRICE = range(len(Greeks._fields))  # their rows in an array
+PRICED = PRICE, THETA, DECAY  # each of these needs a price of its own
 
 
 @compiled
@@ -122,19 +123,19 @@ def _by_spot_and_vol(
         d1, skew = s / 2 - k[i] * per_s, smile[1, i] * per_s / 2
         d2, vega, shares = d1 - s, unit[i] * density[i] * root, sign[i] * cdf_from_pdf(sign[i] * d1, density[i])
         bend = 1 + moves * ((d1 + d2) * skew + moves * ((d1 * d2 - 1) * skew * skew + smile[2, i] / 2))
-        out[0, i] = unit[i] * per_spot * (shares - moves * density[i] * skew)
-        out[1, i] = unit[i] * per_spot**2 * density[i] * bend * per_s
-        out[2, i] = vega
-        out[4, i] = -vega * per_spot * per_s * d2 * (1 + moves * d1 * skew)
-        out[5, i] = vega * d1 * d2 * root * per_s
+        out[DELTA, i] = unit[i] * per_spot * (shares - moves * density[i] * skew)
+        out[GAMMA, i] = unit[i] * per_spot**2 * density[i] * bend * per_s
+        out[VEGA, i] = vega
+        out[VANNA, i] = -vega * per_spot * per_s * d2 * (1 + moves * d1 * skew)
+        out[VOLGA, i] = vega * d1 * d2 * root * per_s
 
 
 @compiled
 def _by_time(out: Floats) -> None:
     """Turn the later prices into their changes."""
-    for row in PRICED[1:]:
+    for row in (THETA, DECAY):
         for i in range(out.shape[1]):
-            out[row, i] = (out[row, i] - out[PRICED[0], i]) / ONE_DAY
+            out[row, i] = (out[row, i] - out[PRICE, i]) / ONE_DAY
 
 
 @shared
@@ -163,19 +164,19 @@ def _add_premiums(
     s_by_x, s_by_xx = -moves * skew, moves**2 * (smile[2] / 2 - skew**2) / s
     by_x = here.slope + by_s * s_by_x
     by_xx = here.curvature + 2 * by_xs * s_by_x + by_ss * s_by_x**2 + by_s * s_by_xx
-    out[0] += unit * by_x / spot
-    out[1] += unit * (by_xx - by_x) / spot**2
-    out[2] += unit * by_s * root
-    out[4] += unit * (by_xs + by_ss * s_by_x) * root / spot
-    out[5] += unit * by_ss * years
-    out[7] = np.maximum(out[7] + unit * here.value, unit * lattices.floor(ratio, sign))
+    out[DELTA] += unit * by_x / spot
+    out[GAMMA] += unit * (by_xx - by_x) / spot**2
+    out[VEGA] += unit * by_s * root
+    out[VANNA] += unit * (by_xs + by_ss * s_by_x) * root / spot
+    out[VOLGA] += unit * by_ss * years
+    out[PRICE] = np.maximum(out[PRICE] + unit * here.value, unit * lattices.floor(ratio, sign))
 
     # The lattice exercises up to a node too early. The true boundary is where delta reaches that of the payoff.
     payoff_delta = curves.forward(years) / spot if curves.on_futures else np.exp(-curves.spot_gap)
-    is_exercised = (here.depth > 0) | ((here.depth == 0) & (sign * out[0] >= payoff_delta))
-    out[0] = np.where(is_exercised, sign * payoff_delta, out[0])
-    out[np.ix_([1, 2, 4, 5], is_exercised)] = 0.0
-    out[2] = np.maximum(out[2], 0)
+    is_exercised = (here.depth > 0) | ((here.depth == 0) & (sign * out[DELTA] >= payoff_delta))
+    out[DELTA] = np.where(is_exercised, sign * payoff_delta, out[DELTA])
+    out[np.ix_([GAMMA, VEGA, VANNA, VOLGA], is_exercised)] = 0.0
+    out[VEGA] = np.maximum(out[VEGA], 0)
 
 
 def greeks(
@@ -190,7 +191,7 @@ def greeks(
         _add_premiums(curves, k, years, sign, smile, terms[NET_SPOT], 1 - stickiness, out)
         tomorrow = Lattices(rolled(curves, ONE_DAY, curves.implied_spot), years_left(years, ONE_DAY))
         _, total_vols, logs = _states(k, years, terms, smile)
-        for row, total_vol in zip(PRICED[1:], total_vols[1:], strict=True):
+        for row, total_vol in zip((THETA, DECAY), total_vols[1:], strict=True):
             out[row] = np.exp(logs[3]) * tomorrow.price(np.exp(logs[1]), total_vol, sign)
         _by_time(out)
     return out

@@ -11,7 +11,7 @@ import numpy as np
 from volweave.formulas.black import black
 from volweave.numerics.arrays import Floats
 from volweave.numerics.normal import cdf, pdf
-from volweave.surface.band import Band, band_times
+from volweave.surface.band import Band
 from volweave.surface.data import SurfaceData
 from volweave.surface.inferred import CarryErrors
 
@@ -25,7 +25,7 @@ class PriceBand:
 
     def slopes(self, k: Floats, years: Floats) -> Floats:
         """A row for ln F and one for ln D. Before the first expiry and after the last, no quote ties vol to carry."""
-        first, last = band_times(self.rest.expiries)[[0, -1]]
+        first, last = self.rest.expiries[[0, -1]]
         tie = np.minimum(years / first, last / years).clip(max=1)
         return tie * np.array([self.rest.interpolate(table, k, years) for table in (self.by_forward, self.by_discount)])
 

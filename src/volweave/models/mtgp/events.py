@@ -14,10 +14,10 @@ from volweave.gp.kernels import Matern
 from volweave.gp.recurring import DAY, FARTHEST, Background, Rhythm, Steps, StepSearch
 from volweave.market.clock import ClockEvent, ClockParts, declared_event
 from volweave.market.observations import Observations
-from volweave.models.mtgp.forecast import Forecast
+from volweave.models.mtgp.forecast import SPREAD_ERROR, Forecast
 from volweave.models.mtgp.sabr_source import SabrSource, fit_sabr_source
 from volweave.models.mtgp.shape_prior import EventPrior
-from volweave.numerics.arrays import Floats, group_median, runs, slots_of
+from volweave.numerics.arrays import Floats, chance_from, group_median, runs, slots_of
 
 MOST_EXPIRIES = 64  # the nearest, which resolve events best
 MOST_SEARCHES = 3
@@ -36,9 +36,8 @@ def _variances_at_the_money(quotes: Observations, sabr: SabrSource, prior: Event
     expiries, slot = slots_of(quotes.expiry)
     at, count = sabr.at(quotes.k, expiries, slot), len(expiries)
     miss = np.log(quotes.vol) - at.log_vol
-    errors = (prior.level_error + prior.level_error_growth * np.abs(at.u)) ** 2 + (
-        0.3 * quotes.half_spread / quotes.vol
-    ) ** 2
+    of_model = prior.level_error + prior.level_error_growth * np.abs(at.u)
+    errors = of_model**2 + (SPREAD_ERROR * quotes.half_spread / quotes.vol) ** 2
     # The search starts from the quotes nearest the money, as an event's smile is flatter than SABR's.
     nearest = np.lexsort((errors, slot))[runs(np.bincount(slot))[1] < NEAREST_QUOTES]
     level = group_median(miss[nearest], slot[nearest], count)
@@ -113,11 +112,11 @@ def with_carried_events(parts: ClockParts, forecast: Forecast, expiries: Floats,
     return parts
 
 
-def with_inferred_events(
-    quotes: Observations, sabr: SabrSource, parts: ClockParts, prior: EventPrior, earnings_chance: float
+def _with_inferred_events(
+    quotes: Observations, sabr: SabrSource, prior: EventPrior, earnings_chance: float
 ) -> ClockParts:
     """The next earnings, the later ones and each single event get a weight of their own in the clock."""
-    expiries, theta, errors = _variances_at_the_money(quotes, sabr, prior)
+    (expiries, theta, errors), parts = _variances_at_the_money(quotes, sabr, prior), sabr.parts
     if len(expiries) < 2:
         return parts
     rate = _variance_rate(theta, parts.clock(parts.typical)(expiries))
@@ -130,7 +129,7 @@ def with_inferred_events(
     for _ in range(MOST_SEARCHES * bool(start + DAY < min(expiries[-1], FARTHEST))):
         backgrounds = _backgrounds(expiries, theta / rate, errors / rate, smooth / rate, parts, prior)
         search = StepSearch(expiries, backgrounds, rhythms, start)
-        chance = float(np.exp(-np.logaddexp(0, -search.log_odds)))
+        chance = chance_from(search.log_odds)
         if chance < LEAST_CHANCE or (steps := search.likeliest()).size <= 0:
             break
         first, *later = _timed(steps, expiries, chance)
@@ -145,5 +144,5 @@ def with_events_sought(
 ) -> SabrSource:
     """The source, fitted again if the quotes show events that its clock lacks."""
     chance = may_be_stock * (prior.earnings.weight if is_american else prior.european_chance)
-    parts = with_inferred_events(quotes, sabr, sabr.parts, prior, chance)
+    parts = _with_inferred_events(quotes, sabr, prior, chance)
     return sabr if parts is sabr.parts else fit_sabr_source(quotes, parts, sabr.prior)

@@ -16,7 +16,7 @@ from volweave.models.mtgp.movement import Alternative, Movement
 from volweave.models.mtgp.passage import OpenEvent, Passage, event_variance, passage, trading_clock
 from volweave.models.mtgp.shape_prior import MovePrior, ShapePrior
 from volweave.models.mtgp.surprise import NO_DOUBT, Doubt, Testimony, student
-from volweave.numerics.arrays import Floats, log_sum
+from volweave.numerics.arrays import Floats, chance_from, log_sum
 from volweave.surface.data import SurfaceData
 from volweave.surface.inferred import Event, still_to_come
 from volweave.surface.joint_error import JointError
@@ -53,10 +53,6 @@ class Forecast:
     @property
     def moved(self) -> Moved:
         return self.movement.moved
-
-
-def _chance(log_odds: float) -> float:
-    return float(np.exp(-np.logaddexp(0, -log_odds)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,7 +139,7 @@ class _Outlook:
             if len(quotes):
                 has, has_not = (np.where(np.arange(len(chances)) == i, sure, chances) for sure in (1.0, 0.0))
                 odds += self._testimony(has, quotes).likelihood - self._testimony(has_not, quotes).likelihood
-            chances[i] = _chance(odds)
+            chances[i] = chance_from(odds)
         return chances
 
     def doubt(self, chances: Floats, quotes: Observations) -> Doubt:
