@@ -12,6 +12,7 @@ from volweave.market.carry.estimate import Carry
 from volweave.market.carry.pairs import Pairs, first_forwards, first_rate
 from volweave.market.carry.prior import BorrowRegime, CarryPrior, Regime
 from volweave.market.carry.probes import Probes, rough_vol
+from volweave.market.carry.restart import restarted
 from volweave.market.carry.solver import LARGEST_DIVIDEND, SLACKS, SLOWER_SLACKS, CarryProblem, Solution, solve
 from volweave.market.carry.state import FORWARD, NO_SCHEDULE, RATE_KNOTS, CarryState
 from volweave.market.contradictions import check_spot
@@ -172,6 +173,7 @@ def _estimate(chain: Chain, pairs: Pairs, expiries: Floats, prior: CarryPrior, c
     def solved(problem: CarryProblem) -> Solution:
         probes = Probes.of(chain.table, in_use, probed, state, prior)
         solution = solve(problem, probes, state, SLACKS if probes.has_twin.any() else SLOWER_SLACKS)
+        solution = restarted(problem, solution)
         # Which quotes are in the money, and the vols of those with no twin, depend on the forwards.
         for discount in () if solution.probes.has_twin.all() else (1.0, prior.lone_discount):
             problem = replace(problem, lone_discount=discount)

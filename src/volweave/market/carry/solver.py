@@ -115,11 +115,15 @@ class Solution:
     converged: bool
 
     @property
+    def allowed_misses(self) -> Floats:
+        """Of each probe, for it to be within its spreads."""
+        return 1.4 * self.misses.half_spread + 2e-5 * self.probes.legs.strike[: len(self.probes)]
+
+    @property
     def within_spreads(self) -> float:
         """The share of the pairs that the carry explains."""
-        pairs = self.probes.has_twin
-        allowed = 1.4 * self.misses.half_spread + 2e-5 * self.probes.legs.strike[: len(pairs)]
-        return float((np.abs(self.misses.miss) <= allowed)[pairs].mean()) if pairs.any() else 0.0
+        is_explained = (np.abs(self.misses.miss) <= self.allowed_misses)[self.probes.has_twin]
+        return float(is_explained.mean()) if len(is_explained) else 0.0
 
     @property
     def is_within_noise(self) -> bool:

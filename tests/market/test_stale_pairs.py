@@ -1,0 +1,49 @@
+"""Pairs that agree with each other on a forward of another day."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import DATA, as_prices, needs_real_files, vols
+
+import volweave as vw
+
+YEARS, STRIKES = np.arange(1, 9) / 12, np.arange(80.0, 121)
+
+
+def prices(forward=100.0):
+    return as_prices(pd.concat([vols(years, STRIKES, 0.3, forward) for years in YEARS]))
+
+
+def forwards(table):
+    return vw.fit(table, spot=100, rate=0, exercise="european", underlying="XYZ").forward(YEARS)
+
+
+@pytest.mark.parametrize("years", YEARS[[0, 3, -1]])
+def test_stale_pairs_at_the_money_are_outvoted_by_the_rest(years):
+    table = prices()
+    is_stale = (table.expiry == years) & table.strike.between(94, 106)
+    np.testing.assert_allclose(forwards(table.mask(is_stale, prices(103), axis=0)), 100, atol=0.01)
+
+
+def test_an_expirys_only_pair_is_outvoted_by_the_other_expiries():
+    table = prices()
+    is_thin, is_pair = table.expiry == YEARS[3], table.strike == 100
+    is_outside = (table.strike > 100) == (table.kind == "call")
+    table = table.mask(is_thin & is_pair, prices(103), axis=0)[~is_thin | is_pair | is_outside]
+    np.testing.assert_allclose(forwards(table), 100, atol=0.02)
+
+
+def test_an_expiry_whose_pairs_all_agree_keeps_its_own_forward():
+    table = prices()
+    found = forwards(table.mask(table.expiry == YEARS[3], prices(100.4), axis=0))
+    np.testing.assert_allclose(found, np.where(YEARS[3] == YEARS, 100.4, 100), atol=0.01)
+
+
+@needs_real_files
+def test_each_forward_of_a_stale_index_chain_is_the_median_of_its_pairs():
+    surface = vw.fit(DATA / "yahoo_api" / "spx_2026-07-31.json.gz")
+    live = surface.quotes.query("bid > 0 and 0 < expiry < 1").eval("mid = (bid + ask) / 2")
+    pairs = live.pivot_table(index=["expiry", "strike"], columns="kind", values="mid").dropna().reset_index()
+    implied = pairs.strike + (pairs.call - pairs.put) / surface.discount(pairs.expiry)
+    medians = implied.groupby(pairs.expiry).median()
+    np.testing.assert_allclose(surface.forward(medians.index), medians, rtol=3e-4)
