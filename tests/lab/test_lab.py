@@ -58,6 +58,14 @@ def test_a_comparison_scores_on_quotes_that_were_held_out(tmp_path):
     assert all(f"<h2>Figure {n}:" in (tmp_path / "page.html").read_text() for n in (9, 10, 11))
 
 
+def test_a_comparison_judges_the_default_method_as_fit_runs_it():
+    quotes = heston.quotes(heston.REGIMES["Base"]).query("expiry in [0.25, 0.5, 1, 2]")
+    result = vw.compare(quotes, methods=["mtgp"])
+    alone = vw.fit(quotes.merge(result.shown[["expiry", "strike"]]))
+    at = {"strike": np.array([50.0, 88, 130, 200]), "expiry": np.array([[0.05], [0.7], [4.0]])}
+    np.testing.assert_allclose(result.surfaces["mtgp"].vol(**at), alone.vol(**at), atol=1e-5)
+
+
 def test_a_lead_within_noise_is_no_verdict():
     noise = np.random.default_rng(0).standard_normal((200, 2))
     level = pd.DataFrame({"gp": noise[:, 0], "spline": 1.01 * noise[::-1, 0], "sabr": 3 * noise[:, 1]})

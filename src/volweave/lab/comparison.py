@@ -26,6 +26,7 @@ from volweave.numerics.threads import one_thread
 from volweave.quotes.ledger import Reason
 from volweave.report.summary import headline
 from volweave.storage.atomic import write_text
+from volweave.storage.shape_file import default_shape
 from volweave.vendors.options import ReadOptions, shows_options
 
 PAPER_EXPIRIES, PAPER_MONEYNESS = (0.04, 1.0), (0.72, 1.45)  # the ranges of its Table 6, in years and K/S
@@ -162,10 +163,11 @@ def compare(
     for method in methods:
         estimator(method)  # so that no import is timed
     chain = as_chain(source, options)
-    market = imply_market(chain)
+    shape = default_shape().for_name(chain.underlying)
+    market = imply_market(chain, shape.carry)
     shown, held_out = _split(market, quotes, expiries)
     thinned = market.set_aside(np.setdiff1d(market.observations.rows, shown.rows), Reason.THINNED)
-    problem = Problem(thinned, None, None, PaperSettings())
+    problem = Problem(thinned, None, None, PaperSettings(), shape)
     surfaces: dict[str, Surface] = {}
     rows = []
     for method in methods:
