@@ -32,6 +32,15 @@ def test_nothing_new_changes_nothing(first, news):
     np.testing.assert_array_equal(same.price_std(**AT), first.price_std(**AT))
 
 
+@pytest.mark.parametrize("event", ["2027-03-04", "2026-02-04"])
+def test_an_ignored_event_is_noted_with_or_without_quotes(first, event):
+    note = f"Events are ignored if past or after the last expiry: {event}."
+    for quotes in (None, few(chain(NEXT)), few(chain(NEXT)).assign(ask=np.nan)):
+        later = first.update(quotes, as_of=NEXT, events=event)
+        assert later.events.empty
+        assert sum(one.startswith(note) for one in later.summary().to_dict()["notes"]) == 1
+
+
 def test_its_own_quotes_move_nothing(first):
     again = first.update(few(chain()))
     assert (np.abs(again.vol(**AT) - first.vol(**AT)) < first.vol_std(**AT)).all()

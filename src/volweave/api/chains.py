@@ -27,7 +27,7 @@ Events = Iterable[Moment | float] | Moment | float | None
 MOST_EVENTS = 64
 
 
-def event_years(events: Events, timeline: Timeline) -> Floats | None:
+def _event_years(events: Events, timeline: Timeline) -> Floats | None:
     if events is None:
         return None
     if isinstance(events, Mapping):
@@ -39,8 +39,10 @@ def event_years(events: Events, timeline: Timeline) -> Floats | None:
     return years
 
 
-def _event_notes(years: Floats, timeline: Timeline, expiries: Floats, earliest: float) -> list[str]:
+def _event_notes(years: Floats | None, timeline: Timeline, expiries: Floats, earliest: float) -> list[str]:
     """On any that look misplaced."""
+    if years is None:
+        return []
     faults = {
         "Events are ignored if past or after the last expiry": (years <= earliest) | (years > expiries[-1] + 1e-9),
         "An event on an expiry date counts before that expiry": np.isin(years.round(9), expiries.round(9)),
@@ -52,6 +54,16 @@ def _event_notes(years: Floats, timeline: Timeline, expiries: Floats, earliest: 
     ]
 
 
+def carried_forward(
+    fit: Fit, timeline: Timeline, elapsed: float, spot: float | None, events: Events, shape: ShapePrior
+) -> Fit:
+    """With no quotes. `timeline` is that of the later time, from which the events are counted."""
+    declared = _event_years(events, timeline)
+    later = advance(projected(fit), elapsed, spot, declared, shape)
+    notes = later.diagnostics.notes + _event_notes(declared, timeline, later.surface.coverage.expiries, -elapsed)
+    return replace(later, diagnostics=replace(later.diagnostics, notes=notes), inherited_shape=shape)
+
+
 def _only_bounds_it(earlier: Fit, chain: Chain) -> bool:
     is_comparable = earlier.surface.quoting.displacement == chain.quoting.displacement
     return is_comparable and has_only_bounds(chain) and continues(earlier, chain)
@@ -59,11 +71,8 @@ def _only_bounds_it(earlier: Fit, chain: Chain) -> bool:
 
 def _held_to_bounds(earlier: Fit, chain: Chain, events: Events, shape: ShapePrior, calendar_order: bool | None) -> Fit:
     check_boundable(earlier.surface, chain, calendar_order)
-    timeline, declared = chain.timeline, event_years(events, chain.timeline)
-    elapsed = elapsed_since(earlier.surface.timeline, timeline.as_of)
-    later = advance(projected(earlier), elapsed, chain.spot, declared, shape)
-    notes = [] if declared is None else _event_notes(declared, timeline, later.surface.coverage.expiries, -elapsed)
-    return replace(bounded(later, chain, notes), inherited_shape=shape)
+    elapsed = elapsed_since(earlier.surface.timeline, chain.timeline.as_of)
+    return bounded(carried_forward(earlier, chain.timeline, elapsed, chain.spot, events, shape), chain)
 
 
 def fit_chain(
@@ -74,15 +83,16 @@ def fit_chain(
     with one_thread():
         if earlier and _only_bounds_it(earlier, chain):
             return _held_to_bounds(earlier, chain, events, shape, calendar_order)
-        start = start_from(earlier := projected(earlier), chain, shape.carry) if earlier else None
+        earlier = projected(earlier) if earlier else None
+        start = start_from(earlier, chain, shape.carry) if earlier else None
         chain, prior = (start.chain, start.prior) if start else (chain, None)
         market = imply_market(chain, shape.carry, start.carried if start else None)
-        declared = event_years(events, chain.timeline)
+        declared = _event_years(events, chain.timeline)
         expiries, earliest, is_ordered = market.observations.coverage.expiries, 0.0, not chain.on_futures
         if isinstance(prior, SameName):
             expiries, earliest = np.union1d(expiries, prior.coverage.expiries), -prior.earlier.elapsed
             is_ordered = prior.earlier.surface.calendar_order
-        notes = [] if declared is None else _event_notes(declared, chain.timeline, expiries, earliest)
+        notes = _event_notes(declared, chain.timeline, expiries, earliest)
         market = replace(market, notes=(*market.notes, *(start.notes if start else ()), *notes))
         fitted = fit_surface(
             Problem(market, declared, prior, settings or PaperSettings(), shape),

@@ -6,14 +6,13 @@ import numpy as np
 import pandas as pd
 
 from volweave.api.arguments import Sticky, between, stickiness
-from volweave.api.chains import Events, event_years, fit_chain
+from volweave.api.chains import Events, carried_forward, fit_chain
 from volweave.api.reading import as_chain
 from volweave.errors import InputError
 from volweave.fitting.pipeline import projected
 from volweave.fitting.result import Fit, Mark
 from volweave.market.curves import from_now
 from volweave.models.mtgp.shape_prior import ShapePrior
-from volweave.moving.advance import advance
 from volweave.moving.carry import later_timeline
 from volweave.moving.earlier import elapsed_since, is_later
 from volweave.moving.marks import marked
@@ -72,9 +71,8 @@ def _without_quotes(fit: Fit, events: Events, shape: ShapePrior, options: ReadOp
             )
     if not elapsed and events is None and (spot is None or abs(spot / surface.curves.spot - 1) < 1e-12):
         return fit if shape == fit.shape else replace(fit, inherited_shape=shape)
-    declared = event_years(events, later_timeline(surface.timeline, elapsed))
     with one_thread():
-        return replace(advance(projected(fit), elapsed, spot, declared, shape), inherited_shape=shape)
+        return carried_forward(fit, later_timeline(surface.timeline, elapsed), elapsed, spot, events, shape)
 
 
 def updated(fit: Fit, quotes: object, events: Events, shape: ShapePrior, options: ReadOptions) -> Fit:

@@ -135,7 +135,7 @@ def _unmet(fit: Fit, chain: Chain, bounds: Observations) -> list[str]:
     return [f"The surface could not meet {len(rows):,} of the bounds, among them {named}."] * bool(len(rows))
 
 
-def bounded(fit: Fit, chain: Chain, notes: list[str]) -> Fit:
+def bounded(fit: Fit, chain: Chain) -> Fit:
     """`fit` has been carried to the chain's time and spot, with no quotes."""
     bounds, ledger = _bounds(fit.surface, chain)
     breaches = _breaches(fit.surface, bounds)
@@ -150,7 +150,6 @@ def bounded(fit: Fit, chain: Chain, notes: list[str]) -> Fit:
         f"Of {len(chain):,} quotes: {ledger.record(stale, Reason.OUTLIER)}.",
         *(f"{name_quote(chain, row)} is far from the surface and from the others, and is set aside." for row in stale),
         *chain.notes,
-        *notes,
         *(note for note in fit.diagnostics.notes if note != NO_QUOTES),
     ]
     return replace(moved, diagnostics=replace(moved.diagnostics, notes=notes), earlier=fit.earlier)
