@@ -36,6 +36,12 @@ def positive(name: str, given: object) -> Floats:
     return between(name, given, 0, np.inf, "Give a positive, finite number.")
 
 
+def days_as_years(days: float) -> float:
+    if days < 0:
+        raise InputError(f"days is {days:g}. Give the calendar days that pass, which cannot be negative.")
+    return days / 365
+
+
 def signs(kind: ArrayLike) -> Floats:
     kinds = np.asarray(kind)
     kinds = kinds if kinds.dtype.kind == "U" else kinds.astype(str)  # a missing value then compares as text

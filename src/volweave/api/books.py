@@ -5,7 +5,7 @@ from typing import Unpack
 import numpy as np
 import pandas as pd
 
-from volweave.api.arguments import Sticky, between, stickiness
+from volweave.api.arguments import Sticky, days_as_years, stickiness
 from volweave.api.moving import check_live
 from volweave.api.queries import Queries, fit_of
 from volweave.errors import InputError
@@ -63,8 +63,7 @@ def _elapsed(before: Fit, after: Fit, days: float | None) -> float:
         if not np.array_equal(before.surface.coverage.expiries, after.surface.coverage.expiries):
             raise InputError("A surface has no date, and their expiries differ. Give the option days.")
         return 0.0
-    remedy = "Give the calendar days that passed, which cannot be negative."
-    return float(between("days", finite_number("days", days), -1e-300, np.inf, remedy)) / 365
+    return days_as_years(finite_number("days", days))
 
 
 def explain(

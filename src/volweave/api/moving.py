@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from volweave.api.arguments import Sticky, between, stickiness
+from volweave.api.arguments import Sticky, between, days_as_years, stickiness
 from volweave.api.chains import Events, carried_forward, fit_chain
 from volweave.api.reading import as_chain
 from volweave.errors import InputError
@@ -13,10 +13,10 @@ from volweave.fitting.pipeline import projected
 from volweave.fitting.result import Fit, Mark
 from volweave.market.curves import from_now
 from volweave.models.mtgp.shape_prior import ShapePrior
-from volweave.moving.carry import later_timeline
+from volweave.moving.carry import later_timeline, resting_spot
 from volweave.moving.earlier import elapsed_since, is_later
 from volweave.moving.marks import marked
-from volweave.moving.shift import resting_spot, shifted
+from volweave.moving.shift import shifted
 from volweave.numerics.arrays import Floats
 from volweave.numerics.threads import one_thread
 from volweave.quotes.screening import HIGHEST_VOL, LOWEST_VOL
@@ -110,9 +110,9 @@ def what_if(fit: Fit, spot: float, vol: float, days: float, sticky: Sticky) -> F
     spot, vol, days = (finite_number(*given) for given in (("spot", spot), ("vol", vol), ("days", days)))
     between("spot", spot, -1, LARGEST_SPOT_SHIFT, "Give the relative move, such as -0.05 for a fall of 5%.")
     between("vol", vol, -LARGEST_VOL_SHIFT, LARGEST_VOL_SHIFT, "Give a decimal, such as 0.02 for two vol points.")
-    between("days", days, -1e-300, np.inf, "Give the calendar days that pass, which cannot be negative.")
-    ratio, fit = stickiness(sticky), projected(fit)
-    surface, elapsed = fit.surface, days / 365
+    elapsed, ratio = days_as_years(days), stickiness(sticky)
+    fit = projected(fit)
+    surface = fit.surface
     check_live(surface, elapsed, f"days is {days:g}")
     live = surface.coverage.expiries[surface.coverage.expiries > elapsed]
     if vol <= -(lowest := np.sqrt(atm_variance(surface.variance, live) / live).min()):

@@ -18,6 +18,11 @@ def expected_spot(curves: Curves, elapsed: float) -> float:
     return curves.implied_spot * float(np.exp(np.interp(elapsed, curves.times, curves.log_growth)))
 
 
+def resting_spot(curves: Curves, elapsed: float) -> float:
+    """After time alone has passed. A spot stays put, and so does each future, though the front one changes."""
+    return expected_spot(curves, elapsed) * float(np.exp(curves.spot_gap)) if curves.on_futures else curves.spot
+
+
 def keeps_gap(curves: Curves, elapsed: float) -> bool:
     """A stated spot is off by the chance of its timing, which does not last. A future's basis does."""
     return not elapsed or curves.on_futures

@@ -20,7 +20,7 @@ PROBES = np.linspace(-2.5, 2.5, 21)  # total vols from the money, at which a rep
 LEAST_PACE = 1e-6  # of the clock, against the calendar
 WHAT_IF = "This is a what-if. Its band is the first surface's, with nothing added for the move."
 FROM_WHAT_IF = "It was made from a what-if, and not from the market."
-FROM_VERSION_1 = "The first surface kept no posterior, so its errors are taken to have a typical correlation."
+NO_POSTERIOR = "The first surface kept no posterior, so its errors are taken to have a typical correlation."
 
 
 def frame_for(moved: Moved, expiries: Floats, *, calendar_order: bool) -> Frame:
@@ -53,6 +53,11 @@ def distance(formula: Pointwise, surface: SurfaceData) -> ProjectionMoves:
     return ProjectionMoves(float(np.abs(moves).max()), float(np.sqrt(np.mean(moves**2))))
 
 
+def has_typical_correlation(fit: Fit) -> bool:
+    """Whether it has no posterior of its own, or was made from a fit that had none."""
+    return not (fit.posterior or fit.error) or NO_POSTERIOR in fit.diagnostics.notes
+
+
 def derived(
     fit: Fit,
     surface: SurfaceData,
@@ -63,8 +68,10 @@ def derived(
 ) -> Fit:
     """`formula` is what the surface would be if no arbitrage had needed repair."""
     was = fit.diagnostics
-    is_typical = FROM_VERSION_1 in was.notes or not (fit.posterior or fit.error)
-    is_imagined = not {WHAT_IF, FROM_WHAT_IF}.isdisjoint(was.notes) and WHAT_IF not in notes
+    if has_typical_correlation(fit):
+        notes = [*notes, NO_POSTERIOR]
+    if (WHAT_IF in was.notes or FROM_WHAT_IF in was.notes) and WHAT_IF not in notes:
+        notes = [*notes, FROM_WHAT_IF]
     diagnostics = replace(
         was,
         quotes=0,
@@ -77,7 +84,7 @@ def derived(
         quoted_arbitrage=QuotedArbitrage(0, []),
         projection=distance(formula, surface),
         model={name: was.model[name] for name in KEPT_DETAILS if name in was.model},
-        notes=list(dict.fromkeys(notes + [FROM_VERSION_1] * is_typical + [FROM_WHAT_IF] * is_imagined)),
+        notes=list(dict.fromkeys(notes)),
     )
     surface = replace(surface, band=error.band)
     return Fit(surface, diagnostics, error=error, marks=marks, inherited_shape=fit.shape, earlier=fit.surface)

@@ -6,20 +6,15 @@ import numpy as np
 
 from volweave.arbitrage.resampling import resample
 from volweave.fitting.result import Fit
-from volweave.market.curves import Curves, from_now
+from volweave.market.curves import from_now
 from volweave.models.mtgp.movement import Movement
 from volweave.models.mtgp.shape_prior import MovePrior
-from volweave.moving.carry import carried_on, expected_spot
+from volweave.moving.carry import carried_on, resting_spot
 from volweave.moving.derived import WHAT_IF, derived, frame_for
 from volweave.surface.moved import Moved, atm_variance, kinks
 from volweave.surface.overnight import share_spent
 
 TOLERANCE = 3e-5  # of vol, within which the spline follows the formula
-
-
-def resting_spot(curves: Curves, elapsed: float) -> float:
-    """After time alone has passed. A spot stays put, and so does each future, though the front one changes."""
-    return expected_spot(curves, elapsed) * np.exp(curves.spot_gap) if curves.on_futures else curves.spot
 
 
 def shifted(fit: Fit, spot: float, added_vol: float, elapsed: float, stickiness: float) -> Fit:

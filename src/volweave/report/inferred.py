@@ -36,7 +36,7 @@ def _carry(surface: SurfaceData) -> Columns:
         of_forward, of_discount = (np.linalg.norm(loadings, axis=1) for loadings in surface.carry_errors.at(years))
         forward_std, rate_std = forward * of_forward, of_discount / years
     spot = curves.spot if has_given_foreign_rate(surface) else curves.spot * np.exp(-curves.spot_gap)
-    paid = (curves.dividend_times <= years[:, None]) @ (curves.dividends * curves.discount(curves.dividend_times))
+    paid = (curves.dividend_times <= years[:, None]) @ curves.dividend_values
     has_no_borrow = curves.on_futures or surface.quoting.is_rate_like
     return {
         "expiry": _moments(surface.timeline, years),

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from volweave.market.curves import Curves, from_now
-from volweave.moving.carry import carried_on, expected_spot
+from volweave.moving.carry import carried_on, resting_spot
 from volweave.numerics.arrays import Floats
 from volweave.quotes.book import Book
-from volweave.risk.positions import terms, unit_prices
+from volweave.risk.positions import payoffs, terms, unit_prices
 from volweave.surface.data import SurfaceData
 from volweave.surface.overnight import later_total_vol, share_spent
 from volweave.surface.prices import prices_at
@@ -22,9 +22,10 @@ PARTS = ("spot", "time", "vol", "carry", "unexplained")
 def _spots(before: SurfaceData, after: SurfaceData, elapsed: float) -> tuple[float, float]:
     """Once time has passed, and once it has moved as the quotes did. On futures that is one contract's move."""
     earlier, later = before.curves, after.curves
+    level = resting_spot(earlier, elapsed)
     if not earlier.on_futures:
-        return earlier.spot, earlier.spot * later.implied_spot / earlier.implied_spot
-    first, level = after.coverage.expiries[:1], expected_spot(earlier, elapsed) * float(np.exp(earlier.spot_gap))
+        return level, level * later.implied_spot / earlier.implied_spot
+    first = after.coverage.expiries[:1]
     return level, level * float(later.forward(first)[0] / earlier.forward(first + elapsed)[0])
 
 
@@ -53,7 +54,7 @@ def attribute(book: Book, before: SurfaceData, after: SurfaceData, elapsed: floa
     left, levels = from_now(book.years, elapsed), _spots(before, after, elapsed)
     waited, moved = (carried_on(before, elapsed, level, with_gap=True).curves for level in levels)
     first, last = unit_prices(before, book, book.years), unit_prices(after, book, left)
-    stages = np.array([np.maximum(book.sign * (before.spot - book.strike), 0), last, last, last])
+    stages = np.array([payoffs(before, book), last, last, last])
     log_strike = np.log(book.strike + before.quoting.displacement)
     for rows, is_american in book.blocks():
         live = rows[left[rows] > 0]

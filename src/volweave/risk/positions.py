@@ -28,9 +28,13 @@ def terms(surface: SurfaceData, book: Book) -> pd.DataFrame:
     return pd.DataFrame(dated | columns, index=book.index)
 
 
+def payoffs(surface: SurfaceData, book: Book) -> Floats:
+    return np.maximum(book.sign * (surface.spot - book.strike), 0)
+
+
 def unit_prices(surface: SurfaceData, book: Book, years: Floats) -> Floats:
     """With these years left. An option that has none is worth its payoff at the surface's spot."""
-    out = np.maximum(book.sign * (surface.spot - book.strike), 0)
+    out = payoffs(surface, book)
     for rows, is_american in book.blocks():
         live = rows[years[rows] > 0]
         k = log_moneyness(surface, book.strike[live], years[live])

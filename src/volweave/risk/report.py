@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from volweave.fitting.result import Fit
-from volweave.moving.derived import FROM_VERSION_1
+from volweave.moving.derived import has_typical_correlation
 from volweave.quotes.book import Book
 from volweave.risk.positions import log_moneyness, terms, unit_greeks
 from volweave.risk.value_error import value_std
@@ -31,7 +31,7 @@ class Risk:
 def _limits(fit: Fit) -> list[str]:
     """What `value_std` cannot know."""
     notes = []
-    if not (fit.posterior or fit.error) or FROM_VERSION_1 in fit.diagnostics.notes:
+    if has_typical_correlation(fit):
         notes.append(
             "The surface keeps no posterior, so value_std takes its vols' errors to have a typical correlation."
         )
