@@ -26,7 +26,8 @@ def check_quotes(source: object, *, calendar_order: bool | None = None, **option
     `prices` is "tradable" (selling at the bid, buying at the ask) or "mid". `profit` is per option sold.
     """
     chain = as_chain(source, options)
-    market, ordered = imply_market(chain), not chain.on_futures if calendar_order is None else calendar_order
+    market = imply_market(chain)
+    ordered = not chain.on_futures if calendar_order is None else calendar_order
     trades = [
         {"prices": prices, **asdict(trade)}
         for prices in ("tradable", "mid")

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from volweave.api.arguments import check_shapes, numbers, positive, signs
 from volweave.formulas.black import PriceStatus, implied_total_vol
@@ -17,7 +17,8 @@ class Inversion(NamedTuple):
 
 def _solve(
     price: object, strike: object, forward: object, expiry: object, kind: ArrayLike, discount: object
-) -> Inversion:
+) -> tuple[Floats, NDArray[np.int8]]:
+    """The vols, and each price's `PriceStatus`."""
     terms = {"strike": strike, "forward": forward, "expiry": expiry, "discount": discount}
     given = [numbers("price", price), signs(kind), *(positive(name, value) for name, value in terms.items())]
     check_shapes(*given)
@@ -25,7 +26,7 @@ def _solve(
     unit = forwards * discounts
     total_vol, status = implied_total_vol(prices / unit, strikes / forwards, sign)
     vol = total_vol / np.sqrt(years)
-    return Inversion(vol[()], np.broadcast_to(status, vol.shape))
+    return vol[()], np.broadcast_to(status, vol.shape)
 
 
 def implied_vol(
@@ -33,7 +34,8 @@ def implied_vol(
     discount: ArrayLike = 1.0,
 ) -> Floats:  # fmt: skip
     """Black's vol as a decimal, to 1e-12. `expiry` is in years. NaN where there is none; `invert_prices` says why."""
-    return _solve(price, strike, forward, expiry, kind, discount).vol
+    vol, _ = _solve(price, strike, forward, expiry, kind, discount)
+    return vol
 
 
 def invert_prices(

@@ -35,9 +35,10 @@ LARGEST_SPOT_SHIFT, LARGEST_VOL_SHIFT = 3.0, 2.0
 
 
 def check_live(surface: SurfaceData, elapsed: float, argument: str) -> None:
-    if from_now(last := surface.coverage.expiries[-1:], elapsed)[0] <= 0:
+    expiries = surface.coverage.expiries
+    if from_now(expiries, elapsed)[-1] <= 0:
         raise InputError(
-            f"{argument}, when every expiry has passed; the last is {surface.timeline.label(last[0])}. "
+            f"{argument}, when every expiry has passed; the last is {surface.timeline.label(expiries[-1])}. "
             "Give an earlier time, or fit new quotes."
         )
 
@@ -50,7 +51,8 @@ def _elapsed(surface: SurfaceData, options: ReadOptions) -> float:
     moment = given_stamp("as_of", as_of, options.get("date_order")).at(surface.timeline.venue)
     if moment < surface.timeline.as_of:
         raise InputError(f"as_of is {as_of}, before this surface's {surface.timeline.label(0)}. Give a later time.")
-    check_live(surface, elapsed := elapsed_since(surface.timeline, moment), f"as_of is {as_of}")
+    elapsed = elapsed_since(surface.timeline, moment)
+    check_live(surface, elapsed, f"as_of is {as_of}")
     return elapsed
 
 
@@ -61,7 +63,8 @@ def _without_quotes(fit: Fit, events: Events, shape: ShapePrior, options: ReadOp
         raise InputError(
             f"{others[0]}= describes quotes, and none are given. Give quotes too, or only as_of= and spot=."
         )
-    elapsed, spot, shape = _elapsed(surface, options), options.get("spot"), shape.for_name(fit.diagnostics.underlying)
+    elapsed, spot = _elapsed(surface, options), options.get("spot")
+    shape = shape.for_name(fit.diagnostics.underlying)
     if spot is not None:
         spot = finite_number("spot", spot) + surface.quoting.displacement
         if not 1 / FARTHEST_SPOT < spot / surface.curves.spot < FARTHEST_SPOT:
@@ -99,15 +102,17 @@ def with_marks(fit: Fit, k: Floats, years: Floats, vol: Floats, delta: Floats | 
     between("log_moneyness", k, -WIDEST_MARK, WIDEST_MARK, "Mark a point nearer the money.")
     if not len(k):
         return fit
-    now, unit = fit.surface.vol(k, years), " It is a Black vol, not a normal one." * fit.surface.quoting.is_rate_like
-    for at in np.flatnonzero(np.maximum(vol / now, now / vol) > LARGEST_MARK)[:1]:
+    now = fit.surface.vol(k, years)
+    if (is_far := np.maximum(vol / now, now / vol) > LARGEST_MARK).any():
+        at = is_far.argmax()
+        unit = " It is a Black vol, not a normal one." if fit.surface.quoting.is_rate_like else ""
         raise InputError(f"vol is {vol[at]:g}, where the surface has {now[at]:.4g}. {AS_DECIMAL}{unit}")
     with one_thread():
         return marked(projected(fit), [Mark(*one) for one in np.column_stack([k, years, vol]).tolist()])
 
 
 def what_if(fit: Fit, spot: float, vol: float, days: float, sticky: Sticky) -> Fit:
-    spot, vol, days = (finite_number(*given) for given in (("spot", spot), ("vol", vol), ("days", days)))
+    spot, vol, days = finite_number("spot", spot), finite_number("vol", vol), finite_number("days", days)
     between("spot", spot, -1, LARGEST_SPOT_SHIFT, "Give the relative move, such as -0.05 for a fall of 5%.")
     between("vol", vol, -LARGEST_VOL_SHIFT, LARGEST_VOL_SHIFT, "Give a decimal, such as 0.02 for two vol points.")
     elapsed, ratio = days_as_years(days), stickiness(sticky)

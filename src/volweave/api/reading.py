@@ -54,18 +54,17 @@ def _read_after(source: object, options: ReadOptions, earlier: Fit, *, is_same_n
     chain = assemble(records, known | given, curve_tables, partial(lent_by, earlier.surface))
     if not (is_same_name or continues(earlier, chain)):
         return assemble(records, given, curve_tables)
-    notes = ["The quotes state no time, so they are taken at the earlier surface's."] * ("as_of" in known)
-    return replace(chain, notes=(*chain.notes, *notes))
+    if "as_of" not in known:
+        return chain
+    return replace(chain, notes=(*chain.notes, "The quotes state no time, so they are taken at the earlier surface's."))
 
 
 def as_chain(source: object, options: ReadOptions, earlier: Fit | None = None, *, is_same_name: bool = False) -> Chain:
     """With `is_same_name`, the user has said that the quotes continue the earlier fit."""
-    if not isinstance(source, Chain):
-        return (
-            _read_after(source, options, earlier, is_same_name=is_same_name)
-            if earlier
-            else read_chain(source, **options)
-        )
-    if given := [name for name, value in options.items() if value is not None]:
-        raise InputError(f"{given[0]}= cannot change a Chain that is already read. Pass it to read_chain.")
-    return source
+    if isinstance(source, Chain):
+        if given := [name for name, value in options.items() if value is not None]:
+            raise InputError(f"{given[0]}= cannot change a Chain that is already read. Pass it to read_chain.")
+        return source
+    if earlier is None:
+        return read_chain(source, **options)
+    return _read_after(source, options, earlier, is_same_name=is_same_name)

@@ -33,13 +33,14 @@ class Shape:
             return "This shape has no record of how it was learned."
         lines = [f"Chains: {learned.chains:,}. Names: {learned.names:,}, with a history: {len(self.prior.names):,}."]
         if (before := learned.miss_before) and (after := learned.miss_after):
-            more = len(learned.held_out) - LISTED
+            more = f" and {len(learned.held_out) - LISTED:,} more" if len(learned.held_out) > LISTED else ""
             lines += [
-                f"Held out: {', '.join(learned.held_out[:LISTED])}" + f" and {more:,} more" * (more > 0) + ".",
+                f"Held out: {', '.join(learned.held_out[:LISTED])}{more}.",
                 f"A fit to thirty of their quotes misses the others by {100 * after:.3f} vol points, "
                 f"against {100 * before:.3f} before: a gain of {before / after:.2f}.",
             ]
-            lines += ["That is a loss, so keep the prior that you had."] * (after > before)
+            if after > before:
+                lines.append("That is a loss, so keep the prior that you had.")
         else:
             lines.append("The chains are too few to hold any out, so the gain is unknown.")
         return "\n".join(lines)

@@ -86,7 +86,8 @@ def _bounds(surface: SurfaceData, chain: Chain) -> tuple[Observations, Ledger]:
         d1, forward_std = total_vol / 2 - k / total_vol, np.linalg.norm(surface.carry_errors.at(years)[0], axis=1)
         worth = cdf(table.sign[rows] * d1) * forward_std / np.maximum(pdf(d1) * total_vol, 1e-300)
         room = np.exp(np.minimum(FORWARD_STDS * worth, WIDEST))
-    return Observations(rows, k, years, np.nan * k, vols.bid[rows] / room, vols.ask[rows] * room, 0 * k), ledger
+    no_mid = np.full(len(k), np.nan)
+    return Observations(rows, k, years, no_mid, vols.bid[rows] / room, vols.ask[rows] * room, 0 * k), ledger
 
 
 def _breaches(surface: SurfaceData, bounds: Observations) -> Floats:
@@ -131,8 +132,10 @@ def _moved_inside(fit: Fit, bounds: Observations, breaches: Floats) -> Fit:
 def _unmet(fit: Fit, chain: Chain, bounds: Observations) -> list[str]:
     """A note on any bounds that the others, or the absence of arbitrage, kept the surface from."""
     rows = bounds.rows[np.abs(_breaches(fit.surface, bounds)) > MET]
+    if not len(rows):
+        return []
     named = "; ".join(name_quote(chain, row) for row in rows[:NAMED])
-    return [f"The surface could not meet {len(rows):,} of the bounds, among them {named}."] * bool(len(rows))
+    return [f"The surface could not meet {len(rows):,} of the bounds, among them {named}."]
 
 
 def bounded(fit: Fit, chain: Chain) -> Fit:

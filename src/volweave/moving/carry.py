@@ -77,11 +77,13 @@ def has_firm_rates(surface: SurfaceData) -> bool:
 
 def aged_errors(surface: SurfaceData, elapsed: float, spot_move: float | None, prior: CarryPrior) -> CarryErrors:
     """With what the borrow and the rate may have done since, and the spot too if its move is not known."""
-    errors, none = surface.carry_errors, np.zeros((2, 1))
-    if errors is None:
+    errors = surface.carry_errors
+    if errors is None:  # the surface was saved by volweave 0.1
+        none = np.zeros((2, 1))
         errors = CarryErrors(np.array([0.0, 1.0]), none, none, prior.uneven.level_std, (0.0, *prior.unsaved_errors))
     spot_std = float(np.sqrt(atm_variance(surface.variance, np.array([elapsed]))[0]))
     if spot_move is not None:  # later futures follow the first only roughly
         spot_std = np.hypot(prior.spot_regimes[0].std, prior.futures_slip * spot_move * surface.curves.on_futures)
-    borrow, rate = np.sqrt(elapsed) * np.array([prior.borrow_wander, prior.rate_wander * (not has_firm_rates(surface))])
+    borrow = np.sqrt(elapsed) * prior.borrow_wander
+    rate = 0.0 if has_firm_rates(surface) else np.sqrt(elapsed) * prior.rate_wander
     return errors.later(elapsed, from_new_spot=spot_move is not None).wandered(spot_std, borrow, rate)

@@ -139,7 +139,7 @@ def start_from(fit: Fit, chain: Chain, prior: CarryPrior) -> Start:
     if continues(fit, chain):
         return _from_same_name(fit, chain, elapsed, prior)
     is_live = from_now(surface.coverage.expiries, elapsed)[-1] > 0
-    related = RelatedName(surface.spline, fit.joint_error, elapsed * is_live)
+    related = RelatedName(surface.spline, fit.joint_error, elapsed if is_live else 0.0)
     is_same_market = surface.timeline.venue.zone == chain.timeline.venue.zone
     if lends_rate := is_live and is_same_market and has_rates(surface) and chain.carry.rates is None:
         chain = replace(chain, carry=replace(chain.carry, rates=lent_rates(surface, elapsed, prior, is_firm=False)))

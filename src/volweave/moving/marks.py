@@ -20,14 +20,19 @@ from volweave.surface.joint_error import JointError, local_correlation
 from volweave.surface.moved import atm_variance
 from volweave.surface.total_variance import on_grid
 
-MOST_MARKS = 200
+MOST_MARKS, LISTED = 200, 6  # on a surface, and in a message
 SAME_PLACE = 1e-9  # in k and in years
 TOLERANCE, MISSED = 1e-6, 2e-5  # of vol: what the spline is held to, and what counts as a miss
 PLAUSIBLE = 3.0  # standard deviations; for marks beyond that, the band near them was too narrow
 WIDENINGS = np.append(0.0, np.geomspace(1e-4, 3, 60))  # of ln vol
 BLOCK = 300  # points whose covariance is formed at once
-SPLITS = 4
+SPLITS = 4  # the most times that a cell is halved to part two marks
+JITTER = 1e-8  # of each mark's variance, so that marks close together can be solved for
 METRIC = 0.1  # of the band, in which the spline keeps to the conditional mean
+
+
+def _with_jitter(covariance: Floats) -> Floats:
+    return covariance + np.diag(JITTER * covariance.diagonal())
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,16 +66,14 @@ class Conditioning:
 
     @cached_property
     def precision(self) -> Floats:
-        covariance = self.prior(self.k, self.years)
-        return np.linalg.inv(covariance + np.diag(1e-8 * covariance.diagonal())).astype(float)
+        return np.linalg.inv(_with_jitter(self.prior(self.k, self.years))).astype(float)
 
     def widened(self) -> "Conditioning":
         """By the least that makes the marks plausible. Otherwise a far mark would swing each point that is unsure."""
         at = self.k, self.years
         own, local = self.prior(*at), local_correlation(self.fit.band, at, at)
         for widening in WIDENINGS:
-            covariance = own + widening**2 * local
-            whitened = np.linalg.solve(covariance + np.diag(1e-8 * covariance.diagonal()), self.misses)
+            whitened = np.linalg.solve(_with_jitter(own + widening**2 * local), self.misses)
             if self.misses @ whitened <= PLAUSIBLE**2 * np.count_nonzero(np.abs(self.misses) > MISSED):
                 break
         return replace(self, widening=float(widening))
@@ -98,7 +101,9 @@ def _name(surface: SurfaceData, mark: Mark) -> str:
 
 
 def _refuse(surface: SurfaceData, marks: list[Mark], fault: str) -> NoReturn:
-    names = "; ".join(_name(surface, mark) for mark in marks[:6]) + f"; and {len(marks) - 6} more" * (len(marks) > 6)
+    names = "; ".join(_name(surface, mark) for mark in marks[:LISTED])
+    if len(marks) > LISTED:
+        names += f"; and {len(marks) - LISTED} more"
     raise InputError(f"These marks cannot hold, as {fault}: {names}. Change or drop one of them.")
 
 
@@ -108,12 +113,15 @@ def _same_place(one: Mark, other: Mark) -> bool:
 
 def _merged(fit: Fit, marks: list[Mark]) -> list[Mark]:
     """With the earlier marks that are not made again, in order of expiry and strike, and each on a node if at one."""
-    nodes, merged = np.append(fit.surface.spline.times, [mark.years for mark in marks]), list[Mark]()
+    nodes = np.append(fit.surface.spline.times, [mark.years for mark in marks])
+    merged: list[Mark] = []
     for mark in marks:
         mark = replace(mark, years=float(nodes[np.argmax(np.abs(nodes - mark.years) < SAME_PLACE)]))
-        if twins := [other for other in merged if _same_place(mark, other) and other.vol != mark.vol]:
+        twins = [other for other in merged if _same_place(mark, other)]
+        if any(twin.vol != mark.vol for twin in twins):
             _refuse(fit.surface, [*twins, mark], "they give one point two vols")
-        merged += [mark] * (not any(_same_place(mark, other) for other in merged))
+        if not twins:
+            merged.append(mark)
     merged += [old for old in fit.marks if not any(_same_place(old, mark) for mark in merged)]
     if len(merged) > MOST_MARKS:
         raise InputError(f"{len(merged):,} marks are given. Give at most {MOST_MARKS}, or fit them as quotes.")
@@ -136,11 +144,9 @@ def _check_trades(surface: SurfaceData, marks: list[Mark], quotes: Observations)
 
 def frame_through(surface: SurfaceData, quotes: Observations) -> Frame:
     """With a node at each mark's expiry, and with cells split until no smile has two marks in one."""
-    spline = surface.spline
-    knots = np.union1d(spline.basis.knots, [quotes.k.min(initial=0) * 1.2, quotes.k.max(initial=0) * 1.2])
-    knots = knots[
-        np.isin(knots, spline.basis.knots) | (knots < spline.basis.knots[0]) | (knots > spline.basis.knots[-1])
-    ]
+    spline, knots = surface.spline, surface.spline.basis.knots
+    lowest, highest = 1.2 * quotes.k.min(initial=0), 1.2 * quotes.k.max(initial=0)
+    knots = np.union1d(knots, [min(lowest, knots[0]), max(highest, knots[-1])])
     for _ in range(SPLITS):
         cell = np.searchsorted(knots, quotes.k).clip(1, len(knots) - 1)
         crowded = cell[1:][(np.diff(cell) == 0) & (np.diff(quotes.expiry) == 0)]
@@ -151,7 +157,8 @@ def frame_through(surface: SurfaceData, quotes: Observations) -> Frame:
 
 def marked(fit: Fit, new_marks: list[Mark]) -> Fit:
     surface, marks = fit.surface, _merged(fit, new_marks)
-    _check_trades(surface, marks, quotes := _as_quotes(marks))
+    quotes = _as_quotes(marks)
+    _check_trades(surface, marks, quotes)
     misses = np.log(quotes.vol / surface.vol(quotes.k, quotes.expiry))
     given = Conditioning(fit, quotes.k, quotes.expiry, misses).widened()
     frame = frame_through(surface, quotes)

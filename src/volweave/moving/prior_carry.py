@@ -72,7 +72,8 @@ def _with_yield(curves: Curves, dividend_yield: float, rates: RateCurve | None, 
         curves = replace(curves, log_discount=-rates.rate(curves.times) * curves.times)
     log_forward = curves.log_forward[0] - curves.log_discount - dividend_yield * curves.times
     smooth = replace(curves, log_forward=log_forward, dividend_times=np.empty(0), dividends=np.empty(0))
-    return with_dividends(smooth, *np.reshape([(one.latest, one.amount) for one in dividends], (-1, 2)).T.copy())
+    ex_dates, amounts = np.array([one.latest for one in dividends]), np.array([one.amount for one in dividends])
+    return with_dividends(smooth, ex_dates, amounts)
 
 
 def _spot_regimes(std: float, prior: CarryPrior, *, is_stated: bool) -> tuple[Regime, ...]:

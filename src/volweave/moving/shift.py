@@ -24,7 +24,8 @@ def shifted(fit: Fit, spot: float, added_vol: float, elapsed: float, stickiness:
     waited, later = (carried_on(surface, elapsed, level, with_gap=True) for level in levels)
     expiries, times = later.coverage.expiries, kinks(surface.spline, elapsed)
     theta = atm_variance(surface.variance, times + elapsed)
-    theta *= 1 - share_spent(surface, times + elapsed, elapsed) if elapsed else 1
+    if elapsed:
+        theta *= 1 - share_spent(surface, times + elapsed, elapsed)
     moves = later.curves.log_forward_at(expiries) - waited.curves.log_forward_at(expiries)
     # Cash dividends make the forwards move by a little more than the spot, which is spread evenly between expiries.
     along = theta if surface.calendar_order else times
@@ -37,5 +38,6 @@ def shifted(fit: Fit, spot: float, added_vol: float, elapsed: float, stickiness:
     known = from_now(fit.joint_error.band.expiries, elapsed)
     error = Movement(moved, fit.joint_error, MovePrior(), 0.0, 0.0, []).joint_error(known[known > 0])
     notes = [WHAT_IF]
-    notes += ["The shifted vols had an arbitrage, so these are the nearest that have none."] * is_repaired
+    if is_repaired:
+        notes.append("The shifted vols had an arbitrage, so these are the nearest that have none.")
     return derived(fit, later, error, moved, notes)

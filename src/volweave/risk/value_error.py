@@ -51,7 +51,7 @@ def _grid_times(expiries: Floats, first: float, last: float) -> Floats:
 
 def _nodes(fit: Fit, k: Floats, years: Floats) -> Nodes:
     """The positions' own points, if they are few. Otherwise a grid, whose lines follow where the positions lie."""
-    points, slot = np.unique(years + 1j * k, return_inverse=True)
+    points, slot = np.unique(years + 1j * k, return_inverse=True)  # complex numbers sort faster than pairs
     if len(points) <= MOST_NODES:
         return Nodes(points.imag.copy(), points.real.copy(), slot[:, None], np.ones((len(k), 1)))
     times, u = np.unique(years), position(fit.band, k, years)
@@ -112,7 +112,8 @@ def _by_carry(surface: SurfaceData, book: Book, k: Floats) -> Floats:
 def _rest_variance(fit: Fit, k: Floats, years: Floats, exposures: Floats) -> tuple[float, Floats]:
     """The variance given the carry, and the loadings on the carry's factors. `exposures` are in money."""
     nodes = _nodes(fit, k, years)
-    (covariance, loadings), near, weights = _rests(fit, nodes.k, nodes.years), nodes.near, nodes.weights
+    near, weights = nodes.near, nodes.weights
+    covariance, loadings = _rests(fit, nodes.k, nodes.years)
     # A blend of nodes is smoother than the error between them, so it is scaled back to unit variance.
     correlation = (covariance + loadings @ loadings.T)[near[:, :, None], near[:, None]]
     scale = exposures / np.sqrt(np.einsum("pa,pab,pb->p", weights, correlation, weights))
