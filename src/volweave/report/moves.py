@@ -12,7 +12,6 @@ from volweave.report import html, style
 from volweave.report.scales import Z95, at_deltas, expiry_labels, padded, spans, strike_at
 from volweave.report.smiles import FAR_DELTA, FORWARD_STYLE, NEAR_DELTA, curve_moneyness, forward_line, strike_layout
 from volweave.report.style import BLUE, GREY, GREY_BAND, INK, ORANGE, between, line, points
-from volweave.report.terms import stacked
 from volweave.report.views import ByExpiry, View
 from volweave.surface.data import SurfaceData
 
@@ -145,11 +144,11 @@ def term_moves(move: Move) -> go.Figure:
     if move.shares_strikes:
         traces.append(curve("Change at a fixed strike", ORANGE, fixed.change, fixed, "y2"))
     panels = (style.VOL_AXIS | {"title": "Vol at the forward"}, 3), ({"title": "Change, points"}, 2)
-    return style.figure(traces, 500, **stacked(*panels, xaxis=style.time_axis(times)))
+    return style.figure(traces, 500, **style.stacked(*panels, xaxis=style.time_axis(times)))
 
 
 def _spot_verdict(move: Move) -> html.Verdict:
-    before, after = (surface.forward(np.zeros(1))[0] for surface in (move.earlier, move.later))
+    before, after = move.earlier.spot, move.later.spot
     spots = f"from {before:,.6g} to {after:,.6g}"
     if not move.shares_strikes:
         return html.Verdict("Another underlying", f"The spot goes {spots}, so vols are compared by moneyness.", "good")

@@ -14,18 +14,19 @@ from volweave.report.marks import page_expiries, targets
 from volweave.report.scales import expiry_labels, rounded, tenor
 from volweave.report.smiles import MARK_STYLES
 
-LARGEST_DRAWN_MISS = 4.0  # half-spreads; a quote beyond is drawn there
+_TICKS = {-4: "≤ -4", -3: "-3", -2: "-2", -1: "Bid", 0: "0", 1: "Ask", 2: "2", 3: "3", 4: "≥ 4"}  # by half-spreads
 _QUANTILES = {"lowerfence": 0.05, "q1": 0.25, "median": 0.5, "q3": 0.75, "upperfence": 0.95}
 
 
 def _in_half_spreads(quotes: pd.DataFrame) -> Floats:
-    """The bid is at -1 and the ask at 1. The mid's vol is not halfway between them, so it plays no part."""
+    """The bid is at -1 and the ask at 1. The mid's vol is not halfway between them, so it plays no part.
+
+    A miss beyond the last tick is drawn there.
+    """
     half = (quotes.ask_vol - quotes.bid_vol).where(quotes.ask_vol > quotes.bid_vol) / 2
     within = (quotes.fitted_vol - quotes.bid_vol) / half - 1
     beyond = np.sign(quotes.miss) + quotes.miss / quotes.half_spread.clip(lower=1e-9)
-    return np.where(quotes.is_outside | (quotes.mark != ""), beyond, within).clip(
-        -LARGEST_DRAWN_MISS, LARGEST_DRAWN_MISS
-    )
+    return np.where(quotes.is_outside | (quotes.mark != ""), beyond, within).clip(min(_TICKS), max(_TICKS))
 
 
 def _marks(quotes: pd.DataFrame, name: str, times: Floats, labels: list[str]) -> style.Trace:
@@ -57,28 +58,19 @@ def residuals(fit: Fit, quotes: pd.DataFrame | None) -> go.Figure:
         middle = style.markers("Median", style.BLUE, 3, text=texts, showlegend=False) | style.hovering()
         traces += [middle | style.points(sizes.index, medians)]
         traces += [_marks(quotes, name, times, labels) for name in MARK_STYLES]
-    xaxis: dict[str, Any] = {
+    xaxis = {
         "title": "Expiry",
         "tickvals": ticks.tolist(),
         "ticktext": [tenor(years) for years in times[ticks]],
+        "range": [-0.7, len(times) - 0.3],
+        "zeroline": False,
+        "showgrid": False,
     }
-    xaxis |= {"range": [-0.7, len(times) - 0.3], "zeroline": False, "showgrid": False}
     if not has_spreads:
         # An exact fit should look like one, and not magnify its rounding.
         yaxis: dict[str, Any] = {"title": "Fit less quote, vol points", "autorangeoptions": {"include": [-0.05, 0.05]}}
         return style.figure(traces, xaxis=xaxis, yaxis=yaxis, showlegend=True)
-    names = {
-        -LARGEST_DRAWN_MISS: "≤ -4",
-        -3: "-3",
-        -2: "-2",
-        -1: "Bid",
-        0: "0",
-        1: "Ask",
-        2: "2",
-        3: "3",
-        LARGEST_DRAWN_MISS: "≥ 4",
-    }
-    yaxis = {"title": "Fit, in half-spreads", "tickvals": list(names), "ticktext": list(names.values())}
+    yaxis = {"title": "Fit, in half-spreads", "tickvals": list(_TICKS), "ticktext": list(_TICKS.values())}
     spread = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "y0": -1, "y1": 1, "layer": "below"}
     spread |= {"fillcolor": "rgba(42, 138, 87, 0.09)", "line": {"width": 0}}
     return style.figure(traces, xaxis=xaxis, yaxis=yaxis, shapes=[spread], showlegend=True)

@@ -106,7 +106,8 @@ def tenor(years: float) -> str:
 
 def expiry_labels(surface: SurfaceData, times: Floats) -> list[str]:
     is_dated = surface.timeline.as_of is not None
-    return [surface.timeline.label(years) + f" ({tenor(years)})" * bool(is_dated or years < 0.99) for years in times]
+    tenors = [f" ({tenor(years)})" if is_dated or years < 0.99 else "" for years in times]
+    return [surface.timeline.label(years) + suffix for years, suffix in zip(times, tenors, strict=True)]
 
 
 def day_labels(surface: SurfaceData, times: Floats) -> list[str]:
@@ -125,7 +126,8 @@ def time_span(surface: SurfaceData, count: int) -> Floats:
 
 def padded(*values: ArrayLike, share: float = 0.06, least: float = 0.0) -> list[float]:
     """An axis range that holds all these values, with a margin of `share` of their span and at least `least`."""
-    finite = (joined := np.concatenate([np.ravel(part) for part in values]))[np.isfinite(joined)]
+    joined = np.concatenate([np.ravel(part) for part in values])
+    finite = joined[np.isfinite(joined)]
     low, high = (finite.min(), finite.max()) if len(finite) else (0.0, 0.0)
     margin = max(share * (high - low), least) or 1.0
     return [float(low - margin), float(high + margin)]

@@ -52,11 +52,11 @@ def accuracy_verdict(misses: pd.DataFrame) -> Verdict:
     best = means.index[0]
     caption = f"{means[best]:.3f} vol points from the {len(errors):,} held-out quotes, on average"
     leads = errors.sub(errors[best], axis="index")
-    level = [name for name in means.index[1:] if not leads[name].mean() > Z95 * leads[name].sem()]
-    if level:
-        caption = f"{method_name(best)} is {caption}. Within noise of that: {_listed(level)}."
+    tied = [name for name in means.index[1:] if not leads[name].mean() > Z95 * leads[name].sem()]
+    if tied:
+        caption = f"{method_name(best)} is {caption}. Within noise of that: {_listed(tied)}."
         return Verdict("Too close to call on accuracy", caption, "doubtful")
-    runner_up = "".join(f" Next is {method_name(name)}, at {mean:.3f}." for name, mean in means[1:2].items())
+    runner_up = f" Next is {method_name(means.index[1])}, at {means.iloc[1]:.3f}." if len(means) > 1 else ""
     return Verdict(f"Most accurate: {method_name(best)}", f"It is {caption}.{runner_up}", "good")
 
 

@@ -85,8 +85,9 @@ def near_the_money(k: Floats, near: Floats) -> Floats:
 def _quote_text(quote: Any) -> str:
     """Only our own words and numbers, since Plotly reads a hover as markup."""
     kind = quote.kind.capitalize() if isinstance(quote.kind, str) else "Quote"
-    lines = [f"<b>{kind}</b>, row {quote.row}" + f": {quote.mark.lower()}" * bool(quote.mark)]
-    lines += [quote.reason.capitalize()] * (quote.reason != Reason.FITTED.text)
+    lines = [f"<b>{kind}</b>, row {quote.row}" + (f": {quote.mark.lower()}" if quote.mark else "")]
+    if quote.reason != Reason.FITTED.text:
+        lines.append(quote.reason.capitalize())
     vols = {"bid": quote.bid_vol, "mid": quote.vol, "ask": quote.ask_vol}
     prices = {"bid": quote.bid, "at": quote.price, "ask": quote.ask}
     for title, sides, form in (("Vol", vols, "{} {:.2f}%"), ("Price", prices, "{} {:.6g}")):

@@ -25,6 +25,7 @@ METHOD_COLOURS = {
     "truth": INK,
 }
 
+PANEL_GAP = 0.05  # of a figure's height
 VOL_AXIS = {"title": "Implied vol", "ticksuffix": "%"}
 STRIKE_AXIS = {"title": "Strike", "tickformat": ",.8~g", "zeroline": False}
 
@@ -75,6 +76,16 @@ _TENORS |= {"3m": 0.25, "6m": 0.5, "1y": 1, "2y": 2, "5y": 5, "10y": 10, "30y": 
 
 def figure(traces: list[Any], height: int = 420, **layout: Any) -> go.Figure:
     return go.Figure(traces, go.Layout(template=TEMPLATE, modebar=TOOLBAR, height=height, **layout))
+
+
+def stacked(*panels: tuple[dict[str, Any], float], xaxis: dict[str, Any]) -> dict[str, Any]:
+    """The layout of panels over one axis of time. Each is a y axis and its relative height, from the top."""
+    layout, top, total = {}, 1.0, sum(height for _, height in panels)
+    for n, (axis, height) in enumerate(panels, 1):
+        bottom = max(top - height / total * (1 - PANEL_GAP * (len(panels) - 1)), 0)
+        layout[f"yaxis{n if n > 1 else ''}"] = axis | {"domain": [bottom, top]}
+        top = bottom - PANEL_GAP
+    return layout | {"xaxis": xaxis | {"anchor": f"y{len(panels)}"}}
 
 
 def time_axis(times: Floats) -> dict[str, Any]:

@@ -33,7 +33,7 @@ class Summary(str):
     @classmethod
     def of(cls, fit: Fit) -> Self:
         blocks = [
-            textwrap.fill(line, 110, initial_indent=f"{label * (n == 0):<11}", subsequent_indent=" " * 13)
+            textwrap.fill(line, 110, initial_indent=f"{'' if n else label:<11}", subsequent_indent=" " * 13)
             for label, lines in sections(fit).items()
             for n, line in enumerate(lines)
         ]
@@ -104,7 +104,7 @@ def _fit_quality(diagnostics: Diagnostics) -> str:
     inside = diagnostics.inside_bid_ask
     share = "" if inside is None else f"{floored(inside, 2):.2f}% of live quotes inside bid-ask; "
     misses = f"{100 * diagnostics.rmse:.3f} vol points RMS from the mids, {100 * diagnostics.largest_miss:.2f} at most"
-    return "POOR FIT: " * diagnostics.is_poor + share + misses
+    return ("POOR FIT: " if diagnostics.is_poor else "") + share + misses
 
 
 def describe_trade(trade: Trade) -> str:
@@ -131,10 +131,15 @@ def _carry(surface: SurfaceData) -> list[str]:
     table = carry_table(surface)
     row = table.iloc[(table.years - 1).abs().argmin()]
     level = row.forward + surface.quoting.displacement
-    forward = f"forward {row.forward:.6g}" + f" ± {row.forward_std:.2g}" * bool(row.forward_std > GIVEN_STD * level)
-    rate = f"rate {row.rate + 1e-12:.2%}" + f" ± {row.rate_std:.2%}" * bool(row.rate_std > 0)
-    borrow = f", borrow and yield {row.borrow + 1e-12:.2%}" * (not math.isnan(row.borrow))
-    return [f"To {surface.timeline.label(row.years)}: {forward}, {rate}{borrow}"]
+    text = f"To {surface.timeline.label(row.years)}: forward {row.forward:.6g}"
+    if row.forward_std > GIVEN_STD * level:
+        text += f" ± {row.forward_std:.2g}"
+    text += f", rate {row.rate + 1e-12:.2%}"  # the nudge keeps a zero from showing as -0.00%
+    if row.rate_std > 0:
+        text += f" ± {row.rate_std:.2%}"
+    if not math.isnan(row.borrow):
+        text += f", borrow and yield {row.borrow + 1e-12:.2%}"
+    return [text]
 
 
 def _convention(one: DeltaConvention) -> str:
@@ -160,24 +165,29 @@ def _listed(timeline: Timeline, items: Sequence[Dividend | Event], sizes: list[s
         first, last = (timeline.label(end) for end in (item.earliest, item.latest))
         days = (label.partition(" ")[0] for label in (first, last))
         lines.append(f"{last}: {size}, declared" if item.declared else f"{' to '.join(days)}: {size}, inferred")
-    return lines + [f"and {len(items) - LISTED} later"] * (len(items) > LISTED)
+    if len(items) > LISTED:
+        lines.append(f"and {len(items) - LISTED} later")
+    return lines
+
+
+def _outliers(diagnostics: Diagnostics) -> list[str]:
+    named, count = diagnostics.outliers, sum(diagnostics.reasons.get(reason.text, 0) for reason in STALE)
+    more = f"; and {count - len(named)} more" if count > len(named) else ""
+    return ["; ".join(named) + more] if count else []
 
 
 def sections(fit: Fit) -> dict[str, list[str]]:
-    diagnostics = fit.diagnostics
-    quoted, outliers = diagnostics.quoted_arbitrage, sum(diagnostics.reasons.get(reason.text, 0) for reason in STALE)
-    surface = fit.surface
-    amounts = [f"{one.amount:.4g}" + f" ± {one.amount_std:.1g}" * (not one.declared) for one in surface.dividends]
+    surface, diagnostics, quoted = fit.surface, fit.diagnostics, fit.diagnostics.quoted_arbitrage
+    amounts = [f"{one.amount:.4g}" + ("" if one.declared else f" ± {one.amount_std:.1g}") for one in surface.dividends]
     moves = [f"an implied move of {event.move:.1%}" for event in surface.events]
     unrepaired = "This method answers from its own predictor, unrepaired. Pass arbitrage_free=True to project it."
     verdict = str(fit.check).splitlines()
     in_quotes = [f"Arbitrages in the quotes themselves: {quoted.count:,}. The largest:"] if quoted.count else []
-    more = f"; and {outliers - len(diagnostics.outliers)} more" * (outliers > len(diagnostics.outliers))
     return {
         "Fit": [_fit_quality(diagnostics)],
         "Arbitrage": verdict if diagnostics.projection else [unrepaired, *verdict],
         "Quotes": _quotes(fit),
-        "Outliers": ["; ".join(diagnostics.outliers) + more] if outliers else [],
+        "Outliers": _outliers(diagnostics),
         "Input": in_quotes + [describe_trade(trade) for trade in quoted.largest],
         "Quoting": _quoting(surface),
         "Carry": _carry(surface),

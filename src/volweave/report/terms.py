@@ -25,18 +25,7 @@ from volweave.report.style import BLUE, GREEN, INK, ORANGE, PURPLE, Trace, betwe
 from volweave.surface.data import SurfaceData
 from volweave.surface.inferred import Dividend, Event
 
-PANEL_GAP = 0.05
 SETTLED = 1 / 12  # years; before it, a rate's band is so wide that it would flatten the rest
-
-
-def stacked(*panels: tuple[dict[str, Any], float], xaxis: dict[str, Any]) -> dict[str, Any]:
-    """The layout of panels over one axis of time. Each is a y axis and its relative height, from the top."""
-    layout, top, total = {}, 1.0, sum(height for _, height in panels)
-    for n, (axis, height) in enumerate(panels, 1):
-        bottom = max(top - height / total * (1 - PANEL_GAP * (len(panels) - 1)), 0)
-        layout[f"yaxis{n if n > 1 else ''}"] = axis | {"domain": [bottom, top]}
-        top = bottom - PANEL_GAP
-    return layout | {"xaxis": xaxis | {"anchor": f"y{len(panels)}"}}
 
 
 def _windows(
@@ -49,7 +38,7 @@ def _windows(
         items, day_labels(surface, first), day_labels(surface, last), sizes, stds, strict=True
     ):
         when = end if start == end else f"{start} to {end}"
-        band = f" ± {Z95 * std:.2g}{unit}" * bool(std > 0)
+        band = f" ± {Z95 * std:.2g}{unit}" if std > 0 else ""
         texts.append(f"<b>{when}</b><br>{name} {size:.3g}{unit}{band}, {'declared' if item.declared else 'inferred'}")
     stroke = {"color": PURPLE, "thickness": 1.3, "width": 3}
     errors = {"error_x": stroke | {"array": rounded((last - first) / 2)}}
@@ -96,7 +85,7 @@ def term_structure(surface: SurfaceData) -> go.Figure:
         panels.append(({"title": "Move", "ticksuffix": "%", "rangemode": "tozero"}, 2))
     shown = np.r_[times, [(event.earliest + event.latest) / 2 for event in events]]
     xaxis = style.time_axis(times) | {"range": padded(np.log10(shown), share=0.02)}
-    return style.figure(traces, 300 + 110 * len(panels), **stacked(*panels, xaxis=xaxis))
+    return style.figure(traces, 300 + 110 * len(panels), **style.stacked(*panels, xaxis=xaxis))
 
 
 def _borrow_std(surface: SurfaceData, years: Floats) -> Floats:
@@ -136,15 +125,16 @@ def _forward_traces(surface: SurfaceData, quoted: Floats) -> list[Trace]:
 
 def _rate_traces(surface: SurfaceData) -> tuple[list[Trace], list[float]]:
     """The rate and the borrow to each expiry, and a range for them."""
-    table, quoted, traces, shown = carry_table(surface), surface.coverage.expiries, [], []
+    table, quoted = carry_table(surface), surface.coverage.expiries
     curves = [("Rate", table.rate, table.rate_std, GREEN, "rgba(42, 138, 87, 0.16)")]
     if table.borrow.notna().any():
         curves.append(("Borrow and yield", table.borrow, _borrow_std(surface, quoted), ORANGE, style.ORANGE_BAND))
     is_settled = quoted >= min(SETTLED, quoted[-1])
+    traces, shown = [], []
     for name, values, stds, colour, shade in curves:
         rate, half = np.round(100 * np.asarray(values), 6) + 0.0, 100 * Z95 * np.nan_to_num(stds)
         texts = [
-            f"<b>{date}</b><br>{name} {value:.2f}%" + f" ± {band:.2f}%" * bool(band >= 0.005) + " a year"
+            f"<b>{date}</b><br>{name} {value:.2f}%" + (f" ± {band:.2f}%" if band >= 0.005 else "") + " a year"
             for date, value, band in zip(expiry_labels(surface, quoted), rate, half, strict=True)
         ]
         curve = line(name, colour, 1.5, yaxis="y2", text=texts) | {"mode": "lines+markers", "marker": {"size": 4}}
@@ -159,7 +149,8 @@ def _rate_traces(surface: SurfaceData) -> tuple[list[Trace], list[float]]:
 
 def forward_curve(surface: SurfaceData) -> go.Figure:
     quoted = surface.coverage.expiries
-    forwards, (rates, heights) = _forward_traces(surface, quoted), _rate_traces(surface)
+    forwards = _forward_traces(surface, quoted)
+    rates, heights = _rate_traces(surface)
     traces = forwards + rates
     levels = padded(np.array(forwards[0]["y"], dtype=float), least=1e-4 * surface.curves.spot)
     panels: list[tuple[dict[str, Any], float]] = [
@@ -171,4 +162,4 @@ def forward_curve(surface: SurfaceData) -> go.Figure:
         traces.append(_windows(surface, dividends, "Cash dividend", amounts, stds, ""))
         panels.append(({"title": "Dividend", "rangemode": "tozero"}, 2))
     xaxis = {"title": "Years to expiry", "range": padded([0], quoted, share=0.03), "zeroline": False}
-    return style.figure(traces, 270 + 110 * len(panels), **stacked(*panels, xaxis=xaxis))
+    return style.figure(traces, 270 + 110 * len(panels), **style.stacked(*panels, xaxis=xaxis))
