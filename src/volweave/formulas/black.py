@@ -80,6 +80,7 @@ def _classify(
         rounding = PRICE_ROUNDING * max(1.0, ratio[i]) if intrinsic > 0 else 1e-300
         value = price[i] - intrinsic
         c = value / min(1.0, ratio[i])
+        # The value of a `PriceStatus`: MISSING, TOO_LOW, NO_TIME_VALUE, TOO_HIGH or OK.
         code = 4 if c != c else 1 if value < -rounding else 3 if value <= rounding else 2 if c >= 1 else 0
         c = c if code == 0 else 0.25
         excess = max(ratio[i], 1 / ratio[i]) - 1

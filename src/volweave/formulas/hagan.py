@@ -46,6 +46,7 @@ def hagan_vol(
     level = alpha * np.exp(-k * (1 - beta) / 2)
     spread = ((1 - beta) * k) ** 2
     shape, (z, rhos) = flatten(-k * nu / level, rho)
-    _lifts(z, rhos, lifts := np.empty(len(z)))
+    lifts = np.empty(len(z))
+    _lifts(z, rhos, lifts)
     leading = level * lifts.reshape(shape) / (1 + spread / 24 + spread**2 / 1920)
     return leading * time_factor(k, expiry, alpha, beta, rho, nu)

@@ -119,7 +119,7 @@ def _describe(shown: pd.DataFrame, held_out: int, spot: float) -> pd.DataFrame:
 def _judge(surface: Surface, market: Market, shown: Observations, held_out: Observations) -> dict[str, object]:
     fitted, predicted = (surface.vol(log_moneyness=quotes.k, expiry=quotes.expiry) for quotes in (shown, held_out))
     miss, has_spread = 100 * (predicted - held_out.vol), np.isfinite(held_out.low + held_out.high)
-    expiries, (lowest, highest) = shown.coverage.expiries, (shown.coverage.lowest, shown.coverage.highest)
+    expiries, lowest, highest = shown.coverage.expiries, shown.coverage.lowest, shown.coverage.highest
     spans = [
         surface.strike(log_moneyness=np.log(np.linspace(np.exp(low), np.exp(high), 100)), expiry=t)
         for t, low, high in zip(expiries, lowest, highest, strict=True)

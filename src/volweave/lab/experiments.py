@@ -37,6 +37,10 @@ def _seeded(regime: str, method: Method, seeds: int, **changes: float) -> list[R
     return [Run(regime, method, replace(settings, seed=seed)) for seed in range(seeds if method in SEEDED else 1)]
 
 
+def _first_run(regime: str, method: Method) -> Run:
+    return _seeded(regime, method, 1)[0]
+
+
 @cache
 def _laboratory(regime: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     return heston.quotes(heston.REGIMES[regime]), heston.truth(heston.REGIMES[regime])
@@ -68,9 +72,9 @@ class Experiments:
             self._surfaces[run] = fit(_laboratory(run.regime)[0], method=run.method, settings=run.settings)
             on_done()
 
-    def _shown(self, regime: str) -> Iterator[tuple[Method, Surface]]:
+    def _shown(self, regime: str) -> dict[Method, Surface]:
         """Each method's fit with the default seed."""
-        return ((method, self._surfaces[_seeded(regime, method, 1)[0]]) for method in COLUMNS)
+        return {method: self._surfaces[_first_run(regime, method)] for method in COLUMNS}
 
     def _misses(self, run: Run) -> pd.DataFrame:
         truth = _laboratory(run.regime)[1]
@@ -101,33 +105,33 @@ class Experiments:
         return _laboratory(self.regimes[0])[0]
 
     def sabr_parameters(self) -> pd.DataFrame:
-        sabr = dict(self._shown(self.regimes[0]))["paper"].details["sabr"]
+        sabr = self._shown(self.regimes[0])["paper"].details["sabr"]
         return pd.DataFrame({name: sabr[name] for name in ("expiry", "alpha", "beta", "rho", "nu")}).melt(
             "expiry", var_name="parameter"
         )
 
     def slices(self) -> pd.DataFrame:
         truth = _laboratory(self.regimes[0])[1][["expiry", "strike", "vol"]].assign(method="truth", residual=0.0)
-        return pd.concat([*(self._misses(_seeded(self.regimes[0], method, 1)[0]) for method in COLUMNS), truth])
+        return pd.concat([*(self._misses(_first_run(self.regimes[0], method)) for method in COLUMNS), truth])
 
     def butterflies(self) -> pd.DataFrame:
         expiries = np.array(heston.TEST_EXPIRIES)
         return pd.concat(
             butterflies(surface, CHECK_STRIKES, expiries).assign(method=method)
-            for method, surface in self._shown(self.regimes[0])
+            for method, surface in self._shown(self.regimes[0]).items()
         )
 
     def total_variances(self) -> pd.DataFrame:
         expiries = np.array([0.1, 0.3, 0.6, 0.9, 1.5, 2.2, 3.0])
         return pd.concat(
             total_variances(surface, CHECK_MONEYNESS, expiries).assign(method=method)
-            for method, surface in self._shown(self.regimes[0])
+            for method, surface in self._shown(self.regimes[0]).items()
         )
 
     def task_relationships(self) -> pd.DataFrame:
         rows = []
         for regime in self.regimes:
-            details = dict(self._shown(regime))["paper"].details
+            details = self._shown(regime)["paper"].details
             (source, cross), (_, target) = details["task_covariance"]
             rows.append((regime, "correlation", "source, market", details["task_correlation"][0][1]))
             rows += [

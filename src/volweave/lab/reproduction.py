@@ -39,14 +39,15 @@ def _side_by_side(results: pd.DataFrame, measure: str) -> pd.DataFrame:
     rows = results[results.measure == measure]
     digits = 3 if measure in ("rmse", "mae") else 2
     pairs = zip(rows.value, rows.published, strict=True)
-    cells = [f"{ours:.{digits}f}" + f" ({theirs:.2f})" * pd.notna(theirs) for ours, theirs in pairs]
+    cells = [f"{ours:.{digits}f}" + (f" ({theirs:.2f})" if pd.notna(theirs) else "") for ours, theirs in pairs]
     wide = rows.assign(cell=cells).pivot(index="regime", columns="method", values="cell")
     return wide.loc[rows.regime.unique(), list(COLUMNS)].rename_axis(index=measure.upper(), columns=None).reset_index()
 
 
 def _figures(data: dict[str, pd.DataFrame], regime: str) -> list[str]:
     def smile(years: float) -> pd.DataFrame:
-        rows = data["figure3_4_slices"].query("expiry == @years")
+        slices = data["figure3_4_slices"]
+        rows = slices[slices.expiry == years]
         return rows.melt(["strike", "method"], ["vol", "residual"], var_name="panel")
 
     def sweep(setting: str) -> object:

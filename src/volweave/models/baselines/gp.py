@@ -64,5 +64,5 @@ def fit_gp(problem: Problem) -> Estimate:
     process = SingleTaskProcess(scaling, x, result.x, _evidence(result.x, _factors(result.x, x, x), y))
     lengths, noise = np.exp(result.x[:2]), np.exp(result.x[3])
     details = {"length_scales": lengths.tolist(), "noise_sd": float(scaling.vol.std * np.sqrt(noise))}
-    unconverged = ["the hyperparameters"] * (result.status == OUT_OF_STEPS)
+    unconverged = ["the hyperparameters"] if result.status == OUT_OF_STEPS else []
     return Estimate(process.vol, process.log_vol_std, details, thinned=thinned, unconverged=unconverged)

@@ -53,4 +53,4 @@ def fit_ssvi(problem: Problem) -> Estimate:
     model = Ssvi.of(expiries, result.x)
     details = {"rho": float(model.rhos.mean()), "eta": model.eta, "gamma": model.gamma}
     band = ResidualBand.of(model.vol, quotes)
-    return Estimate(model.vol, band, details, unconverged=["SSVI's parameters"] * (not result.success))
+    return Estimate(model.vol, band, details, unconverged=[] if result.success else ["SSVI's parameters"])

@@ -58,7 +58,7 @@ def fit_paper(problem: Problem) -> Estimate:
         "noise_sd": np.sqrt(process.noise_variances).tolist(),
     }
     posterior = PaperPosterior(inputs, process)
-    unconverged = source.unconverged + ["the hyperparameters"] * (result.status == OUT_OF_STEPS)
+    unconverged = source.unconverged + (["the hyperparameters"] if result.status == OUT_OF_STEPS else [])
     return Estimate(
         posterior.vol,
         posterior.log_vol_std,

@@ -46,7 +46,8 @@ class PaperObjective:
         return process.value + penalty.value, gradient
 
     def optimum(self, embedding_size: int, random: np.random.Generator) -> OptimizeResult:
-        units = np.log(np.mean(self.data.target**2)) * (np.arange(7) > 1)
+        units = np.full(len(START), np.log(np.mean(self.data.target**2)))
+        units[:2] = 0  # the length scales are not variances
         start = np.append(START + units, 0.2 * random.standard_normal(2 * embedding_size))
         bounds = np.vstack([LOG_BOUNDS + units[:, None], [[-3, 3]] * (2 * embedding_size)])
         return minimize(self, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 200, "ftol": 1e-8})
