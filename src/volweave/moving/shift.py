@@ -36,6 +36,7 @@ def shifted(fit: Fit, spot: float, added_vol: float, elapsed: float, stickiness:
     events = [replace(event, earliest=max(event.earliest, 0.0)) for event in later.events]
     later = replace(later, variance=spline, coverage=moved.placed(later.coverage), carry_errors=errors, events=events)
     known = from_now(fit.joint_error.band.expiries, elapsed)
+    # With no days and no events, the prior adds nothing, and the error is only carried along.
     error = Movement(moved, fit.joint_error, MovePrior(), 0.0, 0.0, []).joint_error(known[known > 0])
     notes = [WHAT_IF]
     if is_repaired:
