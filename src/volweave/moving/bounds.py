@@ -86,7 +86,8 @@ def _bounds(surface: SurfaceData, chain: Chain) -> tuple[Observations, Ledger]:
         d1, forward_std = total_vol / 2 - k / total_vol, np.linalg.norm(surface.carry_errors.at(years)[0], axis=1)
         worth = cdf(table.sign[rows] * d1) * forward_std / np.maximum(pdf(d1) * total_vol, 1e-300)
         room = np.exp(np.minimum(FORWARD_STDS * worth, WIDEST))
-    return Observations(rows, k, years, np.nan * k, vols.bid[rows] / room, vols.ask[rows] * room, 0 * k), ledger
+    no_mid = np.full(len(k), np.nan)
+    return Observations(rows, k, years, no_mid, vols.bid[rows] / room, vols.ask[rows] * room, 0 * k), ledger
 
 
 def _breaches(surface: SurfaceData, bounds: Observations) -> Floats:
@@ -131,11 +132,13 @@ def _moved_inside(fit: Fit, bounds: Observations, breaches: Floats) -> Fit:
 def _unmet(fit: Fit, chain: Chain, bounds: Observations) -> list[str]:
     """A note on any bounds that the others, or the absence of arbitrage, kept the surface from."""
     rows = bounds.rows[np.abs(_breaches(fit.surface, bounds)) > MET]
+    if not len(rows):
+        return []
     named = "; ".join(name_quote(chain, row) for row in rows[:NAMED])
-    return [f"The surface could not meet {len(rows):,} of the bounds, among them {named}."] * bool(len(rows))
+    return [f"The surface could not meet {len(rows):,} of the bounds, among them {named}."]
 
 
-def bounded(fit: Fit, chain: Chain, notes: list[str]) -> Fit:
+def bounded(fit: Fit, chain: Chain) -> Fit:
     """`fit` has been carried to the chain's time and spot, with no quotes."""
     bounds, ledger = _bounds(fit.surface, chain)
     breaches = _breaches(fit.surface, bounds)
@@ -150,7 +153,6 @@ def bounded(fit: Fit, chain: Chain, notes: list[str]) -> Fit:
         f"Of {len(chain):,} quotes: {ledger.record(stale, Reason.OUTLIER)}.",
         *(f"{name_quote(chain, row)} is far from the surface and from the others, and is set aside." for row in stale),
         *chain.notes,
-        *notes,
         *(note for note in fit.diagnostics.notes if note != NO_QUOTES),
     ]
     return replace(moved, diagnostics=replace(moved.diagnostics, notes=notes), earlier=fit.earlier)
