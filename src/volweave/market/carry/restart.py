@@ -27,9 +27,8 @@ def restarted(problem: CarryProblem, solution: Solution) -> Solution:
     is_agreed = (agreeing >= FEWEST_TO_AGREE) & (2 * agreeing > np.bincount(slot, minlength=count))
     if not is_agreed.any():
         return solution
-    times = np.append(0.0, state.expiries[is_agreed])
-    line = np.interp(state.expiries, times, np.append(0.0, medians[is_agreed]))
-    borrow = np.where(state.expiries <= times[-1], line, state.borrow)
+    times, agreed = np.append(0.0, state.expiries[is_agreed]), np.append(0.0, medians[is_agreed])
+    borrow = np.interp(state.expiries, times, agreed) * np.maximum(state.expiries / times[-1], 1)
     if (np.abs(borrow - state.borrow)[slot] <= 2 * allowed).all():
         return solution
     second = solve(problem, probes, replace(state, borrow=borrow).through(problem.stated_log_forwards), SLACKS[1:])
