@@ -11,7 +11,7 @@ import pandas as pd
 from volweave.errors import InputError
 from volweave.quotes.chain import Chain
 from volweave.quotes.dates import DateOrder, Moment, possible_orders
-from volweave.vendors.cells import Column, decimal_mark, is_blank
+from volweave.vendors.cells import Column, decimal_mark
 from volweave.vendors.documents import Rank
 from volweave.vendors.layouts import normalise
 from volweave.vendors.options import ReadOptions
@@ -87,13 +87,6 @@ def _parts(kind: str, source: object) -> Iterator[list[Column]]:
         yield [Column(filled, at) for at in places]
 
 
-def _refuse_rows(column: Column, is_bad: Any, remedy: str) -> None:
-    for at in np.flatnonzero(is_bad)[:1]:
-        text = column.labels()[at]
-        found = "is empty" if is_blank(text) else f"holds {text[:60]!r}"
-        raise InputError(f"{column.table.place(int(at), column.position)} {found}: {remedy}")
-
-
 def _dates(column: Column, order: DateOrder | None) -> list[pd.Timestamp]:
     orders = [order] if order else possible_orders(column.values)
     if len(orders) != 1:
@@ -103,9 +96,9 @@ def _dates(column: Column, order: DateOrder | None) -> list[pd.Timestamp]:
         )
     codes, distinct = column.stamps(orders[0])
     stamps = [distinct[code] for code in codes]
-    _refuse_rows(column, [stamp is None for stamp in stamps], "give a date such as 2024-06-21, or drop the row.")
+    column.refuse_rows([stamp is None for stamp in stamps], "give a date such as 2024-06-21, or drop the row.")
     is_unclear = [bool(stamp and stamp.ambiguous_zone) for stamp in stamps]
-    _refuse_rows(column, is_unclear, "that names several zones. Write the offset, as in +05:30.")
+    column.refuse_rows(is_unclear, "that names several zones. Write the offset, as in +05:30.")
     return [stamp.moment for stamp in stamps if stamp]
 
 
@@ -113,12 +106,12 @@ def _by_name(kind: str, source: object, options: ReadOptions) -> ByName:
     found: ByName = {}
     for names, dates, *cash in _parts(kind, source):
         labels, amounts = names.labels(), np.zeros(len(names.cells))
-        _refuse_rows(names, labels == "", "name the underlying, or drop the row.")
+        names.refuse_rows(labels == "", "name the underlying, or drop the row.")
         for column in cash:
             amounts = column.numbers(options.get("decimal") or decimal_mark(cash))
             is_yield = [label.endswith("%") for label in column.labels()]
             is_bad = ~(np.isfinite(amounts) & (amounts >= 0)) | np.array(is_yield, bool)
-            _refuse_rows(column, is_bad, "give the cash paid on one share, zero or more.")
+            column.refuse_rows(is_bad, "give the cash paid on one share, zero or more.")
         rows = zip(map(ticker, labels), _dates(dates, options.get("date_order")), amounts, strict=True)
         for at, (name, date, amount) in enumerate(rows):
             if cash and date in found.get(name, ()):

@@ -86,8 +86,7 @@ def _quantities(columns: Mapping[str, Column], mark: str | None) -> Floats:
     quantity = columns["quantity"].numbers(mark)
     if "side" in columns:
         side = columns["side"].choice(_SIDES, "write long or short, or drop the column.")
-        for at in np.flatnonzero((quantity < 0) & (side > 0))[:1]:
-            columns["side"].refuse(columns["side"].cells.iloc[at], "a quantity beside it is negative. Correct one.")
+        columns["side"].refuse_rows((quantity < 0) & (side > 0), "a quantity beside it is negative. Correct one.")
         quantity = np.where(np.isnan(side), quantity, side * np.abs(quantity))
     return quantity * columns["multiplier"].numbers(mark) if "multiplier" in columns else quantity
 
@@ -125,9 +124,9 @@ def _read_table(table: Table, options: ReadOptions) -> Records | None:
 
 
 def _refuse(records: Records, is_bad: Bools, fault: str) -> None:
-    for at in np.flatnonzero(is_bad)[:1]:
+    if is_bad.any():
         others = f" So it is with {is_bad.sum() - 1:,} more." if is_bad.sum() > 1 else ""
-        records.refuse(at, fault + others)
+        records.refuse(is_bad.argmax(), fault + others)
 
 
 def _of_underlying(records: Records, name: str, wanted: str) -> Records:
@@ -182,8 +181,9 @@ def _years(records: Records, name: str, american: Bools, timeline: Timeline, not
 
 def read_book(source: object, given: BookOptions, pricer: Pricer) -> Book:
     timeline, name, lowest_strike = pricer.timeline, pricer.underlying, 0 - pricer.displacement
-    for unknown in sorted(given.keys() - BookOptions.__optional_keys__):
-        raise TypeError(f"Unknown option {unknown!r}. A book's options are: {', '.join(BookOptions.__annotations__)}.")
+    known = BookOptions.__annotations__
+    if unknown := given.keys() - known.keys():
+        raise TypeError(f"Unknown option {min(unknown)!r}. A book's options are: {', '.join(known)}.")
     check_options(cast(ReadOptions, given))
     options = cast(ReadOptions, {**given, "venue": timeline.venue_name})
     parts: list[Records] = []

@@ -8,6 +8,7 @@ from typing import Any, NoReturn, TypeGuard
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from volweave.errors import InputError
 from volweave.numerics.arrays import Floats, Labels
@@ -58,6 +59,14 @@ class Column:
     def refuse(self, value: object, remedy: str) -> NoReturn:
         position = int(np.argmax(self.codes == self.values.index(value)))
         raise InputError(f"{self.table.place(position, self.position)} holds {str(value)[:60]!r}: {remedy}")
+
+    def refuse_rows(self, is_bad: ArrayLike, remedy: str) -> None:
+        """Refuse the first of these rows, if there is any."""
+        if np.any(is_bad):
+            at = int(np.argmax(is_bad))
+            text = self.labels()[at]
+            found = "is empty" if is_blank(text) else f"holds {text[:60]!r}"
+            raise InputError(f"{self.table.place(at, self.position)} {found}: {remedy}")
 
     def map(self, read: Callable[[Any], Any], blank: Any, dtype: Any) -> Labels:
         """Read each distinct value, and spread the results over the rows."""

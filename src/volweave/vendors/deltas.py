@@ -77,7 +77,8 @@ def _signed_deltas(grid: Grid) -> Floats:
     delta = np.where(is_option & (grid.quotes.sign == -1), -np.abs(delta), delta)
     table = pd.DataFrame({"expiry": grid.quotes.expiry, "delta": delta, "vol": grid.quotes.vol})[is_option]
     table = table.dropna().drop_duplicates()
-    for at in table.index[table.duplicated(["expiry", "delta"])][:1]:
+    if (is_rival := table.duplicated(["expiry", "delta"])).any():
+        at = is_rival.idxmax()
         grid.quotes.refuse(
             at, f"delta {delta[at]:g} has two vols. Make the puts' deltas negative, or write them as 25P."
         )
@@ -186,7 +187,8 @@ def at_deltas(grid: Grid) -> Placed:
     positive = np.where(total_vol > 1e-9, total_vol, np.nan)
     k = log_moneyness_at_delta(delta, positive, discount=said.discount, is_adjusted=said.premium_adjusted)
     k = np.where(structure == Structure.ATM, _atm_k(positive, said), k)
-    for at in np.flatnonzero(np.isnan(k) & np.isfinite(delta + positive) & ~is_wing)[:1]:
+    if (is_unplaced := np.isnan(k) & np.isfinite(delta + positive) & ~is_wing).any():
+        at = int(is_unplaced.argmax())
         grid.quotes.refuse(
             at, f"no strike has delta {delta[at]:g} at this vol. Check the conventions, or remove the quote."
         )

@@ -29,10 +29,12 @@ def typical_strike(quotes: Quotes) -> float:
 
 
 def check_forwards(quotes: Quotes, displacement: float) -> None:
-    for at in np.flatnonzero(np.abs(quotes.forward) > HIGHEST_LEVEL)[:1]:
+    if (is_huge := np.abs(quotes.forward) > HIGHEST_LEVEL).any():
+        at = int(is_huge.argmax())
         quotes.refuse(at, f"forward is {quotes.forward[at]:g}. Give a price under {HIGHEST_LEVEL:g}.")
     if (quotes.forward + displacement < LOWEST_LEVEL).any():
-        lowest = quotes.forward[at := np.nanargmin(quotes.forward)]
+        at = np.nanargmin(quotes.forward)
+        lowest = quotes.forward[at]
         quotes.refuse(at, f"forward is {lowest:g}. {shift_advice(lowest, displacement)}.")
 
 
@@ -45,7 +47,8 @@ def _check_strikes(quotes: Quotes, displacement: float) -> None:
     is_option = (np.fmax.reduce(values) > 0) & (np.isfinite(quotes.sign) | (not in_prices))
     is_meant = (quotes.strike < 0) | (typical_strike(quotes) < RATE_IN_PERCENT)
     if (is_faulty := is_low & is_option & is_meant & np.isfinite(quotes.strike)).any():
-        lowest = quotes.strike[at := np.where(is_faulty, quotes.strike, np.inf).argmin()]
+        at = np.where(is_faulty, quotes.strike, np.inf).argmin()
+        lowest = quotes.strike[at]
         advice = shift_advice(lowest, displacement)
         quotes.refuse(at, f"the strike is {lowest:g}. {advice}; or remove the row if it is a mistake.")
 
@@ -55,8 +58,9 @@ def stated_forwards(quotes: Quotes, default: Floats | float | None, need: str) -
     forward = pd.Series(quotes.forward).groupby(quotes.expiry, dropna=False).transform("median").to_numpy()
     if default is not None and np.isnan(forward).all():
         return np.full(len(quotes), default)
-    for at in np.flatnonzero(np.isnan(forward) & (quotes.expiry > 0))[:1]:
-        quotes.refuse(at, f"its expiry has no forward, which {need}. Pass forward=, or fill a forward column.")
+    if (is_missing := np.isnan(forward) & (quotes.expiry > 0)).any():
+        fault = f"its expiry has no forward, which {need}. Pass forward=, or fill a forward column."
+        quotes.refuse(is_missing.argmax(), fault)
     return forward
 
 

@@ -96,7 +96,8 @@ def as_lognormal(quotes: Quotes, displacement: float) -> Quotes:
         converted[name] = np.full(len(quotes), np.nan)
         total_vol = black_from_normal(np.log(quotes.strike[rows] / forward), normal[rows] * root / forward)
         converted[name][rows] = total_vol / root
-        for at in rows[np.isnan(total_vol)][:1]:
+        if np.isnan(total_vol).any():
+            at = rows[np.isnan(total_vol).argmax()]
             quotes.refuse(
                 at,
                 f"at the normal vol {normal[at]:g}, this option is worth more than it can be if the underlying stays "

@@ -128,7 +128,8 @@ def _check_distinct(grid: Grid) -> None:
     """Two labels along a matrix that mean one place, as 50bp and +50bp do."""
     records = grid.records
     places = pd.DataFrame({name: records[name] for name in ("file", "row", "position")}).assign(at=grid.quotes.expiry)
-    for at in np.flatnonzero(places.duplicated() & places.notna().all(axis="columns"))[:1]:
+    if (is_repeat := places.duplicated() & places.notna().all(axis="columns")).any():
+        at = int(is_repeat.argmax())
         grid.quotes.refuse(at, f"two of its labels are both {records['position'][at]:g}. Correct one, or remove it.")
 
 
@@ -158,8 +159,8 @@ def with_curves(grid: Grid, strike: Floats, *, uses_forward: bool) -> Quotes:
 
 
 def at_strikes(grid: Grid) -> Quotes:
-    for at in np.flatnonzero(grid.records["structure"] == Structure.ATM)[:1]:
-        grid.quotes.refuse(at, "ATM stands among strikes. Write its strike in its place.")
+    if (is_atm := grid.records["structure"] == Structure.ATM).any():
+        grid.quotes.refuse(is_atm.argmax(), "ATM stands among strikes. Write its strike in its place.")
     strike = grid.records["position"] * float(grid.options.get("strike_scale") or 1)
     return with_curves(grid, strike, uses_forward=False)
 
@@ -186,11 +187,13 @@ def at_moneyness(grid: Grid, axis: str) -> Quotes:
     if base == "forward" and (request := grid.forward_request(forward)):
         raise InputError(f"{grid.name} is quoted by moneyness on the forward, and has none. Give {request}.")
     if axis == "log_moneyness":
-        for at in np.flatnonzero(np.abs(position) > IN_PERCENT)[:1]:
+        if (is_huge := np.abs(position) > IN_PERCENT).any():
+            at = int(is_huge.argmax())
             grid.quotes.refuse(at, f"log-moneyness is {position[at]:g}. Give it as a decimal, such as -0.1.")
         ratio = np.exp(position)
     else:
-        for at in np.flatnonzero(position <= 0)[:1]:
+        if (is_low := position <= 0).any():
+            at = int(is_low.argmax())
             grid.quotes.refuse(
                 at,
                 f"moneyness is {position[at]:g}. Write it as the strike's share, such as 0.9 or 90%, "

@@ -53,9 +53,11 @@ def _rates(column: Column, mark: str | None) -> Floats:
         rates = rates / column.map(lambda value: 1.0 if has_percent_sign(value) else 100.0, 1.0, float)
     elif is_percent:
         rates = rates / 100
-    for at in np.flatnonzero(np.abs(rates) > (LARGEST_RATE if is_percent else LARGEST_PLAIN_RATE))[:1]:
+    if is_percent:
+        column.refuse_rows(np.abs(rates) > LARGEST_RATE, f"give at most {LARGEST_RATE:.0%}.")
+    else:
         remedy = "it may be in percent. Add _pct to the column's name if so, or write each rate with its % sign."
-        column.refuse(column.values[column.codes[at]], f"give at most {LARGEST_RATE:.0%}." if is_percent else remedy)
+        column.refuse_rows(np.abs(rates) > LARGEST_PLAIN_RATE, remedy)
     return rates
 
 

@@ -98,7 +98,8 @@ def _expiry_years(records: Records, as_of: np.datetime64 | None, settlement: Lab
     whole_days = (records["settlement"].astype("M8[D]") - as_of.astype("M8[D]")) / DAY
     miss = np.fmin(np.abs(counted - expiry) * 365, np.abs(counted * 365 - whole_days))
     # A year of 365.25 days is no conflict.
-    for at in np.flatnonzero(miss > 0.5 + 0.001 * np.abs(whole_days))[:1]:
+    if (disagrees := miss > 0.5 + 0.001 * np.abs(whole_days)).any():
+        at = int(disagrees.argmax())
         notes.append(
             f"The dates are used, not the file's count of days or years, which disagrees: row {records['row'][at]} "
             f"counts {counted[at] * 365:.4g} days where its dates are {expiry[at] * 365:.4g} apart."
@@ -117,7 +118,8 @@ def _check_ranges(records: Records, expiry: Floats) -> None:
         ("expiry", finite_expiry, -np.inf, limits.YEARS, f"Give at most {limits.YEARS:g} years"),
         ("discount", records["discount"], 1e-3, 2.0, "Give a discount factor, such as 0.97"),
     ):
-        for at in np.flatnonzero((values < low) | (values > high))[:1]:
+        if (is_outside := (values < low) | (values > high)).any():
+            at = int(is_outside.argmax())
             records.refuse(at, f"{name} is {values[at]:g}. {remedy}.")
 
 

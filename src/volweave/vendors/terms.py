@@ -73,10 +73,7 @@ def with_symbols(fields: dict[str, Any], terms: Terms, scale: float, conflicts: 
 def check_month_letters(symbols: Column, months: Floats, settlement: Labels) -> None:
     """A letter is trusted for the kind only if it also gives the month of the expiry."""
     differ = (settlement.astype("M8[M]").view("i8") % 12 + 1 != months) & np.isfinite(months)
-    for at in np.flatnonzero(differ)[:1]:
-        symbols.refuse(
-            symbols.values[symbols.codes[at]], "it does not tell a call from a put. Add a kind column, or pass kind=."
-        )
+    symbols.refuse_rows(differ, "it does not tell a call from a put. Add a kind column, or pass kind=.")
 
 
 def with_given_kind(sign: Floats, kind: str, place: str) -> Floats:
