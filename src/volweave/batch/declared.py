@@ -12,11 +12,11 @@ from volweave.errors import InputError
 from volweave.quotes.chain import Chain
 from volweave.quotes.dates import DateOrder, Moment, possible_orders
 from volweave.vendors.cells import Column, decimal_mark
-from volweave.vendors.documents import Rank
 from volweave.vendors.layouts import normalise
 from volweave.vendors.options import ReadOptions
+from volweave.vendors.ranks import Rank
 from volweave.vendors.roots import ticker
-from volweave.vendors.tables import tables
+from volweave.vendors.tables import NoHeaderError, tables
 
 _FIELDS = {"events": ("underlying", "date"), "dividends": ("underlying", "date", "amount")}
 _SYNONYMS = {
@@ -73,9 +73,10 @@ def _parts(kind: str, source: object) -> Iterator[list[Column]]:
 
     try:
         parts = list(tables(source, rank))
+    except NoHeaderError as error:
+        raise InputError(f"{needs}. Add them to {error.place}.") from error
     except InputError as error:
-        name, is_headless, _ = str(error).partition(" has no header")  # what follows is advice on quotes
-        raise InputError(f"{needs}. " + (f"Add them to {name}." if is_headless else str(error))) from error
+        raise InputError(f"{needs}. {error}") from error
     for table in parts:
         if table.has_siblings:  # a sheet of dividends would pass for one of events
             raise InputError(f"{table.name} is one of several sheets. Save the sheet of {kind} as a file of its own.")

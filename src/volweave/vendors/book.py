@@ -17,10 +17,10 @@ from volweave.vendors import limits
 from volweave.vendors.cells import Column, decimal_mark
 from volweave.vendors.conflicts import Conflicts
 from volweave.vendors.conventions import exercise_style
-from volweave.vendors.documents import Rank
 from volweave.vendors.header import Side, positions_of, repeated_name
 from volweave.vendors.layouts import COMMON, SPELLINGS, normalise
 from volweave.vendors.options import ReadOptions, check_options
+from volweave.vendors.ranks import Rank
 from volweave.vendors.records import Records, join
 from volweave.vendors.roots import read_names, ticker
 from volweave.vendors.rows import drop_non_quote_rows, holds_prices, of_market, read_styles

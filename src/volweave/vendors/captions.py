@@ -12,8 +12,9 @@ from volweave.numerics.arrays import Labels
 from volweave.quotes.dates import DATE_PATTERN, MONTH_PATTERN
 from volweave.quotes.products import INDEX_ROOTS, is_currency_pair, product_named
 from volweave.vendors.cells import is_blank
-from volweave.vendors.documents import NUMBER_KEY, Rank
+from volweave.vendors.documents import NUMBER_KEY
 from volweave.vendors.header import header_rank, positions_of
+from volweave.vendors.ranks import Rank
 from volweave.vendors.tables import Table
 
 CAPTION_CELLS = 4  # commas may split a caption into this many

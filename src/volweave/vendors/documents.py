@@ -1,25 +1,14 @@
 """Nested JSON into flat records. Each record inherits the plain values of the objects around it."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from enum import IntEnum
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from volweave.vendors import limits
+from volweave.vendors.ranks import HeaderRank, Rank
 
-
-class Rank(IntEnum):
-    """How surely a line of names heads a table of quotes."""
-
-    NONE = 0
-    POSSIBLE = 1
-    LIKELY = 2
-    SURE = 3
-
-
-HeaderRank = Callable[[Sequence[str]], int]
 NUMBER_KEY = "numeric key"  # the column for keys such as "215.0", which may be strikes
 _SIDE_KEY = re.compile(r"(?i:calls?|puts?|ce|pe)|(?:call|put)[A-Z_].*")
 _NUMBER = re.compile(r"\d{1,7}(\.\d+)?")

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from volweave.errors import InputError
-from volweave.vendors.documents import Rank
 from volweave.vendors.layouts import (
     AXES,
     GRID_FIELDS,
@@ -17,6 +16,7 @@ from volweave.vendors.layouts import (
     recognise,
 )
 from volweave.vendors.pillars import is_number, is_time, read_pillar
+from volweave.vendors.ranks import Rank
 
 _SIDE_WORDS = {1.0: ("call", "calls", "c", "ce"), -1.0: ("put", "puts", "p", "pe")}
 _SIDED_NAMES = {

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Any, NamedTuple, Self
 
 import charset_normalizer
 import numpy as np
@@ -23,7 +23,8 @@ import pandas as pd
 from volweave.errors import A_FRAME, A_STREAM, InputError
 from volweave.numerics.arrays import Labels
 from volweave.vendors import limits
-from volweave.vendors.documents import HeaderRank, Rank, find_records
+from volweave.vendors.documents import find_records
+from volweave.vendors.ranks import HeaderRank, Rank
 from volweave.vendors.workbooks import read_sheets
 
 PART_ROWS = 100_000
@@ -81,23 +82,35 @@ def _of_frame(frame: pd.DataFrame, name: str, first_row: int = 0) -> Table:
     return Table(name, [*header, *levels.values()], cells, first_row + np.arange(len(frame)), title, is_typed=True)
 
 
-def _no_header(name: str, first_line: str) -> InputError:
-    return InputError(
+class NoHeaderError(InputError):
+    """Its advice is for quotes, so a reader of other tables gives its own."""
+
+    place: str
+
+
+def _no_header(name: str, first_line: str) -> NoHeaderError:
+    error = NoHeaderError(
         f"{name} has no header that names a strike, a delta, a moneyness or an option symbol in its first "
         f"{limits.TITLE_LINES} lines; it starts {first_line[:80]!r}. Say what its columns hold, as in "
         "columns={'Basispreis': 'strike'}, or add a header such as expiry,strike,kind,bid,ask. "
         "A matrix needs the word expiry in its corner cell. If the file is neither text nor Excel, export it as CSV."
     )
+    error.place = name
+    return error
 
 
-def _best_header(
-    candidates: Iterator[tuple[int, list[str], str]], rank: HeaderRank
-) -> tuple[int, list[str], str] | None:
-    """Of lines' numbers, cells and separators, the first that is most surely a header."""
+class _Line(NamedTuple):
+    number: int  # from 0
+    cells: list[str]
+    separator: str = ","
+
+
+def _best_header(lines: Iterator[_Line], rank: HeaderRank) -> _Line | None:
+    """The first line that is most surely a header."""
     best, highest = None, 0
-    for candidate in candidates:
-        if (found := rank(candidate[1])) > highest:
-            best, highest = candidate, found
+    for line in lines:
+        if (found := rank(line.cells)) > highest:
+            best, highest = line, found
         if highest == Rank.SURE:
             break
     return best
@@ -118,7 +131,7 @@ def _of_text(stream: IO[bytes], name: str, rank: HeaderRank, start: str, encodin
     head = io.StringIO(start.replace("\0", "?"), newline=None)
     lines = [line.rstrip("\n") for line in islice(head, limits.TITLE_LINES)]
     splits = (
-        (number, next(csv.reader([line], delimiter=separator)), separator)
+        _Line(number, next(csv.reader([line], delimiter=separator)), separator)
         for number, line in enumerate(lines)
         for separator in sorted(filter(line.count, ",;\t|"), key=line.count, reverse=True)
     )
@@ -149,10 +162,11 @@ def _of_workbook(sheets: dict[str, pd.DataFrame], name: str, rank: HeaderRank) -
     found, unread = [], {}
     for sheet, cells in sheets.items():
         top = [[str(cell) for cell in row] for row in cells.head(limits.TITLE_LINES).to_numpy()]
-        if best := _best_header(((number, row, ",") for number, row in enumerate(top)), rank):
-            body, title = cells.iloc[best[0] + 1 :], tuple(map(tuple, top[: best[0]]))
+        if best := _best_header((_Line(number, row) for number, row in enumerate(top)), rank):
+            body, title = cells.iloc[best.number + 1 :], tuple(map(tuple, top[: best.number]))
             label = name if len(sheets) == 1 else f"{name}[{sheet}]"
-            found.append((rank(best[1]), Table(label, best[1], body, body.index.to_numpy() + 1, title, sheet=sheet)))
+            table = Table(label, best.cells, body, body.index.to_numpy() + 1, title, sheet=sheet)
+            found.append((rank(best.cells), table))
         elif top:
             unread[sheet] = ",".join(next(filter(any, top), []))
     if not found:
@@ -183,9 +197,8 @@ def _of_document(document: Any, name: str, rank: HeaderRank, first_row: int) -> 
             f"{name} holds no records with a strike or an option symbol; its fields are {fields!r:.300}. "
             "Say what they hold with columns=, or check that the download gave quotes."
         )
-    yield from (
-        table for table, found_rank in zip(tables, ranks, strict=True) if found_rank >= min(max(ranks), Rank.LIKELY)
-    )
+    least = min(max(ranks), Rank.LIKELY)
+    yield from (table for table, found_rank in zip(tables, ranks, strict=True) if found_rank >= least)
 
 
 def _of_json(text: str, name: str, rank: HeaderRank) -> Iterator[Table]:
