@@ -142,3 +142,10 @@ def test_a_dated_zero_curve_asks_undated_quotes_for_their_date(tmp_path):
     with pytest.raises(vw.InputError, match=r"zero\.csv has curves by date, but the quotes have none\. Pass as_of="):
         vw.read_chain(quotes, rate=curve)
     assert list(vw.read_chain(quotes, rate=curve, as_of="2026-03-06").carry.rates.rates) == [0.035]
+
+
+@pytest.mark.parametrize("write", ["to_csv", "to_parquet"])
+def test_a_rate_file_that_is_no_curve_is_told_what_a_curve_has(write, tmp_path):
+    getattr(pd.DataFrame({"tenor": ["1M"], "yield": [4.0]}), write)(path := tmp_path / "yields")
+    with pytest.raises(vw.InputError, match=r"yields is no saved surface and no zero curve.*days, rate"):
+        vw.read_chain(PRICES, rate=path)

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from numbers import Real
 
 import numpy as np
@@ -18,9 +19,20 @@ from volweave.vendors.cells import Column, decimal_mark
 from volweave.vendors.header import is_zero_curve
 from volweave.vendors.layouts import normalise
 from volweave.vendors.options import ReadOptions, checked_rate, finite_number
-from volweave.vendors.tables import Table, tables
+from volweave.vendors.tables import NoHeaderError, Table, tables
 
 OLDEST_CURVE = np.timedelta64(7, "D")
+
+
+def _curve_tables(path: str | os.PathLike[str]) -> list[Table]:
+    with suppress(NoHeaderError):
+        parts = list(tables(path, is_zero_curve))
+        if parts and all(is_zero_curve(table.header) for table in parts):
+            return parts
+    raise InputError(
+        f"The rate file {path} is no saved surface and no zero curve. A curve has only the columns days, rate "
+        "(in percent) and perhaps date."
+    )
 
 
 def _zero_curve(parts: list[Table], timeline: Timeline, order: DateOrder | None) -> dict[float, float]:
@@ -45,8 +57,9 @@ def _zero_curve(parts: list[Table], timeline: Timeline, order: DateOrder | None)
         for at in np.flatnonzero((dates <= today) & (dates >= today - OLDEST_CURVE) & np.isfinite(years + rates)):
             curves.setdefault(dates[at], {})[years[at]] = rates[at]
     if not curves:
-        name = parts[0].name if parts else "The rate file"
-        raise InputError(f"{name} has no zero curve for {today} or the week before. Add it, or leave the file out.")
+        raise InputError(
+            f"{parts[0].name} has no zero curve for {today} or the week before. Add it, or leave the file out."
+        )
     return curves[max(curves)]
 
 
@@ -93,7 +106,7 @@ def _rates(rate: object, curve_tables: list[Table], timeline: Timeline, order: D
     if isinstance(rate, str) and re.fullmatch(r"[-+\d. ]+%?", rate):
         raise InputError(f"rate is {rate!r}. Give a number, as a decimal such as 0.04.")
     if isinstance(rate, str | os.PathLike):
-        curve_tables, rate = list(tables(rate, is_zero_curve)), None
+        curve_tables, rate = _curve_tables(rate), None
     if rate is None:
         curve: object = _zero_curve(curve_tables, timeline, order) if curve_tables else {}
     else:
