@@ -149,3 +149,18 @@ def test_a_rate_file_that_is_no_curve_is_told_what_a_curve_has(write, tmp_path):
     getattr(pd.DataFrame({"tenor": ["1M"], "yield": [4.0]}), write)(path := tmp_path / "yields")
     with pytest.raises(vw.InputError, match=r"yields is no saved surface and no zero curve.*days, rate"):
         vw.read_chain(PRICES, rate=path)
+
+
+@pytest.mark.parametrize(
+    ("curve", "rate"), [({0: 0.05, 1: 0.03}, 0.045), ({"2026-03-05": 0.01, "2026-03-06": 0.05}, 0.05)]
+)
+def test_a_rate_curve_may_start_at_the_valuation_time(curve, rate):
+    quotes = vols(0.25, np.linspace(80, 120, 9), 0.2, 100).drop(columns=["forward", "discount"], errors="ignore")
+    surface = vw.fit(quotes, spot=100, rate=curve, as_of="2026-03-06")
+    assert surface.discount(0.25) == pytest.approx(np.exp(-rate * 0.25), rel=1e-12)
+    assert surface.forward(0.25) == pytest.approx(100 * np.exp(rate * 0.25), rel=1e-12)
+
+
+def test_a_rate_curve_that_lies_in_the_past_is_refused():
+    with pytest.raises(vw.InputError, match="rate ends before the valuation time"):
+        vw.read_chain(PRICES, rate={"2026-03-05": 0.05}, as_of="2026-03-06")

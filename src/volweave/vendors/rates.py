@@ -85,17 +85,18 @@ def _years_to_ex_date(name: str, when: object, timeline: Timeline) -> float:
 def _schedule(
     name: str, given: object, timeline: Timeline, years_to: Callable[[str, object, Timeline], float] = years_of
 ) -> tuple[Floats, Floats]:
-    """The future entries of a {time: value} mapping, in time order."""
+    """The entries of a {time: value} mapping, in time order."""
     if not isinstance(given, Mapping | pd.Series) or isinstance(getattr(given, "index", None), pd.RangeIndex):
         raise InputError(
             f"{name} is {given!r:.60}. Give a mapping from dates or years to values, such as {{0.5: 0.04}}."
         )
     entries = sorted((years_to(name, when, timeline), finite_number(name, value)) for when, value in given.items())
-    times, values = np.reshape([entry for entry in entries if entry[0] > 0], (-1, 2)).T
+    times, values = np.reshape(entries, (-1, 2)).T
     are_numbers = all(isinstance(when, Real) and tenor_years(when) is None for when, _ in given.items())
-    if are_numbers and len(times) and (times % 1 == 0).all() and times[0] >= 7:
+    ahead = times[times > 0]
+    if are_numbers and len(ahead) and (ahead % 1 == 0).all() and ahead[0] >= 7:
         raise InputError(
-            f"{name} starts at {times[0]:g}, which looks like days. Give years, dates or tenors such as '7D'."
+            f"{name} starts at {ahead[0]:g}, which looks like days. Give years, dates or tenors such as '7D'."
         )
     return times, values
 
@@ -111,17 +112,25 @@ def _rates(rate: object, curve_tables: list[Table], timeline: Timeline, order: D
         curve: object = _zero_curve(curve_tables, timeline, order) if curve_tables else {}
     else:
         curve = rate if hasattr(rate, "items") else {1.0: rate}
-    rate_times, rates = _schedule("rate", curve, timeline)
+    times, rates = _schedule("rate", curve, timeline)
+    if not len(times):
+        return None
+    if times[-1] < 0:
+        raise InputError(
+            "rate ends before the valuation time. Give each rate by the date or the tenor that it runs to."
+        )
+    times, rates = times[times >= 0], rates[times >= 0]
     for value in rates:
         checked_rate("rate", value)
-    return RateCurve(rate_times, rates, np.zeros(len(rates))) if len(rates) else None
+    return RateCurve(times, rates, np.zeros(len(rates)))
 
 
 def read_carry(options: ReadOptions, curve_tables: list[Table], timeline: Timeline) -> StatedCarry:
     rates = _rates(options.get("rate"), curve_tables, timeline, options.get("date_order"))
     cash, dividend_yield = options.get("dividends"), options.get("dividend_yield")
     is_none = cash is None or (isinstance(cash, list | tuple) and not cash)
-    dividend_times, dividends = _schedule("dividends", {} if is_none else cash, timeline, _years_to_ex_date)
+    times, amounts = _schedule("dividends", {} if is_none else cash, timeline, _years_to_ex_date)
+    dividend_times, dividends = times[times > 0], amounts[times > 0]
     if (dividends < 0).any():
         raise InputError(f"dividends holds {dividends.min():g}. Give cash amounts of zero or more.")
     checked_yield = None if dividend_yield is None else checked_rate("dividend_yield", dividend_yield)
