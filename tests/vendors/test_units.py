@@ -164,3 +164,12 @@ def test_a_rate_curve_may_start_at_the_valuation_time(curve, rate):
 def test_a_rate_curve_that_lies_in_the_past_is_refused():
     with pytest.raises(vw.InputError, match="rate ends before the valuation time"):
         vw.read_chain(PRICES, rate={"2026-03-05": 0.05}, as_of="2026-03-06")
+
+
+@pytest.mark.parametrize("line", [2, 9])
+def test_a_percentage_among_strikes_is_refused_wherever_it_stands(line):
+    strikes = ["80", "85", "90", "95", "100", "105", "110", "115"]
+    strikes[line - 2] += "%"
+    text = pd.DataFrame({"expiry": 1, "strike": strikes, "vol": 0.2, "forward": 100}).to_csv(index=False)
+    with pytest.raises(vw.InputError, match=f"line {line}, column 'strike'.*a percentage"):
+        vw.read_chain(StringIO(text))

@@ -90,7 +90,8 @@ def _vol_divisor(column: Column, options: ReadOptions) -> float | Floats:
 
 
 def _check_no_percentage(name: str, column: Column) -> None:
-    for value in filter(has_percent_sign, [] if column.is_numeric else column.values[:5]):
+    if column.has_percent_signs:
+        value = next(filter(has_percent_sign, column.values))
         other = f", or pass columns={{{column.name!r}: 'moneyness'}}" if name == "strike" else ""
         column.refuse(value, f"a percentage. Give it in the underlying's currency{other}.")
 
