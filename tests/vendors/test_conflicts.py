@@ -74,3 +74,9 @@ def test_td_ameritrade_is_timed_by_its_stamps():
     chain = vw.read_chain(StringIO(json.dumps({"symbol": "XYZ", "putExpDateMap": {"2026-03-20:3": {"52.5": [put]}}})))
     assert (chain.underlying, chain.quotes.exercise.iloc[0]) == ("XYZ", "american")
     np.testing.assert_allclose(chain.quotes.expiry, 4 / 365)
+
+
+def test_two_columns_mapped_to_one_field_are_refused():
+    table = pd.DataFrame({"expiry": 1.0, "strike": [90, 100, 110], "a": 0.2, "b": 0.3, "forward": 100})
+    with pytest.raises(vw.InputError, match="maps both 'a' and 'b' to 'vol'"):
+        vw.read_chain(table, columns={"a": "vol", "b": "vol"})

@@ -108,6 +108,27 @@ def displacement_of(options: ReadOptions) -> float:
     return displacement
 
 
+def _check_columns(columns: object) -> None:
+    if not (isinstance(columns, Mapping) and all(isinstance(name, str) for pair in columns.items() for name in pair)):
+        raise InputError(f"columns is {columns!r:.80}. Give text, as in columns={{'Geld': 'bid'}}.")
+    first: dict[str, str] = {}
+    for column, field in columns.items():
+        if first.setdefault(field, column) != column:
+            raise InputError(
+                f"columns= maps both {first[field]!r} and {column!r} to {field!r}. Map only one or, for a call and a "
+                "put in one row, use names such as call_bid and put_bid."
+            )
+
+
+def _check_choice(name: str, value: object) -> None:
+    """Of an option whose type is a Literal or bool."""
+    kind = get_args(_HINTS[name])[0]  # the first of its union
+    if get_origin(kind) is Literal and not (isinstance(value, str) and value in get_args(kind)):
+        raise InputError(f"{name} is {value!r:.80}. Choose from: {', '.join(map(repr, get_args(kind)))}.")
+    if kind is bool and not (isinstance(value, int | np.bool_ | np.integer) and value in (0, 1)):
+        raise InputError(f"{name} is {value!r:.80}. Give True or False.")
+
+
 def check_options(options: ReadOptions) -> None:
     displacement = displacement_of(options)
     for name, value in options.items():
@@ -115,17 +136,15 @@ def check_options(options: ReadOptions) -> None:
             raise TypeError(f"Unknown option {name!r}. The reader's options are: {', '.join(_HINTS)}.")
         if value is None:
             continue
-        first = get_args(_HINTS[name])[0]  # the type before `| None`
-        is_names = isinstance(value, Mapping) and all(isinstance(item, str) for pair in value.items() for item in pair)
-        if (name == "underlying" and not isinstance(value, str)) or (name == "columns" and not is_names):
-            raise InputError(
-                f"{name} is {value!r:.80}. Give text, as in underlying='SPX' or columns={{'Geld': 'bid'}}."
-            )
-        for one in value.values() if name in _SCHEDULED and isinstance(value, Mapping) and value else [value]:
-            if get_origin(first) is Literal and not (isinstance(one, str) and one in get_args(first)):
-                raise InputError(f"{name} is {one!r:.80}. Choose from: {', '.join(map(repr, get_args(first)))}.")
-            if first is bool and not (isinstance(one, int | np.bool_ | np.integer) and one in (0, 1)):
-                raise InputError(f"{name} is {one!r:.80}. Give True or False.")
+        if name == "underlying" and not isinstance(value, str):
+            raise InputError(f"underlying is {value!r:.80}. Give text, as in underlying='SPX'.")
+        if name == "columns":
+            _check_columns(value)
+        if name in _SCHEDULED and isinstance(value, Mapping) and value:
+            for choice in value.values():
+                _check_choice(name, choice)
+        else:
+            _check_choice(name, value)
         if name in ("spot", "forward") and (level := finite_number(name, value)) + displacement <= 0:
             raise InputError(f"{name} is {value!r}. {shift_advice(level, displacement)}; or correct it.")
         if name.endswith("_scale") and not 1 / LARGEST_SCALE <= finite_number(name, value) <= LARGEST_SCALE:
