@@ -163,6 +163,7 @@ def test_check_exits_with_one_on_arbitrage(saved, tmp_path):
         (["fit", EXAMPLE, "-o", "no/such/folder.json"], "folder does not exist"),
         (["fit", EXAMPLE, "--method", "gp", "-o", "gp.json"], "--arbitrage-free"),
         (["fit", EXAMPLE, "--dividend", "3"], "2024-05-10=0.25"),
+        (["fit", EXAMPLE, "--dividend", "2026-05-01=0.25", "--dividend", "2026-05-01=1"], "both 0.25 and 1"),
         (["fit", EXAMPLE, "--no-events", "--event", "0.1"], "contradict"),
         (["table", "carry", EXAMPLE, "-o", EXAMPLE], "also an input"),
         (["grid", EXAMPLE], "no saved surface"),

@@ -9,18 +9,23 @@ _grid_option = options_under("Vol grids and FX")
 
 
 def _pairs(option: str, items: list[str] | None, example: str) -> dict[str, str]:
+    pairs: dict[str, str] = {}
     for item in items or ():
         if "=" not in item:
             raise InputError(f"{option} is {item!r}. Write it as {example}.")
-    return {key.strip(): value.strip() for key, _, value in (item.rpartition("=") for item in items or ())}
+        key, value = (part.strip() for part in item.rsplit("=", 1))
+        if pairs.setdefault(key, value) != value:
+            raise InputError(f"{option} gives {key} both {pairs[key]} and {value}. Give it one value.")
+    return pairs
 
 
 def _schedule(option: str, items: list[str] | None, example: str) -> dict[float | str, str | bool]:
     """Conventions by the expiry from which each holds. The first need not name one."""
-    dated = [item if "=" in item or at else f"0={item}" for at, item in enumerate(items or ())]
+    if items and "=" not in items[0]:
+        items = [f"0={items[0]}", *items[1:]]
     return {
         years_or_date(when): {"true": True, "false": False}.get(value.lower(), value)
-        for when, value in _pairs(option, dated, example).items()
+        for when, value in _pairs(option, items, example).items()
     }
 
 
