@@ -73,6 +73,15 @@ def test_nothing_of_the_users_is_overwritten(line, message):
 def test_the_file_behind_standard_input_is_an_input():
     with Path("chain.csv").open() as chain:
         assert spawn("fit - --quotes chain.csv", stdin=chain).returncode == 2
+
+
+@pytest.mark.parametrize("command", ["risk p.json -", "explain - p.json p.json"])
+def test_a_book_behind_standard_input_is_an_input(command):
+    (book := Path("book.csv")).write_text(text := "quantity,strike,expiry,kind\n1,100,0.5,call\n")
+    with book.open() as stream:
+        result = spawn(f"{command} -o book.csv", stdin=stream)
+    assert (result.returncode, book.read_text()) == (2, text)
+    assert b"also an input" in result.stderr
     assert Path("chain.csv").read_bytes() == EXAMPLE.read_bytes()
 
 

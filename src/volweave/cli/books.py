@@ -19,7 +19,7 @@ from volweave.cli.arguments import (
 from volweave.cli.outputs import put_table
 from volweave.cli.reading import read_options
 from volweave.cli.running import as_flags, printable, say
-from volweave.storage.targets import check_outputs
+from volweave.storage.targets import check_outputs, files_read
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -106,7 +106,7 @@ def risk(
     """
     from volweave.api.moving import LARGEST_SPOT_SHIFT
 
-    check_outputs([surface, book], output)
+    check_outputs(files_read([surface, book], {}), output)
     spots = _shifts("--spot", spot, LARGEST_SPOT_SHIFT, "-0.05 for a fall of 5%")
     vols = _shifts("--vol", vol, 1, "0.02 for two vol points")
     if len(spots) * len(vols) > MOST_SCENARIOS:
@@ -158,7 +158,7 @@ def explain(
     """
     from volweave.risk.attribution import PARTS
 
-    check_outputs([book, before, after], output)
+    check_outputs(files_read([book, before, after], {}), output)
     first, last = vw.load(before), vw.load(after)
     held = _read(
         book, first, underlying=underlying, exercise=exercise, column=column, date_order=date_order, decimal=decimal
