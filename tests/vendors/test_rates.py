@@ -127,6 +127,8 @@ DECIMAL_RATES = {"vol_unit": "percent"}
             1,
         ),
         (IN_PERCENT.assign(swap_tenor="5Y", strike=100 * RATES.strike, forward=3), {}, {}, 100),
+        (IN_PERCENT.assign(tenor="5Y"), {}, DECIMAL_RATES, 1),
+        (IN_PERCENT.assign(expiry="1Y", tenor="2Y", strike=100 * RATES.strike, forward=3), {}, {}, 100),
     ],
 )
 def test_a_table_of_rates_must_say_whether_its_vols_are_normal_ones_in_percent(table, options, unit, scale):
@@ -141,6 +143,22 @@ def test_a_table_of_rates_must_say_whether_its_vols_are_normal_ones_in_percent(t
 def test_a_cheap_stock_or_future_with_the_same_numbers_is_read(other):
     table = IN_PERCENT.assign(strike=100 * RATES.strike, forward=3, **other)
     np.testing.assert_array_equal(vw.read_chain(table).quotes.vol, table.vol)
+
+
+@pytest.mark.parametrize("expiry", [[7 / 365, 2.01, 30.03], ["2026-03-13", "2028-03-08", "2056-03-08"]])
+def test_tenors_that_name_the_expiries_are_no_swaps(expiry):
+    table = pd.DataFrame({"expiry": expiry, "tenor": ["1W", "2Y", "30Y"], "strike": 1.1, "vol": 0.08, "forward": 1.1})
+    assert vw.read_chain(table, as_of="2026-03-06").quotes.vol.tolist() == [0.08] * 3
+
+
+@pytest.mark.parametrize("expiry", ["1Y", "2027-03-08"])
+def test_the_swaps_of_a_cube_are_not_fitted_as_one_smile(expiry):
+    cube = pd.concat([RATES.assign(tenor="5Y"), RATES.assign(tenor="10Y", vol=0.005)]).assign(expiry=expiry)
+    options = {"vol_type": "normal", "underlying": "5Y", "as_of": "2026-03-06"}
+    with pytest.raises(vw.InputError, match=r"several tenors at one expiry.*columns=\{'tenor': 'underlying'\}"):
+        vw.read_chain(cube, **options)
+    surface = vw.fit(cube, columns={"tenor": "underlying"}, **options)
+    np.testing.assert_allclose(surface.quotes.normal_vol, RATES.vol)
 
 
 def test_low_lognormal_vols_still_fit():

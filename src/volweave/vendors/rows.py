@@ -21,6 +21,7 @@ from volweave.vendors.options import ReadOptions
 from volweave.vendors.positions import read_positions
 from volweave.vendors.records import Records
 from volweave.vendors.roots import read_names
+from volweave.vendors.swaptions import are_swap_tenors, check_one_swap, has_rate_columns, spare_tenors
 from volweave.vendors.symbols import Terms
 from volweave.vendors.tables import PART_ROWS, Table
 from volweave.vendors.terms import (
@@ -90,12 +91,6 @@ def _quotes_prices(table: Table, fields: set[str], known: set[str], options: Rea
     return in_prices
 
 
-def _is_of_rates(columns: dict[str, Column], options: ReadOptions, *, is_placed: bool) -> bool:
-    """By marks that no other market uses. A plain tenor is none, as FX and futures have those too."""
-    has_offsets = is_placed and ("offset_bp" in columns or options.get("axis") == "offset_bp")
-    return has_offsets or ("underlying" in columns and normalise(columns["underlying"].name) == "swaptenor")
-
-
 def read_styles(columns: dict[str, Column], side: Side, size: int) -> dict[str, Labels]:
     """The fields for each option's kind, its exercise and when it settles."""
 
@@ -149,9 +144,6 @@ def _read_side(
     fields |= read_values(used, mark, layout, options, may_be_rate=are_normal or bool(options.get("shift")))
     if is_placed:
         fields |= read_positions(columns, mark, size)
-    is_described = are_normal or options.get("vol_type") or options.get("vol_unit") or any(map(states_unit, vols))
-    if vols and not is_described and _is_of_rates(columns, options, is_placed=is_placed):
-        check_type_is_plain(table.name, np.concatenate([fields[name] for name in VOL_FIELDS]), fields["strike"])
     if "traded" in columns:
         conflicts.notes.append(
             "A settlement price counts only if it is the day's closing trade, as the rest are a model's."
@@ -177,13 +169,22 @@ def _read_side(
     fields |= read_times(table, conflicts, layout, terms, mark, options, stated, fields["underlying"])
     if terms is not None and terms.month is not None:
         check_month_letters(columns["symbol"], terms.month, fields["settlement"])
+
+    is_of_rates = has_rate_columns(columns, options, is_placed=is_placed)
+    if tenors := spare_tenors(table, columns):
+        check_one_swap(tenors, fields)
+        # Vols that stand beside normal ones are not in doubt.
+        is_of_rates |= are_swap_tenors(tenors, fields["years"]) and "normal_vol" not in side.positions
+    has_unit = any(map(states_unit, vols))
+    if is_of_rates and not (are_normal or has_unit or options.get("vol_type") or options.get("vol_unit")):
+        check_type_is_plain(table.name, np.concatenate([fields[name] for name in VOL_FIELDS]), fields["strike"])
     return Records(
         fields,
         layout,
         in_prices,
         table.cells.index if table.is_typed and not table.is_grid else None,
         tuple(conflicts.notes),
-        vol_unit_is_stated=any(map(states_unit, vols)),
+        vol_unit_is_stated=has_unit,
         in_normal_vols=are_normal and (not in_prices or options.get("vol_type") == "normal"),
         is_grid=table.is_grid,
     )
