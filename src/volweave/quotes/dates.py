@@ -96,7 +96,8 @@ def _from_text(text: str, order: DateOrder | None) -> pd.Timestamp:
             raise ValueError("the order of day and month is unknown")
         part = dict(zip(order, short.group(1, 3, 4), strict=True))
         year = int(part["y"])
-        year += 0 if year > 99 else 2000 if year < 70 else 1900
+        if year < 100:
+            year += 2000 if year < 70 else 1900
         text = f"{date(year, int(part['m']), int(part['d']))}{short[5]}"
     with suppress(ValueError):
         return pd.Timestamp(datetime.fromisoformat(text))

@@ -41,15 +41,19 @@ def _duplicates(quotes: Quotes, live: Bools, low: Floats, mid: Floats, high: Flo
     found = np.zeros(len(quotes), bool)
     if not len(rows):
         return found
-    width = np.nan_to_num(high - low, nan=np.inf)[rows]
-    level = np.nan_to_num(np.where(np.isnan(np.fmax(mid, high)), -low, np.fmax(mid, high)))[rows]
-    keys = (strike_key(quotes.strike[rows]), np.nan_to_num(quotes.sign[rows]), quotes.expiry[rows])
-    order = np.lexsort((level, np.isnan(mid[rows]), width, *keys))
-    repeat = np.all([np.diff(key[order], prepend=np.nan) == 0 for key in keys], axis=0)
-    best = order[np.maximum.accumulate(np.where(repeat, 0, np.arange(len(rows))))]
-    rival = (width[order] == width[best]) & (np.diff(level[order], prepend=np.nan) != 0) & ~np.isnan(mid[rows[order]])
-    first_ask = np.isnan(mid[rows[best]]) & (np.diff(np.sign(level[order]), prepend=0) > 0)
-    found[rows[order[repeat & ~rival & ~first_ask]]] = True
+    keys = np.array([strike_key(quotes.strike[rows]), np.nan_to_num(quotes.sign[rows]), quotes.expiry[rows]])
+    width, is_one_sided = np.nan_to_num(high - low, nan=np.inf)[rows], np.isnan(mid[rows])
+    top = np.fmax(mid, high)[rows]
+    level = np.nan_to_num(np.where(np.isnan(top), -low[rows], top))  # lone bids are negated, so the highest leads
+
+    # Within each contract: the tightest first, then those with a mid, then lone bids, then lone asks.
+    order = np.lexsort((level, is_one_sided, width, *keys))
+    rows, width, is_one_sided, level = rows[order], width[order], is_one_sided[order], level[order]
+    is_repeat = (np.diff(keys[:, order], prepend=np.nan) == 0).all(axis=0)
+    best = np.maximum.accumulate(np.where(is_repeat, 0, np.arange(len(rows))))  # the first of each one's contract
+    is_rival = (width == width[best]) & (np.diff(level, prepend=np.nan) != 0) & ~is_one_sided
+    is_lowest_ask = is_one_sided[best] & (np.diff(np.sign(level), prepend=0) > 0)
+    found[rows[is_repeat & ~is_rival & ~is_lowest_ask]] = True
     return found
 
 

@@ -55,7 +55,8 @@ class Timeline:
     def moments(self, years: Floats) -> Labels:
         """The inverse of `years`, to the minute. All NaT without a valuation time."""
         start = np.datetime64("NaT", "ms") if self.as_of is None else self.as_of
-        return (start + (years * 365 * 86400e3 + 30e3).astype("m8[ms]")).astype("M8[m]")
+        milliseconds = years * 365 * 86400e3 + 30e3  # with half a minute more, as the cast to minutes rounds down
+        return (start + milliseconds.astype("m8[ms]")).astype("M8[m]")
 
     def label(self, years: float) -> str:
         """An expiry in the user's terms."""
