@@ -171,16 +171,17 @@ def _years(records: Records, name: str, american: Bools, timeline: Timeline, not
         _refuse(records, is_dated & np.isnan(years), fault)
         return years
     is_told = np.isfinite(records["settles_at_open"]) | ((records["root"] != "") & (timeline.venue_name == "us"))
-    is_open = records["is_bare"] & ~is_told
+    is_only_day = is_dated & records["is_bare"] & ~is_told
     moments = settlement_times(records, name, american, notes if is_told.any() else [])
     years[is_dated] = timeline.years(moments[is_dated] - timeline.as_of)
-    days, slot = np.unique(stated[is_open & is_dated].astype("M8[D]"), return_inverse=True)
-    years[is_open & is_dated] = timeline.years(days.tolist())[slot]
+    days, slot = np.unique(stated[is_only_day].astype("M8[D]"), return_inverse=True)
+    years[is_only_day] = timeline.years(days.tolist())[slot]
     return years
 
 
 def read_book(source: object, given: BookOptions, pricer: Pricer) -> Book:
-    timeline, name, lowest_strike = pricer.timeline, pricer.underlying, 0 - pricer.displacement
+    timeline, name = pricer.timeline, pricer.underlying
+    lowest_strike = 0 - pricer.displacement  # a plain minus would be shown as -0
     known = BookOptions.__annotations__
     if unknown := given.keys() - known.keys():
         raise TypeError(f"Unknown option {min(unknown)!r}. A book's options are: {', '.join(known)}.")

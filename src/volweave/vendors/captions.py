@@ -88,9 +88,12 @@ def _split(table: Table, renames: Mapping[str, str]) -> Iterator[Table]:
     """A table for each run of rows under one header, with the captions among them taken out."""
     fields = positions_of(table.header, renames)
     key = next((fields[name] for name in ("strike", "bid", "price", "vol") if name in fields), None)
+    if key is None:
+        yield table
+        return
     terms = [fields[name] for name in ("expiry", "as_of", "symbol", "label") if name in fields]
     keep, captions, rest = np.ones(len(table.rows), bool), [], None
-    for at, cells in () if key is None else _odd_rows(table, key):
+    for at, cells in _odd_rows(table, key):
         filled = [cell for cell in cells if cell]
         if len(filled) > 1 and header_rank(cells, renames) >= Rank.LIKELY:
             if cells[: len(table.header)] != [name.strip() for name in table.header]:
@@ -103,7 +106,8 @@ def _split(table: Table, renames: Mapping[str, str]) -> Iterator[Table]:
     table = replace(table, captions=(*table.captions, *captions))
     yield table if keep.all() else table.take(keep)
     if rest:
-        yield from _split(replace(table.take(slice(rest[0], None)), header=rest[1]), renames)
+        start, header = rest
+        yield from _split(replace(table.take(slice(start, None)), header=header), renames)
 
 
 def blocks(parts: Iterable[Table], renames: Mapping[str, str]) -> Iterator[Table]:

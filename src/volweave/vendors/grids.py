@@ -19,6 +19,7 @@ from volweave.vendors.tables import Table
 
 _TIMES = ("expiry", "years", "days")
 _SIDES = ("bid", "ask", "offer", "mid")
+_CONVENTION = re.compile(r"\s*(?:dns|delta|for|fwd|atm)", re.IGNORECASE)
 _AXIS_WORDS = {
     "log_moneyness": r"(?:log|ln)\W?_?(?:money|\(?k/f)",
     "forward_moneyness": r"k/f|(?:forward|fwd)\W?_?money|% of (?:the )?(?:forward|fwd)",
@@ -50,19 +51,14 @@ def _pillars(table: Table, *, expiries_may_run_across: bool) -> dict[int, Pillar
     found = {at: pillar for at, name in enumerate(table.header) if (pillar := read_pillar(name))}
     if expiries_may_run_across and all(is_time(table.header[at]) for at in found):
         return {}
-    return {
-        at: p
-        for at, p in found.items()
-        if not re.match(r"(?i)\s*(?:dns|delta|for|fwd|atm)", str(table.cells[at].iloc[0]))
-    }
+    return {at: pillar for at, pillar in found.items() if not _CONVENTION.match(str(table.cells[at].iloc[0]))}
 
 
 def _axis(table: Table, corner: str, labels: Labels, options: ReadOptions) -> str:
     """The field that the labels along the smile hold, or "grid_label" if only their values can tell."""
     texts = [str(label).strip() for label in pd.unique(labels)]
-    if any(pillar and pillar.structure != Structure.ATM for pillar in map(read_pillar, texts)):
-        return "delta"
-    if not any(map(is_number, texts)):
+    has_wings = any(pillar and pillar.structure != Structure.ATM for pillar in map(read_pillar, texts))
+    if has_wings or not any(map(is_number, texts)):
         return "delta"
     if any(map(OFFSET.fullmatch, texts)):
         return "offset_bp"
@@ -84,11 +80,9 @@ def _check_rows(table: Table, down: Labels, has_quotes: Bools, *, may_repeat: bo
     is_stray = has_quotes & ~is_labelled & (np.arange(len(down)) > 0)
     is_repeat = has_quotes & is_labelled & pd.Series(down).astype(str).duplicated().to_numpy()
     if is_stray.any() or (not may_repeat and is_repeat.sum() > 1):
-        at, fault = (
-            (is_stray.argmax(), "no label") if is_stray.any() else (is_repeat.argmax(), "an earlier line's label")
-        )
+        is_faulty, fault = (is_stray, "no label") if is_stray.any() else (is_repeat, "an earlier line's label")
         raise InputError(
-            f"{table.name}, line {table.rows[at]} has {fault}, as if a second matrix began. "
+            f"{table.name}, line {table.rows[is_faulty.argmax()]} has {fault}, as if a second matrix began. "
             "Label the line, or give each matrix a file of its own."
         )
 
@@ -96,8 +90,8 @@ def _check_rows(table: Table, down: Labels, has_quotes: Bools, *, may_repeat: bo
 def _with_unread(table: Table, unread: list[int], *, is_strict: bool) -> Table:
     """A column that is neither a label nor a known field is named. In a matrix it may be a mistyped label."""
     names = [table.header[at] for at in unread]
-    for name in names if is_strict else ():
-        if re.search(r"\d|^\W*$", name):
+    for name in names:
+        if is_strict and re.search(r"\d|^\W*$", name):
             raise InputError(
                 f"{table.name} has a column headed {name!r}, which is no strike, moneyness, delta or expiry. "
                 "Correct its label, or remove the column."

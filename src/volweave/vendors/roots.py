@@ -44,17 +44,20 @@ def read_names(columns: Mapping[str, Column], terms: Terms | None, stated: str, 
     size = len(strike)
     nothing = np.zeros(size, int), np.array([""], object)
     named = columns.get("underlying")
-    if terms is not None and terms.market is None:
-        is_named_apart = named and named.position != columns["symbol"].position
-        terms = None if is_named_apart or not terms.root.any() else terms
-    if named and terms is not None and named.position == columns["symbol"].position:
-        named = None
-    roots = terms.root if terms is not None else columns["root"].labels() if "root" in columns else None
-    root_codes, roots = nothing if roots is None else _tickers(roots)
+    if terms is not None:
+        is_named_apart = named is not None and named.position != columns["symbol"].position
+        if terms.market is None and (is_named_apart or not terms.root.any()):
+            terms = None  # a label in words gives the name only where no other column does
+        elif not is_named_apart:
+            named = None  # the column holds the symbols
+    if terms is not None:
+        root_codes, roots = _tickers(terms.root)
+    else:
+        root_codes, roots = _tickers(columns["root"].labels()) if "root" in columns else nothing
     name_codes, names = _tickers(named.labels()) if named else (nothing[0], np.array([ticker(stated)], object))
     if named and terms is None and names_options(named, strike):
         names = np.array([re.split(r"[^A-Z&]", name)[0] for name in names], object)
-    codes, pairs = pd.factorize(root_codes * len(names) + name_codes)
+    codes, pairs = pd.factorize(root_codes * len(names) + name_codes)  # one number for each pair of root and name
     named_roots = zip(roots[pairs // len(names)], names[pairs % len(names)], strict=True)
     if terms is not None and terms.market == "crypto":
         found = [(root, root, False) for root, _ in named_roots]

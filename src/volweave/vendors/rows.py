@@ -56,7 +56,7 @@ def drop_non_quote_rows(table: Table, positions: set[int]) -> tuple[Table, tuple
         return table, ()
     last, filled = table.cells[max(positions)].to_numpy(), np.zeros(len(table.rows), int)
     for position in positions:
-        unsure = filled < 2
+        unsure = filled < 2  # two cells settle it, so most rows are spared the later columns
         filled[unsure] += table.cells[position].to_numpy()[unsure] != ""
     is_repeat = last == table.header[max(positions)].strip()
     keep = (filled > 1) & ~is_repeat

@@ -66,7 +66,9 @@ def _date_order(columns: list[Column], layout: Layout, terms: Terms | None) -> D
         orders = [order for order in orders if matches[order] == max(matches.values())]
     if len(orders) > 1 and layout.date_order in orders:
         return layout.date_order
-    for column in [] if len(orders) == 1 else columns:
+    if len(orders) == 1:
+        return orders[0]
+    for column in columns:
         for value in column.values:
             if len(possible_orders([value])) > 1:
                 column.refuse(value, EITHER_ORDER)

@@ -56,7 +56,10 @@ def read_vols(
             "kind='call' or kind='put'. For vols, pass vol_unit='percent' or vol_unit='decimal'."
         )
     typical = np.median(stated)
-    decimal, percent = (HIGHEST_TYPICAL_VOL, np.inf) if not is_grid else FX_VOLS if is_fx else GRID_VOLS
+    if is_grid:
+        decimal, percent = FX_VOLS if is_fx else GRID_VOLS
+    else:
+        decimal, percent = HIGHEST_TYPICAL_VOL, np.inf
     if typical <= decimal:
         return vols
     warning = "" if is_fx else _basis_point_warning(records, stated, spot, options)
