@@ -19,7 +19,7 @@ from volweave.batch.folder import GRID, INDEX, INFERRED, SUMMARY, Folder
 from volweave.batch.index import index_page, is_index, recorded_band
 from volweave.batch.inferred import COLUMNS, inferred_lines
 from volweave.fitting.result import Fit
-from volweave.report.scales import TypicalBand
+from volweave.report.scales import Z95, TypicalBand
 from volweave.report.tables import to_csv
 from volweave.storage.atomic import replacing, write_text
 from volweave.surface.delta import moneyness_at_delta
@@ -49,7 +49,7 @@ def standard_grid(fit: Fit) -> str:
     k = moneyness_at_delta(fit.surface.variance, np.tile(CALL_DELTAS / 100, len(DAYS)), years)
     forward, vol, band = fit.surface.curves.forward(years), fit.surface.vol(k, years), fit.surface.band(k, years)
     strike, forward = fit.surface.quoting.undisplaced([forward * np.exp(k), forward])
-    values = [strike, forward, vol, vol * band, vol * np.exp(-1.96 * band), vol * np.exp(1.96 * band)]
+    values = [strike, forward, vol, vol * band, vol * np.exp(-Z95 * band), vol * np.exp(Z95 * band)]
     return base64.b64encode(np.array([*values, fit.surface.coverage.excludes(k, years)], "<f8").tobytes()).decode()
 
 
@@ -84,13 +84,13 @@ def is_batch_table(path: Path) -> bool:
 
 
 def _results(folder: Folder) -> Iterator[dict[str, Any]]:
+    """Of the chains that failed, and of those whose surface is still as it was written."""
     for name in sorted(folder.results.glob("*")):
         for path in sorted(name.glob("*.json")):
             with suppress(ValueError, FileNotFoundError):  # torn or gone; its next run writes it again
                 result = json.loads(path.read_bytes())
-                if "grid" not in result or result["crc32"] == zlib.crc32(
-                    (folder.root / result["row"]["path"]).read_bytes()
-                ):
+                is_failed = "grid" not in result
+                if is_failed or result["crc32"] == zlib.crc32((folder.root / result["row"]["path"]).read_bytes()):
                     yield result
 
 

@@ -24,7 +24,10 @@ _SURFACE_NAME = re.compile(r"(?P<day>.+?)(T\d{6})?(_\d+)?\.json")
 
 def _is_damaged(path: Path) -> bool:
     try:
-        load(path) if is_surface_file(path) else json.loads(path.read_bytes())
+        if is_surface_file(path):
+            load(path)
+        else:
+            json.loads(path.read_bytes())
     except (ValueError, RecursionError):
         return True
     return False

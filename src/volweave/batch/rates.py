@@ -80,6 +80,7 @@ def survey(
     for day in sorted(days, key=lambda day: (day[0].is_american, -sum(piece.rows for piece in day), day[0].name)):
         if day[0].day != UNDATED and day[0].venue in ONE_CURRENCY:
             groups[day[0].day, day[0].venue].append(day)
+    # Each turn is a group, with the start and the end of the names in it that are asked next.
     turns = [(one, 0, sum(not day[0].is_american for day in one) + PANEL) for one in groups.values() if len(one) > 1]
     found: dict[NameAndDay, Evidence] = {}
     while turns:
@@ -107,7 +108,8 @@ def _of_the_others(rates: Floats, stds: Floats) -> tuple[Floats, Floats]:
     scatter = max((_MAD_TO_STD * median(misses)) ** 2 - median(variances), 0)  # that their own doubts do not explain
     counts = tells & (misses**2 < OUTLIER**2 * (variances + scatter))
     weights, weighted = np.where(counts, 1 / variances, 0), np.where(counts, rates / variances, 0)
-    total = np.where(counts.sum() > counts, weights.sum() - weights, np.nan)
+    has_others = counts.sum() - counts > 0
+    total = np.where(has_others, weights.sum() - weights, np.nan)
     return (weighted.sum() - weighted) / total, np.sqrt(1 / total + scatter)
 
 
@@ -135,7 +137,8 @@ def _priors(group: list[Evidence]) -> Iterator[RateCurve | None]:
         elif one.rates:
             yield _curve(pooled[at], pooled_stds[at])
         else:
-            yield (unasked := unasked or _curve(pooled[at], pooled_stds[at]))
+            unasked = unasked or _curve(pooled[at], pooled_stds[at])
+            yield unasked
 
 
 def shared_rates(evidence: Mapping[NameAndDay, Evidence]) -> dict[NameAndDay, RateCurve]:

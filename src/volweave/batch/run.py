@@ -1,9 +1,11 @@
 """The driver of a batch: split the inputs, fit each name and day, and write the tables."""
 
+import math
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import TypeVar, Unpack, cast
 
@@ -37,6 +39,7 @@ StrPath = str | os.PathLike[str]
 Progress = Callable[[int, int], None]  # of the days done, and of their total
 
 FILES_A_TASK, DAYS_A_TASK, QUOTES_A_TASK = 64, 24, 40_000
+BYTES_A_TASK, BYTES_A_WORKER = 20_000_000, 50_000  # of input files
 
 
 def _is_output(file: Path, folder: Folder) -> bool:
@@ -76,7 +79,7 @@ def data_files(inputs: Sequence[StrPath], folder: Folder, declared: list[Path]) 
 
 
 def most_useful_workers(files: list[Path]) -> int:
-    return len(files) + sum(file.stat().st_size for file in files) // 50_000
+    return len(files) + sum(file.stat().st_size for file in files) // BYTES_A_WORKER
 
 
 def _bundles(items: Iterable[Item], weight: Callable[[Item], float]) -> Iterator[list[Item]]:
@@ -93,8 +96,9 @@ def _bundles(items: Iterable[Item], weight: Callable[[Item], float]) -> Iterator
 
 
 def split_all(client: Client, files: list[Path], options: ReadOptions, folder: Folder) -> Split:
-    most = min(FILES_A_TASK, -(-len(files) // (2 * count_slots(client))))
-    bundles, found = list(_bundles(files, lambda file: 1 / most + file.stat().st_size / 2e7)), Split([], [], [])
+    most = min(FILES_A_TASK, math.ceil(len(files) / (2 * count_slots(client))))
+    bundles = list(_bundles(files, lambda file: 1 / most + file.stat().st_size / BYTES_A_TASK))
+    found = Split([], [], [])
     outcomes = dict(run_each(client, split, ((bundle, options, folder.spool) for bundle in bundles)))
     for at, bundle in enumerate(bundles):
         if isinstance(part := outcomes[at], Exception):  # such as a file that kills every worker that reads it
@@ -107,7 +111,7 @@ def split_all(client: Client, files: list[Path], options: ReadOptions, folder: F
 
 def _lanes(days: list[Day], chain_days: bool, slots: int) -> Iterator[Iterator[list[Day]]]:
     """Each lane is tasks that must run in order."""
-    most = min(DAYS_A_TASK, -(-len(days) // (4 * slots)))
+    most = min(DAYS_A_TASK, math.ceil(len(days) / (4 * slots)))
 
     def weight(day: Day) -> float:
         return 1 / most + sum(piece.rows for piece in day) / QUOTES_A_TASK
@@ -137,15 +141,16 @@ def _fit_all(client: Client, days: list[Day], job: Job, slots: int, progress: Pr
     rows: list[Row] = []
 
     def advance(lane: Iterator[list[Day]], earlier: LastSurface | None) -> None:
-        if (bundle := next(lane, None)) is None:
-            lane, earlier = next(lanes, iter(())), None
-            bundle = next(lane, None)
-        if bundle is not None:
+        """Submit the lane's next task or, if it has none left, the first of a new lane."""
+        if (bundle := next(lane, None)) is not None:
             tasks.submit((lane, bundle, earlier), fit_days, bundle, job.of_days(bundle), earlier)
+        elif (new_lane := next(lanes, None)) is not None:
+            advance(new_lane, None)
 
-    for _ in range(TASKS_A_SLOT * slots):
-        advance(iter(()), None)
-    progress(done := 0, len(days))
+    for lane in islice(lanes, TASKS_A_SLOT * slots):
+        advance(lane, None)
+    done = 0
+    progress(done, len(days))
     for (lane, bundle, earlier), outcome in tasks.outcomes():
         if isinstance(outcome, Exception):
             more = [failed_row(day, outcome) for day in bundle]
@@ -153,7 +158,8 @@ def _fit_all(client: Client, days: list[Day], job: Job, slots: int, progress: Pr
             more, earlier = outcome
         rows += more
         advance(lane, earlier)
-        progress(done := done + len(bundle), len(days))
+        done += len(bundle)
+        progress(done, len(days))
     return rows
 
 

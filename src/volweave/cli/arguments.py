@@ -61,6 +61,7 @@ def stickiness_of(text: str) -> Any:
 
 
 def years_or_date(text: str) -> float | str:
+    """A number as large as 20240621 is a date, so it stays text."""
     try:
         return float(text) if float(text) < 1000 else text
     except ValueError:
@@ -70,7 +71,9 @@ def years_or_date(text: str) -> float | str:
 def declared_events(event: list[str] | None, no_events: bool) -> list[float | str] | None:
     if no_events and event:
         raise InputError("--no-events and --event contradict each other. Give one of them.")
-    return [years_or_date(when) for when in event or ()] if event or no_events else None
+    if no_events:
+        return []
+    return [years_or_date(when) for when in event] if event else None
 
 
 def number_list(option: str, text: str) -> "Floats":

@@ -53,9 +53,9 @@ def batch(
     and index.html, which lists the worst names first. Exits with 1 if any chain or file failed.
     """
     options = reading | {"events": declared_events(event, no_events)}
-    for name, table in (("events", events), ("dividends", dividends)):
+    for name, singular, table in (("events", "event", events), ("dividends", "dividend", dividends)):
         if table and options.get(name) is not None:
-            raise vw.InputError(f"--{name} contradicts --{name[:-1]} and --no-{name}. Give one of them.")
+            raise vw.InputError(f"--{name} contradicts --{singular} and --no-{name}. Give one of them.")
         if table:
             options[name] = table
     fit_batch = vw.fit_batch  # a lazy import, which must fail before the bar is drawn if the extra is missing

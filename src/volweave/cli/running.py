@@ -40,9 +40,9 @@ def say(message: str) -> None:
 
 
 def _flag(match: re.Match[str]) -> str:
-    keyword, number, value, *entry = match.groups()
-    if entry[0]:
-        value = shlex.quote("=".join(map(ast.literal_eval, entry)))
+    keyword, number, value, key, entry = match.groups()
+    if key:  # a mapping, as in columns={'Geld': 'bid'}
+        value = shlex.quote(f"{ast.literal_eval(key)}={ast.literal_eval(entry)}")
     return f"--{_FLAGS[keyword].replace('_', '-')} {value or number or ''}".rstrip()
 
 

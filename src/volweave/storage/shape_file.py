@@ -36,16 +36,16 @@ def _rounded(plain: Any) -> Any:
 
 
 def _changes(plain: Any, by_hand: Any) -> Any:
-    """So that a figure set by hand has one home, which is the code."""
+    """Only what differs from the figures set by hand, so that those have one home, which is the code."""
     if not isinstance(by_hand, dict):
         return plain
     return {name: _changes(part, by_hand.get(name)) for name, part in plain.items() if part != by_hand.get(name)}
 
 
-def _changed(by_hand: Any, changes: Any) -> Any:
+def _with_changes(by_hand: Any, changes: Any) -> Any:
     if not isinstance(by_hand, dict):
         return changes
-    return by_hand | {name: _changed(by_hand.get(name), part) for name, part in dict(changes).items()}
+    return by_hand | {name: _with_changes(by_hand.get(name), part) for name, part in dict(changes).items()}
 
 
 def _figures(shape: ShapePrior) -> Any:
@@ -53,7 +53,7 @@ def _figures(shape: ShapePrior) -> Any:
 
 
 def _shape(figures: Any) -> ShapePrior:
-    return decode(ShapePrior, _changed(encode(ShapePrior()), figures))
+    return decode(ShapePrior, _with_changes(encode(ShapePrior()), figures))
 
 
 def rounded(shape: ShapePrior) -> ShapePrior:
