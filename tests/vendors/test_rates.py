@@ -145,7 +145,9 @@ def test_a_cheap_stock_or_future_with_the_same_numbers_is_read(other):
     np.testing.assert_array_equal(vw.read_chain(table).quotes.vol, table.vol)
 
 
-@pytest.mark.parametrize("expiry", [[7 / 365, 2.01, 30.03], ["2026-03-13", "2028-03-08", "2056-03-08"]])
+@pytest.mark.parametrize(
+    "expiry", [[7 / 365, 2.01, 30.03], [7 / 365, None, None], ["2026-03-13", "2028-03-08", "2056-03-08"]]
+)
 def test_tenors_that_name_the_expiries_are_no_swaps(expiry):
     table = pd.DataFrame({"expiry": expiry, "tenor": ["1W", "2Y", "30Y"], "strike": 1.1, "vol": 0.08, "forward": 1.1})
     assert vw.read_chain(table, as_of="2026-03-06").quotes.vol.tolist() == [0.08] * 3

@@ -33,7 +33,7 @@ def check_forwards(quotes: Quotes, displacement: float) -> None:
         at = int(is_huge.argmax())
         quotes.refuse(at, f"forward is {quotes.forward[at]:g}. Give a price under {HIGHEST_LEVEL:g}.")
     if (quotes.forward + displacement < LOWEST_LEVEL).any():
-        at = np.nanargmin(quotes.forward)
+        at = int(np.nanargmin(quotes.forward))
         lowest = quotes.forward[at]
         quotes.refuse(at, f"forward is {lowest:g}. {shift_advice(lowest, displacement)}.")
 

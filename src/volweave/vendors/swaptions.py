@@ -30,7 +30,8 @@ def _years(tenors: Column) -> Floats:
 def check_one_swap(tenors: Column, fields: Mapping[str, Labels]) -> None:
     """Options on swaps of different lengths must not be fitted as one smile."""
     smile = [fields[name] for name in ("underlying", "as_of", "settlement", "years")]
-    years = pd.Series(_years(tenors)).groupby(smile, dropna=False)
+    has_expiry = np.isfinite(fields["years"]) | ~np.isnat(fields["settlement"])
+    years = pd.Series(_years(tenors)).where(has_expiry).groupby(smile, dropna=False)
     if (years.max() - years.min() > TENORS_APART).any():
         raise InputError(
             f"{tenors.table.name} has several tenors at one expiry, as a swaption cube does. Pass "
