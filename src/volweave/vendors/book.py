@@ -17,10 +17,10 @@ from volweave.vendors import limits
 from volweave.vendors.cells import Column, decimal_mark
 from volweave.vendors.conflicts import Conflicts
 from volweave.vendors.conventions import exercise_style
-from volweave.vendors.documents import Rank
 from volweave.vendors.header import Side, positions_of, repeated_name
 from volweave.vendors.layouts import COMMON, SPELLINGS, normalise
 from volweave.vendors.options import ReadOptions, check_options
+from volweave.vendors.ranks import Rank
 from volweave.vendors.records import Records, join
 from volweave.vendors.roots import read_names, ticker
 from volweave.vendors.rows import drop_non_quote_rows, holds_prices, of_market, read_styles
@@ -86,8 +86,7 @@ def _quantities(columns: Mapping[str, Column], mark: str | None) -> Floats:
     quantity = columns["quantity"].numbers(mark)
     if "side" in columns:
         side = columns["side"].choice(_SIDES, "write long or short, or drop the column.")
-        for at in np.flatnonzero((quantity < 0) & (side > 0))[:1]:
-            columns["side"].refuse(columns["side"].cells.iloc[at], "a quantity beside it is negative. Correct one.")
+        columns["side"].refuse_rows((quantity < 0) & (side > 0), "a quantity beside it is negative. Correct one.")
         quantity = np.where(np.isnan(side), quantity, side * np.abs(quantity))
     return quantity * columns["multiplier"].numbers(mark) if "multiplier" in columns else quantity
 
@@ -125,9 +124,9 @@ def _read_table(table: Table, options: ReadOptions) -> Records | None:
 
 
 def _refuse(records: Records, is_bad: Bools, fault: str) -> None:
-    for at in np.flatnonzero(is_bad)[:1]:
+    if is_bad.any():
         others = f" So it is with {is_bad.sum() - 1:,} more." if is_bad.sum() > 1 else ""
-        records.refuse(at, fault + others)
+        records.refuse(is_bad.argmax(), fault + others)
 
 
 def _of_underlying(records: Records, name: str, wanted: str) -> Records:
@@ -172,18 +171,20 @@ def _years(records: Records, name: str, american: Bools, timeline: Timeline, not
         _refuse(records, is_dated & np.isnan(years), fault)
         return years
     is_told = np.isfinite(records["settles_at_open"]) | ((records["root"] != "") & (timeline.venue_name == "us"))
-    is_open = records["is_bare"] & ~is_told
+    is_only_day = is_dated & records["is_bare"] & ~is_told
     moments = settlement_times(records, name, american, notes if is_told.any() else [])
     years[is_dated] = timeline.years(moments[is_dated] - timeline.as_of)
-    days, slot = np.unique(stated[is_open & is_dated].astype("M8[D]"), return_inverse=True)
-    years[is_open & is_dated] = timeline.years(days.tolist())[slot]
+    days, slot = np.unique(stated[is_only_day].astype("M8[D]"), return_inverse=True)
+    years[is_only_day] = timeline.years(days.tolist())[slot]
     return years
 
 
 def read_book(source: object, given: BookOptions, pricer: Pricer) -> Book:
-    timeline, name, lowest_strike = pricer.timeline, pricer.underlying, 0 - pricer.displacement
-    for unknown in sorted(given.keys() - BookOptions.__optional_keys__):
-        raise TypeError(f"Unknown option {unknown!r}. A book's options are: {', '.join(BookOptions.__annotations__)}.")
+    timeline, name = pricer.timeline, pricer.underlying
+    lowest_strike = 0 - pricer.displacement  # a plain minus would be shown as -0
+    known = BookOptions.__annotations__
+    if unknown := given.keys() - known.keys():
+        raise TypeError(f"Unknown option {min(unknown)!r}. A book's options are: {', '.join(known)}.")
     check_options(cast(ReadOptions, given))
     options = cast(ReadOptions, {**given, "venue": timeline.venue_name})
     parts: list[Records] = []

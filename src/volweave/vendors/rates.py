@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from numbers import Real
 
 import numpy as np
@@ -18,9 +19,20 @@ from volweave.vendors.cells import Column, decimal_mark
 from volweave.vendors.header import is_zero_curve
 from volweave.vendors.layouts import normalise
 from volweave.vendors.options import ReadOptions, checked_rate, finite_number
-from volweave.vendors.tables import Table, tables
+from volweave.vendors.tables import NoHeaderError, Table, tables
 
 OLDEST_CURVE = np.timedelta64(7, "D")
+
+
+def _curve_tables(path: str | os.PathLike[str]) -> list[Table]:
+    with suppress(NoHeaderError):
+        parts = list(tables(path, is_zero_curve))
+        if parts and all(is_zero_curve(table.header) for table in parts):
+            return parts
+    raise InputError(
+        f"The rate file {path} is no saved surface and no zero curve. A curve has only the columns days, rate "
+        "(in percent) and perhaps date."
+    )
 
 
 def _zero_curve(parts: list[Table], timeline: Timeline, order: DateOrder | None) -> dict[float, float]:
@@ -45,8 +57,9 @@ def _zero_curve(parts: list[Table], timeline: Timeline, order: DateOrder | None)
         for at in np.flatnonzero((dates <= today) & (dates >= today - OLDEST_CURVE) & np.isfinite(years + rates)):
             curves.setdefault(dates[at], {})[years[at]] = rates[at]
     if not curves:
-        name = parts[0].name if parts else "The rate file"
-        raise InputError(f"{name} has no zero curve for {today} or the week before. Add it, or leave the file out.")
+        raise InputError(
+            f"{parts[0].name} has no zero curve for {today} or the week before. Add it, or leave the file out."
+        )
     return curves[max(curves)]
 
 
@@ -72,17 +85,18 @@ def _years_to_ex_date(name: str, when: object, timeline: Timeline) -> float:
 def _schedule(
     name: str, given: object, timeline: Timeline, years_to: Callable[[str, object, Timeline], float] = years_of
 ) -> tuple[Floats, Floats]:
-    """The future entries of a {time: value} mapping, in time order."""
+    """The entries of a {time: value} mapping, in time order."""
     if not isinstance(given, Mapping | pd.Series) or isinstance(getattr(given, "index", None), pd.RangeIndex):
         raise InputError(
             f"{name} is {given!r:.60}. Give a mapping from dates or years to values, such as {{0.5: 0.04}}."
         )
     entries = sorted((years_to(name, when, timeline), finite_number(name, value)) for when, value in given.items())
-    times, values = np.reshape([entry for entry in entries if entry[0] > 0], (-1, 2)).T
+    times, values = np.reshape(entries, (-1, 2)).T
     are_numbers = all(isinstance(when, Real) and tenor_years(when) is None for when, _ in given.items())
-    if are_numbers and len(times) and (times % 1 == 0).all() and times[0] >= 7:
+    ahead = times[times > 0]
+    if are_numbers and len(ahead) and (ahead % 1 == 0).all() and ahead[0] >= 7:
         raise InputError(
-            f"{name} starts at {times[0]:g}, which looks like days. Give years, dates or tenors such as '7D'."
+            f"{name} starts at {ahead[0]:g}, which looks like days. Give years, dates or tenors such as '7D'."
         )
     return times, values
 
@@ -93,22 +107,30 @@ def _rates(rate: object, curve_tables: list[Table], timeline: Timeline, order: D
     if isinstance(rate, str) and re.fullmatch(r"[-+\d. ]+%?", rate):
         raise InputError(f"rate is {rate!r}. Give a number, as a decimal such as 0.04.")
     if isinstance(rate, str | os.PathLike):
-        curve_tables, rate = list(tables(rate, is_zero_curve)), None
+        curve_tables, rate = _curve_tables(rate), None
     if rate is None:
         curve: object = _zero_curve(curve_tables, timeline, order) if curve_tables else {}
     else:
         curve = rate if hasattr(rate, "items") else {1.0: rate}
-    rate_times, rates = _schedule("rate", curve, timeline)
+    times, rates = _schedule("rate", curve, timeline)
+    if not len(times):
+        return None
+    if times[-1] < 0:
+        raise InputError(
+            "rate ends before the valuation time. Give each rate by the date or the tenor that it runs to."
+        )
+    times, rates = times[times >= 0], rates[times >= 0]
     for value in rates:
         checked_rate("rate", value)
-    return RateCurve(rate_times, rates, np.zeros(len(rates))) if len(rates) else None
+    return RateCurve(times, rates, np.zeros(len(rates)))
 
 
 def read_carry(options: ReadOptions, curve_tables: list[Table], timeline: Timeline) -> StatedCarry:
     rates = _rates(options.get("rate"), curve_tables, timeline, options.get("date_order"))
     cash, dividend_yield = options.get("dividends"), options.get("dividend_yield")
     is_none = cash is None or (isinstance(cash, list | tuple) and not cash)
-    dividend_times, dividends = _schedule("dividends", {} if is_none else cash, timeline, _years_to_ex_date)
+    times, amounts = _schedule("dividends", {} if is_none else cash, timeline, _years_to_ex_date)
+    dividend_times, dividends = times[times > 0], amounts[times > 0]
     if (dividends < 0).any():
         raise InputError(f"dividends holds {dividends.min():g}. Give cash amounts of zero or more.")
     checked_yield = None if dividend_yield is None else checked_rate("dividend_yield", dividend_yield)
