@@ -17,6 +17,7 @@ from volweave.lab import heston
 from volweave.lab.simulated import listed_chain
 from volweave.market.american import Lattices
 from volweave.market.american_vols import american_total_vols
+from volweave.market.carry.prior import CarryPrior
 from volweave.market.market import imply_market
 from volweave.models.paper.objective import START, PaperObjective
 from volweave.numerics.normal import pdf
@@ -143,7 +144,7 @@ def priced_quotes(surface: vw.Surface) -> pd.DataFrame:
 def american(file: Path) -> Iterator[Row]:
     """Both sides invert the same mids on known curves. A European chain is priced as American first."""
     quotes = priced_quotes(surface := vw.fit(file))
-    curves, years = imply_market(vw.read_chain(file)).curves, quotes.expiry.to_numpy()
+    curves, years = imply_market(vw.read_chain(file), CarryPrior()).curves, quotes.expiry.to_numpy()
     prices = np.outer((np.nan, 1, np.nan), quotes.share)
     terms = np.exp(quotes.log_moneyness.to_numpy()), np.where(quotes.kind == "call", 1.0, -1.0)
     ours = milliseconds(lambda: american_total_vols(Lattices(curves, years), prices, *terms))

@@ -10,6 +10,7 @@ from support import EXAMPLE, SHARED, needs_real_files, textbook_black, vols, wit
 
 import volweave as vw
 from volweave.arbitrage.blame import irreconcilable
+from volweave.market.carry.prior import CarryPrior
 from volweave.market.market import imply_market
 
 
@@ -27,7 +28,7 @@ def test_no_fewer_quotes_could_be_blamed(seed):
     random, vol = np.random.default_rng(seed), np.full(11, 0.3)
     vol[random.choice(11, 2, replace=False)] += random.choice([-1, 1], 2) * random.uniform(0.03, 0.08, 2)
     table = with_spread(vols(0.5, np.arange(85.0, 116, 3), vol), 0.003)
-    blamed = irreconcilable(imply_market(vw.read_chain(table)).observations)
+    blamed = irreconcilable(imply_market(vw.read_chain(table), CarryPrior()).observations)
     assert has_convex_prices(table.drop(blamed))
     assert not any(has_convex_prices(table.drop(list(fewer))) for fewer in combinations(range(11), len(blamed) - 1))
 

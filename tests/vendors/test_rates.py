@@ -163,6 +163,12 @@ def test_the_swaps_of_a_cube_are_not_fitted_as_one_smile(expiry):
     np.testing.assert_allclose(surface.quotes.normal_vol, RATES.vol)
 
 
+def test_a_cube_that_also_names_its_currency_is_not_fitted_as_one_smile():
+    cube = pd.concat([RATES.assign(swap_tenor="5Y"), RATES.assign(swap_tenor="10Y")]).assign(underlying="USD")
+    with pytest.raises(vw.InputError, match="several tenors at one expiry"):
+        vw.read_chain(cube, vol_type="normal")
+
+
 def test_low_lognormal_vols_still_fit():
     pegged = RATES.assign(strike=[0.127, 0.128, 0.129], forward=0.128)
     assert vw.fit(pegged, vol_type="lognormal").vol(strike=0.128, expiry=1) == pytest.approx(0.009, abs=1e-4)

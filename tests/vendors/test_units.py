@@ -4,6 +4,7 @@ import json
 from contextlib import suppress
 from datetime import timedelta
 from io import StringIO
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -65,6 +66,16 @@ def test_bybit_is_in_dollars():
     ticker = {"symbol": "ETH-3APR26-2000-C-USDT", "bid1Price": "0.5", "ask1Price": "0.7", "underlyingPrice": "1500"}
     quote = vw.read_chain(StringIO(json.dumps({"result": {"list": [ticker]}, "time": 1772784000000}))).quotes.iloc[0]
     assert (quote.bid, quote.ask, quote.forward, quote.expiry) == (0.5, 0.7, 1500, 28 / 365)
+
+
+def test_a_venue_in_coin_and_one_in_dollars_are_not_read_as_one(tmp_path):
+    deribit = {"instrument_name": "ETH-3APR26-1900-C", "bid_price": 0.01, "ask_price": 0.011, "mark_price": 0.0105}
+    bybit = {"symbol": "ETH-3APR26-2000-C-USDT", "bid1Price": 0.5, "ask1Price": 0.7, "underlyingPrice": 1500}
+    with ZipFile(tmp_path / "both.zip", "w") as archive:
+        archive.writestr("deribit.csv", pd.DataFrame([deribit]).assign(underlying_price=1500).to_csv(index=False))
+        archive.writestr("bybit.csv", pd.DataFrame([bybit]).to_csv(index=False))
+    with pytest.raises(vw.InputError, match="in the unit of their premiums"):
+        vw.read_chain(tmp_path / "both.zip", as_of="2026-03-06")
 
 
 def test_vol_beside_last_prices_is_a_volume():

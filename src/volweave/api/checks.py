@@ -15,6 +15,7 @@ from volweave.arbitrage.verdict import ArbitrageCheck, by_scan
 from volweave.fitting.diagnostics import describe_trades
 from volweave.market.market import imply_market
 from volweave.numerics.arrays import Floats
+from volweave.storage.shape_file import default_shape
 from volweave.surface.total_variance import Predictor
 from volweave.vendors.options import ReadOptions, shows_options
 
@@ -26,7 +27,7 @@ def check_quotes(source: object, *, calendar_order: bool | None = None, **option
     `prices` is "tradable" (selling at the bid, buying at the ask) or "mid". `profit` is per option sold.
     """
     chain = as_chain(source, options)
-    market = imply_market(chain)
+    market = imply_market(chain, default_shape().carry)
     ordered = not chain.on_futures if calendar_order is None else calendar_order
     trades = [
         {"prices": prices, **asdict(trade)}

@@ -86,7 +86,8 @@ class Queries:
 
     def _years(self, expiry: Expiry, name: str = "expiry", *, may_be_now: bool = False) -> Floats:
         remedy = f"Give a time after the valuation time, in years (under {LONGEST_QUERY:g}) or as a date."
-        return between(name, self._data.timeline.years(expiry, name), -1e-300 * may_be_now, LONGEST_QUERY, remedy)
+        lowest = -1e-300 if may_be_now else 0.0  # the bound itself is excluded
+        return between(name, self._data.timeline.years(expiry, name), lowest, LONGEST_QUERY, remedy)
 
     def _displaced(self, strike: ArrayLike) -> Floats:
         if not (amount := self._data.quoting.displacement):
@@ -96,7 +97,8 @@ class Queries:
 
     def _at_delta(self, delta: Floats, years: Floats) -> Floats:
         k = moneyness_as_quoted(self._data, delta, years)
-        for at in np.flatnonzero(np.isnan(k))[:1]:
+        if np.isnan(k).any():
+            at = np.isnan(k).argmax()
             raise InputError(
                 f"No strike has delta {delta[at]:g} at {self._data.timeline.label(years[at])}, as spot and "
                 "premium-adjusted deltas stop short of 1, and so may those of an unrepaired smile's steep wing. "
@@ -275,7 +277,8 @@ class Queries:
         first, years = self._years(start, "start", may_be_now=True), self._years(expiry)
         check_shapes(first, years)
         _, (firsts, years) = flatten(first, years)
-        for at in np.flatnonzero(firsts >= years)[:1]:
+        if (is_late := firsts >= years).any():
+            at = is_late.argmax()
             raise InputError(f"start is {firsts[at]:g} years and expiry {years[at]:g}. Give a start before expiry.")
         return first
 

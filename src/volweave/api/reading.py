@@ -13,7 +13,7 @@ from volweave.api.queries import Queries, fit_of
 from volweave.errors import InputError
 from volweave.fitting.result import Fit
 from volweave.moving.earlier import continues
-from volweave.quotes.chain import Chain, RateCurve
+from volweave.quotes.chain import Chain
 from volweave.storage import surface_file
 from volweave.vendors.options import ReadOptions, shows_options
 from volweave.vendors.reader import assemble, gather, read
@@ -29,8 +29,8 @@ def with_borrowed_rate(options: ReadOptions) -> ReadOptions:
     else:
         return options
     times, errors = surface.curves.times[1:], surface.carry_errors
-    stds = 0 * times if errors is None else np.linalg.norm(errors.at(times)[1], axis=1) / times
-    return {**options, "rate": RateCurve(times, -surface.curves.log_discount[1:] / times, stds)}
+    stds = 0.0 if errors is None else np.linalg.norm(errors.at(times)[1], axis=1) / times
+    return {**options, "rate": surface.curves.zero_rates(stds)}
 
 
 @shows_options

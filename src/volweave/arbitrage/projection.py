@@ -11,11 +11,10 @@ from volweave.arbitrage.wings import with_rising_wings
 from volweave.formulas.ssvi import largest_eta, ssvi_variance
 from volweave.market.clock import Clock
 from volweave.market.observations import Coverage, Observations
-from volweave.numerics.arrays import Floats
+from volweave.numerics.arrays import Floats, Pointwise
 from volweave.numerics.interior_point import Cost, approach, descend
 from volweave.surface.band import Band
 from volweave.surface.spline import VarianceSpline
-from volweave.surface.total_variance import Pointwise
 
 REFINEMENTS = (3, 5, 8, 12)  # samples along each side of a box that the proof fails on
 LEAST_RISE = 1e-9  # of the variance so far, so that rounding cannot undo a start's calendar order

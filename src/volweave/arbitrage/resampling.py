@@ -11,11 +11,11 @@ from volweave.arbitrage.target import Target, build_cost
 from volweave.arbitrage.wings import with_rising_wings
 from volweave.market.clock import Clock
 from volweave.market.observations import Observations
-from volweave.numerics.arrays import Floats
+from volweave.numerics.arrays import Floats, Pointwise
 from volweave.numerics.bsplines import Basis
 from volweave.numerics.interior_point import NEIGHBOURS
 from volweave.surface.spline import VarianceSpline
-from volweave.surface.total_variance import Pointwise, on_grid
+from volweave.surface.total_variance import on_grid
 
 KNOT_ROUNDS, NODE_ROUNDS = 4, 7
 MOST_KNOTS, MOST_NODES = 240, 400

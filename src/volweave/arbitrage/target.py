@@ -7,12 +7,12 @@ import numpy as np
 from volweave.arbitrage.wings import continue_wings
 from volweave.market.clock import Clock
 from volweave.market.observations import Coverage, Observations
-from volweave.numerics.arrays import Floats, runs
+from volweave.numerics.arrays import Floats, Pointwise, runs
 from volweave.numerics.banded import rows_at, stack
 from volweave.numerics.bsplines import Basis
 from volweave.numerics.interior_point import Cost
 from volweave.surface.band import Band
-from volweave.surface.total_variance import Pointwise, on_grid
+from volweave.surface.total_variance import on_grid
 
 KNOT_STEP, FINE_KNOT_STEP = 0.18, 0.1  # in asinh(k / core); the finer is for quotes with no spread
 FEW_EXPIRIES = 3  # for so few, finer knots again cost little

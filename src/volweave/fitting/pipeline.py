@@ -65,7 +65,8 @@ def fit_surface(problem: Problem, method: str, *, arbitrage_free: bool, calendar
     band, unconverged = estimate.log_vol_std, list(estimate.unconverged)
     if arbitrage_free:
         market, variance, band, converged = _repair(market, estimate, calendar_order=calendar_order)
-        unconverged += ["the nearest surface with no arbitrage"] * (not converged)
+        if not converged:
+            unconverged.append("the nearest surface with no arbitrage")
     surface = SurfaceData(
         variance=variance,
         band=band,

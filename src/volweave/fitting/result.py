@@ -10,13 +10,12 @@ from volweave.market.market import Market
 from volweave.models.estimate import Estimate, LeftOut
 from volweave.models.mtgp.posterior import Posterior
 from volweave.models.mtgp.shape_prior import ShapePrior
-from volweave.numerics.arrays import Floats
+from volweave.numerics.arrays import Floats, Pointwise
 from volweave.surface.band import Band, band_points, band_times
 from volweave.surface.data import SurfaceData
 from volweave.surface.joint_error import JointError
 from volweave.surface.price_band import PriceBand
 from volweave.surface.spline import VarianceSpline
-from volweave.surface.total_variance import Pointwise
 
 
 @dataclass(frozen=True)
@@ -62,6 +61,10 @@ class Fit:
             return self.joint_error.covariance(k, years)
         return log_vol_covariance(self.surface, self.posterior, k, years)
 
+    def on_carry(self, k: Floats, years: Floats) -> Floats:
+        """The loadings of that error on the carry's factors."""
+        return (self.posterior or self.joint_error).on_carry(k, years)
+
     @cached_property
     def band(self) -> Band:
         """As a table, whatever the method."""
@@ -81,7 +84,7 @@ class Fit:
         if (errors := self.surface.carry_errors) is None:
             return None
         k, times = band_points(self.band.total_vols), band_times(self.band.expiries)
-        loadings = (self.posterior or self.joint_error).on_carry(k.ravel(), times.repeat(k.shape[1]))
+        loadings = self.on_carry(k.ravel(), times.repeat(k.shape[1]))
         return price_band(self.band, errors, loadings.reshape(*k.shape, loadings.shape[1]))
 
     @cached_property

@@ -138,11 +138,14 @@ def _check_unit(witnesses: list[Quotes]) -> None:
         )
     slope = unit.low if unit.high == np.inf else (unit.low + unit.high) / 2 if unit.low > 0 else unit.high
     scale = 10.0 ** math.ceil(np.log10(slope) - 0.3)
-    coin = " If the premiums are in coin, pass premium='coin'." * bool(0.3 < slope * np.median(quotes.strike) < 3)
-    cash = " If a crypto venue's premiums are in dollars, pass premium='cash'." * bool(slope > 1)
+    hints = ""
+    if 0.3 < slope * np.median(quotes.strike) < 3:
+        hints += " If the premiums are in coin, pass premium='coin'."
+    if slope > 1:
+        hints += " If a crypto venue's premiums are in dollars, pass premium='cash'."
     raise InputError(
         f"In {quotes.file[0]}, prices move by {slope:.2g} a unit of strike, where about 1 is due, so premiums and "
-        f"strikes are in different units. Pass strike_scale={scale:g} or premium_scale={1 / scale:g}.{coin}{cash}"
+        f"strikes are in different units. Pass strike_scale={scale:g} or premium_scale={1 / scale:g}.{hints}"
     )
 
 
@@ -188,7 +191,7 @@ def check_stated(chain: Chain) -> None:
     if stating := [quotes for quotes in priced if np.isfinite(quotes.forward).any()]:
         forwards = [float(np.nanmedian(quotes.forward)) for quotes in stating]
         stated = [Range(forward / FORWARD_SLACK, forward * FORWARD_SLACK) for forward in forwards]
-        shifted = " (with the shift added, as in what follows)" * bool(chain.quoting.displacement)
+        shifted = " (with the shift added, as in what follows)" if chain.quoting.displacement else ""
         _check_forward(f"forward {forwards[0]:.6g}{shifted}", stated, stating, chain.timeline)
 
 

@@ -54,6 +54,11 @@ class Curves:
         """Their present values."""
         return self.dividends * self.discount(self.dividend_times)
 
+    def zero_rates(self, stds: Floats | float = 0.0, *, is_firm: bool = True) -> RateCurve:
+        """At each knot but the first."""
+        times = self.times[1:]
+        return RateCurve(times, -self.log_discount[1:] / times, np.full(len(times), stds), is_firm)
+
     def forward(self, years: Floats) -> Floats:
         return np.exp(self.log_forward_at(years))
 

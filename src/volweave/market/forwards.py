@@ -243,7 +243,7 @@ def _with_exercise(chain: Chain, estimate: Callable[[Chain], Solution]) -> tuple
 def _notes(chain: Chain, solution: Solution, has_forwards: bool, has_rates: bool) -> list[str]:
     state, notes = solution.state, []
     if solution.probes.has_twin.any():
-        if implied := ["forwards"] * (not has_forwards) + ["rates"] * (not has_rates):
+        if implied := [name for name, is_given in (("forwards", has_forwards), ("rates", has_rates)) if not is_given]:
             notes.append(f"Put-call parity gives the {' and '.join(implied)}.")
     elif not has_forwards and chain.table.are_prices:
         notes.append("No strike has both a call and a put, so the forwards rest on the spot and on the smiles' shape.")
@@ -269,5 +269,6 @@ def imply_carry(chain: Chain, prior: CarryPrior, carried: Carried | None = None)
     )
     notes = [exercise_note] * bool(exercise_note)
     notes += [] if carried else _notes(chain, solution, bool(has_forwards), bool(rates and rates.is_firm))
-    notes += ["The search for the forwards stopped short."] * (not solution.converged)
+    if not solution.converged:
+        notes.append("The search for the forwards stopped short.")
     return chain, Carry(state, solution.posterior, factor, np.zeros(factor.shape[1]), chain.spot), notes

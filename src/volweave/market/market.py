@@ -81,14 +81,12 @@ def under_carry(chain: Chain, carry: Carry, notes: tuple[str, ...]) -> Market:
     return Market(chain, carry, vols, ledger, order, notes)
 
 
-def imply_market(chain: Chain, prior: CarryPrior | None = None, carried: Carried | None = None) -> Market:
+def imply_market(chain: Chain, prior: CarryPrior, carried: Carried | None = None) -> Market:
     if not chain.ledger.in_use.any():
         raise _nothing_usable(chain.table, chain.ledger)
     check_stated(chain)
-    chain, carry, notes = imply_carry(chain, prior or CarryPrior(), carried)
-    if chain.placed_on is not None:  # each quote keeps its moneyness on the forward that the fit will use
-        table, forward = chain.table, carry.curves.forward(np.maximum(np.nan_to_num(chain.table.expiry), 0))
-        chain = replace(chain, table=replace(table, strike=table.strike * forward / chain.placed_on), placed_on=None)
+    chain, carry, notes = imply_carry(chain, prior, carried)
+    chain = chain.placed(carry.curves.forward)
     if chain.table.are_prices and chain.table.american.any():
         notes.append("Early-exercise premiums are removed on a lattice, with any cash dividends escrowed.")
     market = under_carry(chain, carry, (*chain.notes, *notes))

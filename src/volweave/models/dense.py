@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from volweave.market.observations import Observations
-from volweave.numerics.arrays import Floats, Ints
-from volweave.surface.total_variance import Pointwise
+from volweave.numerics.arrays import Floats, Ints, Pointwise
 
 MOST_QUOTES = 700  # for the methods whose cost is cubic in them
 OUT_OF_STEPS = 1  # the status of L-BFGS-B; its other failure is a line search lost in rounding, at the minimum

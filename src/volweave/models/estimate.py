@@ -15,9 +15,8 @@ from volweave.models.mtgp.earlier_source import RelatedName, SameName
 from volweave.models.mtgp.posterior import Posterior, Tabulated
 from volweave.models.mtgp.shape_prior import ShapePrior
 from volweave.models.paper.settings import PaperSettings
-from volweave.numerics.arrays import Floats, Ints
+from volweave.numerics.arrays import Floats, Ints, Pointwise
 from volweave.surface.inferred import Event
-from volweave.surface.total_variance import Pointwise
 
 Details = dict[str, Any]  # what a method learned, as plain data; each method has its own keys
 CALENDAR_CLOCK = Clock(np.array([0.0, HORIZON]), np.array([0.0, HORIZON]))
@@ -29,7 +28,7 @@ class Problem:
     events: Floats | None  # those declared; None if nothing is said of them
     prior: SameName | RelatedName | None
     settings: PaperSettings
-    shape: ShapePrior = field(default_factory=ShapePrior)
+    shape: ShapePrior
     last_pass: "Estimate | None" = None  # of these quotes, under a carry so near that all it learned still holds
 
 

@@ -71,10 +71,7 @@ def _of_both_kinds(table: Quotes, ledger: Ledger, curves: Curves) -> tuple[Impli
 
 def _bounds(surface: SurfaceData, chain: Chain) -> tuple[Observations, Ledger]:
     """As vols on the surface's forwards. Prices are loosened by what the doubt about those is worth."""
-    table = chain.table
-    if chain.placed_on is not None:
-        forward = surface.curves.forward(np.maximum(np.nan_to_num(table.expiry), 0))
-        table = replace(table, strike=table.strike * forward / chain.placed_on)
+    table = chain.placed(surface.curves.forward).table
     vols, ledger = _of_both_kinds(table, chain.ledger, surface.curves)
     if not ledger.in_use.any():
         raise InputError(f"{table.file[0]} has no usable quote: {ledger}. Check the spot, and the units of the prices.")

@@ -9,11 +9,11 @@ from volweave.fitting.diagnostics import ProjectionMoves, QuotedArbitrage
 from volweave.fitting.result import Fit, Mark
 from volweave.market.clock import Clock
 from volweave.market.curves import HORIZON, from_now
-from volweave.numerics.arrays import Floats
+from volweave.numerics.arrays import Floats, Pointwise
 from volweave.surface.data import SurfaceData
 from volweave.surface.joint_error import JointError
 from volweave.surface.moved import Moved
-from volweave.surface.total_variance import Pointwise, on_grid
+from volweave.surface.total_variance import on_grid
 
 KEPT_DETAILS = ("amplitudes", "closed_day_weight")  # which the next update needs
 PROBES = np.linspace(-2.5, 2.5, 21)  # total vols from the money, at which a repair is measured
@@ -35,7 +35,7 @@ def frame_for(moved: Moved, expiries: Floats, *, calendar_order: bool) -> Frame:
         least = LEAST_PACE * np.interp(expiries[0], times, theta) / expiries[0] * np.diff(times, prepend=0)
         readings = np.cumsum(np.maximum(np.diff(np.maximum.accumulate(theta), prepend=0), least))
     else:
-        readings = np.interp(times + moved.elapsed, earlier.clock_times, earlier.clock_readings)
+        readings = earlier.clock(times + moved.elapsed)
         readings = readings - readings[0]
     knots = earlier.basis.knots - moved.offsets[0]
     # A large move of the spot can carry the money past the last knot.

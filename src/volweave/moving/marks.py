@@ -10,7 +10,6 @@ from volweave.arbitrage.quoted import find_violations
 from volweave.arbitrage.resampling import Frame, repaired, sampled
 from volweave.errors import InputError
 from volweave.fitting.result import Fit, Mark
-from volweave.market.clock import Clock
 from volweave.market.observations import Observations
 from volweave.moving.derived import derived
 from volweave.numerics.arrays import Floats
@@ -151,7 +150,7 @@ def frame_through(surface: SurfaceData, quotes: Observations) -> Frame:
         cell = np.searchsorted(knots, quotes.k).clip(1, len(knots) - 1)
         crowded = cell[1:][(np.diff(cell) == 0) & (np.diff(quotes.expiry) == 0)]
         knots = np.union1d(knots, (knots[crowded - 1] + knots[crowded]) / 2)
-    clock = Clock(spline.clock_times, spline.clock_readings)
+    clock = spline.clock
     return Frame(knots, np.union1d(spline.times, quotes.expiry), clock, surface.calendar_order)
 
 

@@ -21,7 +21,7 @@ def lent_rates(surface: SurfaceData, elapsed: float, prior: CarryPrior, *, is_fi
     curves = rolled(surface.curves, elapsed, surface.curves.spot)
     times = curves.times[1:]
     stds = np.linalg.norm(aged_errors(surface, elapsed, 0.0, prior).at(times)[1], axis=1) / times
-    return RateCurve(times, -curves.log_discount[1:] / times, stds, is_firm)
+    return curves.zero_rates(stds, is_firm=is_firm)
 
 
 def shows_carry(chain: Chain, quoted: Floats, carried: Floats, elapsed: float) -> bool:

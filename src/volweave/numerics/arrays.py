@@ -1,5 +1,6 @@
 """Array types, and the shaping of arguments for compiled loops."""
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
@@ -10,6 +11,7 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 Bools = NDArray[np.bool_]
 Labels = NDArray[Any]
+Pointwise = Callable[[Floats, Floats], Floats]  # of vectors of k and years
 
 
 def flatten(*arguments: ArrayLike) -> tuple[tuple[int, ...], list[Floats]]:

@@ -1,6 +1,7 @@
 """One underlying's quotes at one time, with what is known of the market around them."""
 
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import NoReturn, Self
 
@@ -118,6 +119,14 @@ class Chain:
     def as_of(self) -> pd.Timestamp | None:
         """The valuation time, on the venue's wall clock."""
         return None if self.timeline.as_of is None else pd.Timestamp(self.timeline.as_of)
+
+    def placed(self, forward_at: Callable[[Floats], Floats]) -> "Chain":
+        """If its strikes are provisional, with each quote at the same moneyness on these forwards."""
+        if self.placed_on is None:
+            return self
+        forward = forward_at(np.maximum(np.nan_to_num(self.table.expiry), 0))
+        table = replace(self.table, strike=self.table.strike * forward / self.placed_on)
+        return replace(self, table=table, placed_on=None)
 
     @property
     def may_be_stock(self) -> bool:

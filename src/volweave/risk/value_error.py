@@ -70,7 +70,7 @@ def _rests(fit: Fit, k: Floats, years: Floats) -> tuple[Floats, Floats]:
     covariance, errors = fit.covariance(k, years), fit.surface.carry_errors
     loadings = np.empty((len(k), 0))
     if errors is not None:
-        shared, own = (fit.posterior or fit.joint_error).on_carry(k, years), np.stack(errors.at(years), axis=2)
+        shared, own = fit.on_carry(k, years), np.stack(errors.at(years), axis=2)
         least = LEAST_VARIANCE * covariance.diagonal()
         covariance = covariance - shared @ shared.T
         np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), least))

@@ -11,7 +11,6 @@ import numpy as np
 
 from volweave.arbitrage.resampling import Frame, repaired
 from volweave.fitting.result import Fit
-from volweave.market.clock import Clock
 from volweave.market.curves import Curves
 from volweave.market.observations import Observations
 from volweave.moving.derived import derived
@@ -91,10 +90,10 @@ def sample(fit: Fit, count: int, seed: int) -> list[Fit]:
     """The first draws do not depend on how many are asked for."""
     surface, band, carry = fit.surface, fit.band, fit.surface.carry_errors
     spline, times = surface.spline, _node_times(surface, band)
-    frame = Frame(spline.basis.knots, times, Clock(spline.clock_times, spline.clock_readings), surface.calendar_order)
+    frame = Frame(spline.basis.knots, times, spline.clock, surface.calendar_order)
     basis = Basis(np.linspace(-REACH, REACH, min(max(GRID_POINTS // len(times), FEWEST_KNOTS), MOST_KNOTS)))
     grid = strikes_at(band, basis.abscissae, times).ravel(), times.repeat(basis.size)
-    shared = (fit.posterior or fit.joint_error).on_carry(*grid)
+    shared = fit.on_carry(*grid)
     factor = _factor(fit.covariance(*grid) - shared @ shared.T)
     carry_factors: int = carry.at(times[:1])[0].shape[1] if carry else shared.shape[1]
     draws = []

@@ -7,12 +7,12 @@ import numpy as np
 from volweave.formulas.bachelier import normal_from_black
 from volweave.market.curves import Curves
 from volweave.market.observations import Coverage
-from volweave.numerics.arrays import Floats
+from volweave.numerics.arrays import Floats, Pointwise
 from volweave.quotes.quoting import Quoting
 from volweave.quotes.timeline import Timeline
 from volweave.surface.inferred import CarryErrors, Dividend, Event
 from volweave.surface.spline import VarianceSpline
-from volweave.surface.total_variance import Pointwise, TotalVariance
+from volweave.surface.total_variance import TotalVariance
 
 
 @dataclass(frozen=True, eq=False)

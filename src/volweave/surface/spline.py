@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from volweave.market.clock import Clock
 from volweave.numerics.arrays import Floats
 from volweave.numerics.bsplines import Basis
 from volweave.numerics.compiled import compiled, inlined
@@ -67,16 +68,19 @@ class VarianceSpline:
     clock_times: Floats  # from zero to the last time that can be queried
     clock_readings: Floats
 
+    @property
+    def clock(self) -> Clock:
+        return Clock(self.clock_times, self.clock_readings)
+
     @cached_property
     def _node_readings(self) -> Floats:
-        return np.interp(np.array([0, *self.times, self.clock_times[-1]]), self.clock_times, self.clock_readings)
+        return self.clock(np.array([0, *self.times, self.clock_times[-1]]))
 
     @cached_property
     def position(self) -> Piecewise:
         """Of each time among the nodes, as `jet_at` takes it."""
         times = np.union1d(self.clock_times, self.times)
-        readings = np.interp(times, self.clock_times, self.clock_readings)
-        return Piecewise(times, np.interp(readings, self._node_readings, np.arange(len(self._node_readings))))
+        return Piecewise(times, np.interp(self.clock(times), self._node_readings, np.arange(len(self._node_readings))))
 
     @cached_property
     def at_the_money(self) -> Piecewise:

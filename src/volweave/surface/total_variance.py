@@ -7,10 +7,9 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from volweave.numerics.arrays import Floats
+from volweave.numerics.arrays import Floats, Pointwise
 from volweave.surface.spline import Jet
 
-Pointwise = Callable[[Floats, Floats], Floats]  # of vectors of k and years
 LOWEST_PREDICTION = 1e-4
 CHUNK = 2500  # points
 

@@ -51,9 +51,10 @@ class Records:
         return "axis" not in self.columns
 
     @property
-    def form(self) -> tuple[bool, bool, bool, str]:
+    def form(self) -> tuple[bool, bool, bool, bool, str]:
         """What records must share to be fitted together."""
-        return self.in_prices, self.in_normal_vols, self.has_strikes, self.layout.venue or "us"
+        may_be_in_coin = self.in_prices and self.layout.premium_in_coin
+        return self.in_prices, may_be_in_coin, self.in_normal_vols, self.has_strikes, self.layout.venue or "us"
 
     def contracts(self) -> pd.DataFrame:
         """The fields that tell one option from another."""
@@ -78,8 +79,8 @@ def join(parts: list[Records]) -> Records:
             are_named = len(names) > 1 and all(names)
             remedy = f"Pick one of {', '.join(names[:8])} with underlying=." if are_named else "Fit them apart."
             raise InputError(
-                f"{first['file'][0]} and {part['file'][0]} differ in market, or in whether they quote prices, vols by "
-                f"strike, normal vols or other vols. {remedy}"
+                f"{first['file'][0]} and {part['file'][0]} differ in market, in the unit of their premiums, or in "
+                f"whether they quote prices, vols by strike, normal vols or other vols. {remedy}"
             )
     indices = [part.index for part in parts if part.index is not None]
     return replace(

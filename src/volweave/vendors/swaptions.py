@@ -13,13 +13,14 @@ from volweave.vendors.layouts import normalise
 from volweave.vendors.options import ReadOptions
 from volweave.vendors.tables import Table
 
+TENOR_NAMES = ("tenor", "swaptenor")
 TENORS_APART = 0.9  # years; swaps run for whole years, and a label for an expiry is never this far out
 
 
 def spare_tenors(table: Table, columns: Mapping[str, Column]) -> Column | None:
-    """A column named tenor, beside the one that gives the expiries."""
-    times = {columns[name].position for name in ("expiry", "years", "days") if name in columns}
-    places = [at for at, name in enumerate(table.header) if normalise(name) == "tenor" and at not in times]
+    """A column of tenors, beside those that give the expiries and the underlying."""
+    used = {columns[name].position for name in ("expiry", "years", "days", "underlying") if name in columns}
+    places = [at for at, name in enumerate(table.header) if normalise(name) in TENOR_NAMES and at not in used]
     return Column(table, places[0]) if places else None
 
 

@@ -38,8 +38,7 @@ def carried_start(
 ) -> tuple[CarryProblem, CarryState]:
     """The dividends are taken as given. Their doubt is a part of the forwards'."""
     curves, knots = carried.curves, RATE_KNOTS[: np.searchsorted(RATE_KNOTS, expiries[-1]) + 1]
-    times = curves.times[1:]
-    rates = RateCurve(times, -curves.log_discount[1:] / times, 0 * times)
+    rates = curves.zero_rates()
     dividends = StatedCarry(rates, None, curves.dividend_times, curves.dividends, declares_dividends=True)
     state = CarryState(
         expiries, dividends, rates, curves.on_futures, NO_SCHEDULE, curves.log_forward[0], 0 * expiries, 0 * knots,

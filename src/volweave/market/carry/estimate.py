@@ -1,6 +1,5 @@
 """The carry with its doubt, in the form that a model of vols can refine."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -11,7 +10,7 @@ from volweave.gp.mixture import Mixture, Rows
 from volweave.market.carry.state import DISCOUNT, CarryState, Options
 from volweave.market.curves import Curves, from_stated_spot
 from volweave.market.observations import Observations
-from volweave.numerics.arrays import Floats, by_slot
+from volweave.numerics.arrays import Floats, Pointwise, by_slot
 from volweave.quotes.chain import Quotes
 
 MATERIAL, LEAST_TOLERANCE = 0.25, 1e-3  # of a quote's half-spread, and the least that is taken to be, in ln vol
@@ -20,8 +19,6 @@ WIDE, WIDEST = 0.05, 6.0  # half-spreads in ln vol
 MOST_FACTORS = 12
 LATTICE_SPACING = 0.25  # total vols
 LARGEST_EXPOSURE = 5.0  # in ln vol. An option that is about to be exercised has no vega, and would have any
-
-SmoothVol = Callable[[Floats, Floats], Floats]  # of k and years
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +66,7 @@ class Carry:
         return replace(self, factor=np.hstack([self.factor[:, :count] @ factor, self.factor[:, count:]]))
 
 
-def linearised(carry: Carry, quotes: Quotes, observed: Observations, smooth_vol: SmoothVol) -> Observations:
+def linearised(carry: Carry, quotes: Quotes, observed: Observations, smooth_vol: Pointwise) -> Observations:
     """Two-sided quotes, with ln vol taken as linear in price for those that are wide and in the money.
 
     Their time value is mostly noise. Its implied vol is then biased low, or is missing just where the mid is low.

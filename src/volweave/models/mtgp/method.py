@@ -148,7 +148,7 @@ def fit_mtgp(problem: Problem) -> Estimate:
     )
     details = findings.details(posterior, events, market.chain.timeline, coverage.expiries)
     is_on_bound = np.abs(details["sabr"]["rho"]).max() > RHO_NEAR_BOUND
-    notes = ["The SABR source's rho is at its bound, so it guides the wings poorly."] * bool(is_on_bound)
+    notes = ["The SABR source's rho is at its bound, so it guides the wings poorly."] if is_on_bound else []
     decrements = {"SABR's parameters": sabr.decrement, "the hyperparameters": posterior.hyperparameters.decrement}
     predicted = quotes.vol * np.exp(-conditioned.left_out_miss)
     return Estimate(
