@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support import DATA, as_prices, needs_real_files, vols
+from support import DATA, SHARED, as_prices, needs_real_files, vols
 
 import volweave as vw
 
@@ -37,6 +37,32 @@ def test_an_expiry_whose_pairs_all_agree_keeps_its_own_forward():
     table = prices()
     found = forwards(table.mask(table.expiry == YEARS[3], prices(100.4), axis=0))
     np.testing.assert_allclose(found, np.where(YEARS[3] == YEARS, 100.4, 100), atol=0.01)
+
+
+def with_one_pair(table, old, years):
+    """Calls and puts take turns along the strikes, but for one pair, which is as it was in `old`."""
+    is_pair = (table.expiry == years) & (table.strike == 90)
+    return table.mask(is_pair, old, axis=0)[is_pair | ((table.strike % 2 == 0) == (table.kind == "call"))]
+
+
+@pytest.mark.parametrize("old_forward", [70, 130, 1000])
+@pytest.mark.parametrize("years", YEARS[[0, -1]])
+def test_a_chains_only_pair_is_outvoted_by_the_options_in_the_money(old_forward, years):
+    np.testing.assert_allclose(forwards(with_one_pair(prices(), prices(old_forward), years)), 100, atol=0.1)
+
+
+def test_a_costly_borrow_is_still_found_from_one_pair():
+    truth = 100 * np.exp(-0.4 * YEARS)
+    table = as_prices(pd.concat([vols(years, STRIKES, 0.3, 100 * np.exp(-0.4 * years)) for years in YEARS]))
+    np.testing.assert_allclose(forwards(with_one_pair(table, table, YEARS[-1])), truth, rtol=0.005)
+
+
+@needs_real_files
+def test_stale_rows_that_leave_the_forward_unknown_are_named_though_a_spot_is_given():
+    table = pd.read_parquet(SHARED / "scoreboard" / "stocks" / "yahoo.parquet").query("underlying == 'DOCN'")
+    few = table[table.as_of == table.as_of.min()].sample(25, random_state=0)
+    with pytest.raises(vw.InputError, match=r"in the money .* contradict the spot 113"):
+        vw.fit(few.dropna(axis=1, how="all"))
 
 
 @needs_real_files

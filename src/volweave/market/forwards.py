@@ -12,8 +12,8 @@ from volweave.market.carry.estimate import Carry
 from volweave.market.carry.pairs import Pairs, first_forwards, first_rate
 from volweave.market.carry.prior import BorrowRegime, CarryPrior, Regime
 from volweave.market.carry.probes import Probes, rough_vol
-from volweave.market.carry.restart import restarted
 from volweave.market.carry.solver import LARGEST_DIVIDEND, SLACKS, SLOWER_SLACKS, CarryProblem, Solution, solve
+from volweave.market.carry.stale import restarted, uncontradicted
 from volweave.market.carry.state import FORWARD, NO_SCHEDULE, RATE_KNOTS, CarryState
 from volweave.market.contradictions import check_spot
 from volweave.market.curves import MOST_PAID
@@ -64,6 +64,11 @@ def _borrow_regimes(chain: Chain, prior: CarryPrior) -> tuple[BorrowRegime, ...]
 
 
 def _no_forward(chain: Chain) -> InputError:
+    if chain.spot:
+        return InputError(
+            f"The quotes in the money in {chain.table.file[0]} contradict the spot {chain.spot:.6g}, and no pair of a "
+            "call and a put settles the forward. Correct spot=, drop the stale quotes, or pass forward=."
+        )
     return InputError(
         f"No strike in {chain.table.file[0]} has both a call and a put price, and none is deep enough in the money, so "
         "the forward cannot be implied. Pass spot= (and rate=, dividend_yield= or dividends=, if known), or forward=."
@@ -259,15 +264,16 @@ def imply_carry(chain: Chain, prior: CarryPrior, carried: Carried | None = None)
     """The chain with its exercise style settled, its carry, and notes on what was assumed."""
     expiries = np.union1d(chain.table.expiry[chain.ledger.in_use], carried.expiries if carried else [])
     pairs = Pairs.of(chain.table, chain.ledger.in_use, expiries)
+    rates = _stated_rates(chain, expiries)
+    if not chain.on_futures:
+        rate = float(rates.rate(expiries).mean()) if rates else prior.rate
+        pairs = uncontradicted(pairs, chain.table, chain.ledger.in_use, rate)
     chain, solution, exercise_note = _with_exercise(chain, lambda one: _estimate(one, pairs, expiries, prior, carried))
     state, factor = solution.state, solution.posterior.factor_about(solution.state.vector)
     if np.linalg.norm(state.channels.times(factor, FORWARD)[0]) > UNKNOWN_FORWARD and not len(pairs):
         raise _no_forward(chain)
-    has_forwards, rates = (
-        np.isfinite(_stated(chain, chain.table.forward, expiries)).all(),
-        _stated_rates(chain, expiries),
-    )
-    notes = [exercise_note] * bool(exercise_note)
+    has_forwards = np.isfinite(_stated(chain, chain.table.forward, expiries)).all()
+    notes = [exercise_note] if exercise_note else []
     notes += [] if carried else _notes(chain, solution, bool(has_forwards), bool(rates and rates.is_firm))
     if not solution.converged:
         notes.append("The search for the forwards stopped short.")
