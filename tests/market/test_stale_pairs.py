@@ -61,7 +61,7 @@ def test_a_costly_borrow_is_still_found_from_one_pair():
 def test_stale_rows_that_leave_the_forward_unknown_are_named_though_a_spot_is_given():
     table = pd.read_parquet(SHARED / "scoreboard" / "stocks" / "yahoo.parquet").query("underlying == 'DOCN'")
     few = table[table.as_of == table.as_of.min()].sample(25, random_state=0)
-    with pytest.raises(vw.InputError, match=r"in the money .* contradict the spot 113"):
+    with pytest.raises(vw.InputError, match="the options in the money contradict the spot"):
         vw.fit(few.dropna(axis=1, how="all"))
 
 

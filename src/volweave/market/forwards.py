@@ -66,8 +66,8 @@ def _borrow_regimes(chain: Chain, prior: CarryPrior) -> tuple[BorrowRegime, ...]
 def _no_forward(chain: Chain) -> InputError:
     if chain.spot:
         return InputError(
-            f"The quotes in the money in {chain.table.file[0]} contradict the spot {chain.spot:.6g}, and no pair of a "
-            "call and a put settles the forward. Correct spot=, drop the stale quotes, or pass forward=."
+            f"In {chain.table.file[0]}, the options in the money contradict the spot {chain.spot:.6g}, and no pair of "
+            "a call and a put settles the forward. Correct spot=, drop the stale quotes, or pass forward=."
         )
     return InputError(
         f"No strike in {chain.table.file[0]} has both a call and a put price, and none is deep enough in the money, so "
