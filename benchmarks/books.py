@@ -9,7 +9,7 @@ import pandas as pd
 
 import volweave as vw
 from benchmarks import peers
-from benchmarks.timing import Row, megabytes, milliseconds
+from benchmarks.timing import Row, megabytes, side_by_side
 
 PATHS, PEER_PATHS = 100_000, 2_000
 POSITIONS = 100_000
@@ -20,18 +20,18 @@ def greeks(file: Path) -> Iterator[Row]:
     surface = vw.fit(file)
     quotes = surface.quotes[surface.quotes.vol.notna() & (surface.quotes.expiry > 2 / 365)]
     ours = partial(surface.greeks, strike=quotes.strike, expiry=quotes.expiry, kind=quotes.kind, exercise="american")
-    theirs = milliseconds(lambda: peers.quantlib_american_greeks(quotes, surface.spot))
-    yield Row(f"{len(quotes):,} American prices with Greeks", milliseconds(ours), "QuantLib QdFp, fast, bumped", theirs)
+    theirs = partial(peers.quantlib_american_greeks, quotes, surface.spot)
+    yield side_by_side(f"{len(quotes):,} American prices with Greeks", ours, "QuantLib QdFp, fast, bumped", theirs)
 
 
 def paths(file: Path) -> Iterator[Row]:
     """QuantLib's time is proportional to its paths, so it is given fewer. It needs daily steps for any dates."""
     surface = vw.fit(file)
-    process = surface.to_quantlib()
-    theirs = milliseconds(lambda: peers.quantlib_paths(process, 365, PEER_PATHS)) * PATHS / PEER_PATHS
+    theirs = partial(peers.quantlib_paths, surface.to_quantlib(), 365, PEER_PATHS)
     for name, times in (("daily", np.arange(1, 366) / 365), ("quarterly", np.arange(1, 5) / 4)):
-        ours = milliseconds(partial(surface.simulate, times, paths=PATHS))
-        yield Row(f"{PATHS:,} paths of a year, {name}", ours, "QuantLib's paths, daily steps", theirs)
+        ours = partial(surface.simulate, times, paths=PATHS)
+        row = side_by_side(f"{PATHS:,} paths of a year, {name}", ours, "QuantLib's paths, daily steps", theirs)
+        yield row._replace(theirs=row.theirs * PATHS / PEER_PATHS)
 
 
 def _book(surface: vw.Surface, size: int) -> pd.DataFrame:
@@ -49,5 +49,6 @@ def _book(surface: vw.Surface, size: int) -> pd.DataFrame:
 def risk(file: Path) -> Iterator[Row]:
     surface = vw.fit(file)
     large, small = (partial(surface.risk, _book(surface, size)) for size in (POSITIONS, POSITIONS // 10))
-    for measure, unit in ((milliseconds, "ms"), (megabytes, "MB")):
-        yield Row(f"The risk of {POSITIONS:,} positions", measure(large), "A tenth as many", measure(small), unit)
+    work, against = f"The risk of {POSITIONS:,} positions", "A tenth as many"
+    yield side_by_side(work, large, against, small)
+    yield Row(work, megabytes(large), against, megabytes(small), "MB")

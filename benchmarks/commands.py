@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
-from benchmarks.timing import Row, milliseconds
+from benchmarks.timing import Row, side_by_side
 from volweave.lab.simulated import listed_stock
 
 BATCH_CHAINS = 5000
@@ -43,21 +43,15 @@ def _seconds_and_megabytes(*arguments: object, **environment: str) -> tuple[floa
 
 def command(file: Path) -> Iterator[Row]:
     imports, against = ("-c", "import pandas, scipy.linalg, numba"), "import pandas, scipy.linalg, numba"
-    baseline = milliseconds(partial(_python, *imports), 4)
-    yield Row("volweave --help", milliseconds(partial(_python, "-m", "volweave", "--help")), against, baseline)
+    baseline = partial(_python, *imports)
+    yield side_by_side("volweave --help", partial(_python, "-m", "volweave", "--help"), against, baseline)
     with TemporaryDirectory() as folder:
         fit = ("-m", "volweave", "fit", file, "-o", Path(folder, "surface.json"))
-        yield Row("volweave fit", milliseconds(partial(_python, *fit), 6), against, baseline)
-        yield Row(
-            "volweave fit, peak memory",
-            _seconds_and_megabytes(*fit)[1],
-            against,
-            _seconds_and_megabytes(*imports)[1],
-            "MB",
-        )
-        yield Row(
-            "volweave fit, first run", 1e3 * _seconds_and_megabytes(*fit, NUMBA_CACHE_DIR=folder)[0], against, baseline
-        )
+        yield side_by_side("volweave fit", partial(_python, *fit), against, baseline)
+        (_, memory), (import_seconds, import_memory) = _seconds_and_megabytes(*fit), _seconds_and_megabytes(*imports)
+        yield Row("volweave fit, peak memory", memory, against, import_memory, "MB")
+        first_seconds, _ = _seconds_and_megabytes(*fit, NUMBA_CACHE_DIR=folder)
+        yield Row("volweave fit, first run", first_seconds, against, import_seconds, "s")
 
 
 def _market(count: int) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """Timings through the Python API."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ import pandas as pd
 
 import volweave as vw
 from benchmarks import peers
-from benchmarks.timing import Row, megabytes, milliseconds
+from benchmarks.timing import Row, Work, megabytes, per_call, side_by_side
 from volweave.formulas.black import black
 from volweave.gp.kronecker import TwoTaskData
 from volweave.lab import heston
@@ -22,7 +22,7 @@ from volweave.market.market import imply_market
 from volweave.models.paper.objective import START, PaperObjective
 from volweave.numerics.normal import pdf
 
-MILLION = 1_000_000
+MILLION, SCALAR_QUERIES, THIN_CHAINS = 1_000_000, 50_000, 5
 SCALINGS = ((30, 60), (30, 600)), ((30, 60), (300, 60)), ((100, 60), (1000, 60)), ((100, 250), (100, 2500))
 
 
@@ -36,34 +36,37 @@ def vol_table(source: object) -> pd.DataFrame:
 
 def fit(file: Path) -> Iterator[Row]:
     table = vol_table(file)
-    work, ours = f"Fit and prove {len(table):,} quotes", milliseconds(lambda: vw.fit(table))
-    yield Row(work, ours, "QuantLib SABR by slice", milliseconds(lambda: peers.quantlib_sabr(table)))
-    yield Row(work, ours, "stochastic-rs SVI by slice", milliseconds(lambda: peers.rust_svi(table)))
+    work, ours = f"Fit and prove {len(table):,} quotes", partial(vw.fit, table)
+    yield side_by_side(work, ours, "QuantLib SABR by slice", partial(peers.quantlib_sabr, table))
+    yield side_by_side(work, ours, "stochastic-rs SVI by slice", partial(peers.rust_svi, table))
 
 
 def update(file: Path) -> Iterator[Row]:
     """Five minutes later, with vols a fiftieth of a point higher or the spot 0.1% up or down."""
     table = vol_table(file)
-    surface, whole = vw.fit(table), milliseconds(lambda: vw.fit(table))
+    surface, whole = vw.fit(table), partial(vw.fit, table)
     later: dict[str, Any] = {"as_of": surface.as_of and surface.as_of + pd.Timedelta("5min")}
     few = table.sample(12, random_state=0).drop(columns="as_of", errors="ignore")
     few[["bid_vol", "vol", "ask_vol"]] += 2e-4
     few["expiry"] -= 5 / (365 * 24 * 60) * bool(surface.as_of)
-    yield Row("Update with 12 quotes", milliseconds(lambda: surface.update(few, **later)), "our whole fit", whole)
+    yield side_by_side("Update with 12 quotes", partial(surface.update, few, **later), "our whole fit", whole)
     for move in (0.001, -0.001):
-        ours = milliseconds(partial(surface.update, spot=surface.spot * (1 + move), **later))
-        yield Row(f"Update with a spot {move:+.1%}", ours, "our whole fit", whole)
+        ours = partial(surface.update, spot=surface.spot * (1 + move), **later)
+        yield side_by_side(f"Update with a spot {move:+.1%}", ours, "our whole fit", whole)
 
 
 def thin(file: Path) -> Iterator[Row]:
     table = vol_table(file)
     listed = table.expiry.unique()
     table = table[table.expiry.isin(listed[np.linspace(len(listed) // 5, len(listed) * 0.8, 6).astype(int)])]
-    samples = [table.sample(frac=1, random_state=seed).groupby("expiry").head(5) for seed in range(5)]
-    ours, theirs = (
-        np.mean([milliseconds(partial(fit, one), 0.3) for one in samples]) for fit in (vw.fit, peers.sklearn_gp)
+    samples = [table.sample(frac=1, random_state=seed).groupby("expiry").head(5) for seed in range(THIN_CHAINS)]
+    row = side_by_side(
+        f"Fit and prove {len(samples[0])} quotes",
+        lambda: [vw.fit(one) for one in samples],
+        "scikit-learn GP",
+        lambda: [peers.sklearn_gp(one) for one in samples],
     )
-    yield Row(f"Fit and prove {len(samples[0])} quotes", float(ours), "scikit-learn GP", float(theirs))
+    yield per_call(row, THIN_CHAINS)
 
 
 def queries(file: Path) -> Iterator[Row]:
@@ -74,30 +77,31 @@ def queries(file: Path) -> Iterator[Row]:
         lambda k, t: surface.vol(strike=k, expiry=t), np.linspace(strike.min(), strike.max(), 200), surface.expiries
     )
     points = list(zip(expiry.tolist(), strike.tolist(), strict=True))
-    ours, theirs = (
-        milliseconds(lambda: surface.vol(strike=strike, expiry=expiry)),
-        milliseconds(lambda: [lookup(t, k) for t, k in points]),
-    )
-    yield Row("A million vol queries", ours, "QuantLib from Python", theirs)
+    vol = partial(surface.vol, strike=strike, expiry=expiry)
+    yield side_by_side("A million vol queries", vol, "QuantLib from Python", lambda: [lookup(t, k) for t, k in points])
     for name in ("vol_std", "price", "greeks", "density", "local_vol"):
-        yield Row(
-            f"A million {name} queries",
-            milliseconds(partial(getattr(surface, name), strike=strike, expiry=expiry)),
-            "our vol",
-            ours,
-        )
+        ours = partial(getattr(surface, name), strike=strike, expiry=expiry)
+        yield side_by_side(f"A million {name} queries", ours, "our vol", vol)
+    yield from _scalar_queries(surface, lookup, points[:SCALAR_QUERIES])
 
-    def one_by_one(name: str, points: list[tuple[Any, float]]) -> float:
+
+def _scalar_queries(
+    surface: vw.Surface, lookup: Callable[[float, float], float], points: list[tuple[float, float]]
+) -> Iterator[Row]:
+    def one_by_one(name: str, points: list[tuple[Any, float]]) -> Work:
         query = getattr(surface, name)
-        return 1e3 * milliseconds(lambda: [query(strike=k, expiry=t) for t, k in points]) / len(points)
+        return lambda: [query(strike=k, expiry=t) for t, k in points]
 
-    one_vol = one_by_one("vol", some := points[:50_000])
-    yield Row("One scalar vol query", one_vol, "QuantLib from Python", theirs / 1000, "µs")
+    def row(name: str, ours: Work, against: str, theirs: Work) -> Row:
+        return per_call(side_by_side(f"One scalar {name}", ours, against, theirs), len(points), "µs")
+
+    vol = one_by_one("vol", points)
+    yield row("vol query", vol, "QuantLib from Python", lambda: [lookup(t, k) for t, k in points])
     for name in ("vol_std", "price", "greeks"):
-        yield Row(f"One scalar {name} query", one_by_one(name, some), "our scalar vol", one_vol, "µs")
+        yield row(f"{name} query", one_by_one(name, points), "our scalar vol", vol)
     if surface.as_of:
-        dated = [(str((surface.as_of + pd.Timedelta(days=int(365 * t) + 1)).date()), k) for t, k in some]
-        yield Row("One scalar vol query by date", one_by_one("vol", dated), "our scalar vol", one_vol, "µs")
+        dated = [(str((surface.as_of + pd.Timedelta(days=int(365 * t) + 1)).date()), k) for t, k in points]
+        yield row("vol query by date", one_by_one("vol", dated), "our scalar vol", vol)
 
 
 def inversion(_: Path) -> Iterator[Row]:
@@ -109,24 +113,14 @@ def inversion(_: Path) -> Iterator[Row]:
     price = black(np.log(strike), vol, 1.0)
     ours = partial(vw.implied_vol, price=price, strike=strike, forward=1.0, expiry=1.0)
     work = f"A million implied vols, to {np.abs(ours() / vol - 1).max():.0e}"
-    yield Row(
-        work,
-        milliseconds(ours),
-        "lbriv",
-        milliseconds(lambda: lbriv.vectorized_implied_vol_strikes(price, 1.0, strike, 1)),
-    )
+    yield side_by_side(work, ours, "lbriv", lambda: lbriv.vectorized_implied_vol_strikes(price, 1.0, strike, 1))
 
 
 def reading(file: Path) -> Iterator[Row]:
     with file.open(encoding="utf-8", errors="replace") as lines:
         header = next(number for number, line in enumerate(lines) if "strike" in line.lower())
-    bare = milliseconds(lambda: pd.read_csv(file, skiprows=header))
-    yield Row(
-        f"Read and clean {len(vw.read_chain(file)):,} quotes",
-        milliseconds(lambda: vw.read_chain(file)),
-        "pandas.read_csv",
-        bare,
-    )
+    work, bare = f"Read and clean {len(vw.read_chain(file)):,} quotes", partial(pd.read_csv, file, skiprows=header)
+    yield side_by_side(work, partial(vw.read_chain, file), "pandas.read_csv", bare)
 
 
 def priced_quotes(surface: vw.Surface) -> pd.DataFrame:
@@ -147,9 +141,12 @@ def american(file: Path) -> Iterator[Row]:
     curves, years = imply_market(vw.read_chain(file), CarryPrior()).curves, quotes.expiry.to_numpy()
     prices = np.outer((np.nan, 1, np.nan), quotes.share)
     terms = np.exp(quotes.log_moneyness.to_numpy()), np.where(quotes.kind == "call", 1.0, -1.0)
-    ours = milliseconds(lambda: american_total_vols(Lattices(curves, years), prices, *terms))
-    theirs = milliseconds(lambda: peers.quantlib_american_vols(quotes, surface.spot))
-    yield Row(f"Remove the premium from {len(quotes):,} American quotes", ours, "QuantLib QdFp, fast scheme", theirs)
+    yield side_by_side(
+        f"Remove the premium from {len(quotes):,} American quotes",
+        lambda: american_total_vols(Lattices(curves, years), prices, *terms),
+        "QuantLib QdFp, fast scheme",
+        lambda: peers.quantlib_american_vols(quotes, surface.spot),
+    )
 
 
 def paper(_: Path) -> Iterator[Row]:
@@ -157,12 +154,11 @@ def paper(_: Path) -> Iterator[Row]:
     source = 0.3 + 0.01 * np.random.default_rng(0).standard_normal((35, 35))
     points = quotes.expiry.to_numpy(), quotes.strike.to_numpy() / 30
     data = TwoTaskData((np.linspace(0.08, 3, 35), np.linspace(70, 160, 35) / 30), source, points, quotes.vol.to_numpy())
-    ours = milliseconds(partial(PaperObjective(data), np.append(START, [0.1, 0.2, -0.1, 0.0])))
-    yield Row(
+    yield side_by_side(
         "The paper's objective and gradient, 1,391 points",
-        ours,
+        partial(PaperObjective(data), np.append(START, [0.1, 0.2, -0.1, 0.0])),
         "GPyTorch, exact",
-        milliseconds(peers.gpytorch_objective(data)),
+        peers.gpytorch_objective(data),
     )
 
 
@@ -171,5 +167,5 @@ def scaling(_: Path) -> Iterator[Row]:
     for size, larger in SCALINGS:
         small, large = (partial(vw.fit, listed_chain(*shape, longest=3650)) for shape in (size, larger))
         work, against = ("{:,} expiries of {:,} strikes".format(*shape) for shape in (larger, size))
-        for measure, unit in ((milliseconds, "ms"), (megabytes, "MB")):
-            yield Row(work, measure(large), against, measure(small), unit)
+        yield side_by_side(work, large, against, small)
+        yield Row(work, megabytes(large), against, megabytes(small), "MB")

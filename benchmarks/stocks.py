@@ -11,10 +11,10 @@ import pandas as pd
 import volweave as vw
 from benchmarks import peers
 from benchmarks.library import priced_quotes
-from benchmarks.timing import Row, milliseconds
+from benchmarks.timing import TURNS, Row, side_by_side
 from volweave.lab.simulated import listed_stock
 
-# Each version is timed in a process of its own, on its second run.
+# Each version is timed in a process of its own, on the better of two runs, as the first loads code.
 _FIT_ALL = """
 import sys, time, pandas, volweave
 chains = [chain for _, chain in pandas.read_parquet(sys.argv[1]).groupby("underlying")]
@@ -26,7 +26,7 @@ def run():
         except volweave.InputError:
             pass
     return time.perf_counter() - start
-print(1e3 * min(run() for _ in range(3)), volweave.__version__)
+print(1e3 * min(run() for _ in range(2)), volweave.__version__)
 """
 
 
@@ -48,18 +48,26 @@ def _quantlib_route(quotes: pd.DataFrame, spot: float) -> list[float]:
     return peers.quantlib_sabr(vols[vols.groupby("expiry").vol.transform("size") > 3])
 
 
+def _against_release(work: str, day: pd.DataFrame, other_python: Path) -> Row:
+    with TemporaryDirectory() as folder:
+        day.to_parquet(file := Path(folder, "day.parquet"))
+        turns = [(_fit_all(sys.executable, file), _fit_all(other_python, file)) for _ in range(TURNS)]
+    (ours, _), (theirs, version) = (min(runs) for runs in zip(*turns, strict=True))
+    return Row(work, ours, f"volweave {version}", theirs)
+
+
 def stocks(panel: Path | None, other_python: Path | None) -> Iterator[Row]:
     """QuantLib is handed our forwards and rates, and inverts only the mids that we fitted."""
     day = _one_day(panel)
     work = f"{day.underlying.nunique()} stocks, {len(day):,} American quotes"
-    with TemporaryDirectory() as folder:
-        day.to_parquet(file := Path(folder, "day.parquet"))
-        ours, _ = _fit_all(sys.executable, file)
-        if other_python:
-            theirs, version = _fit_all(other_python, file)
-            yield Row(work, ours, f"volweave {version}", theirs)
-    surfaces = [vw.fit(chain) for _, chain in day.groupby("underlying")]
+    if other_python:
+        yield _against_release(work, day, other_python)
+    chains = [chain for _, chain in day.groupby("underlying")]
+    surfaces = [vw.fit(chain) for chain in chains]
     jobs = [(priced_quotes(one).query("reason == 'fitted'").sort_values("strike"), one.spot) for one in surfaces]
-    yield Row(
-        work, ours, "QuantLib QdFp, then SABR by slice", milliseconds(lambda: [_quantlib_route(*j) for j in jobs])
+    yield side_by_side(
+        work,
+        lambda: [vw.fit(chain) for chain in chains],
+        "QuantLib QdFp, then SABR by slice",
+        lambda: [_quantlib_route(*job) for job in jobs],
     )

@@ -5,6 +5,10 @@ import tracemalloc
 from collections.abc import Callable
 from typing import NamedTuple
 
+TURNS, TURN_SECONDS = 4, 0.5
+
+Work = Callable[[], object]
+
 
 class Row(NamedTuple):
     work: str
@@ -14,17 +18,29 @@ class Row(NamedTuple):
     unit: str = "ms"
 
 
-def milliseconds(work: Callable[[], object], budget: float = 1.5) -> float:
-    """The best of the runs that fit in the budget, and of two at least, as the first may load code."""
+def _best_in_a_turn(work: Work) -> float:
     times: list[float] = []
-    while len(times) < 2 or (sum(times) < budget and len(times) < 50):
+    while sum(times) < TURN_SECONDS:
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
-    return 1e3 * min(times)
+    return min(times)
 
 
-def megabytes(work: Callable[[], object]) -> float:
+def side_by_side(name: str, ours: Work, against: str, theirs: Work) -> Row:
+    """The best time of each. They take turns, so that a machine whose speed drifts slows both alike."""
+    turns = [(_best_in_a_turn(ours), _best_in_a_turn(theirs)) for _ in range(TURNS)]
+    our_best, their_best = (1e3 * min(times) for times in zip(*turns, strict=True))
+    return Row(name, our_best, against, their_best)
+
+
+def per_call(row: Row, calls: int, unit: str = "ms") -> Row:
+    """Of a row whose two sides each made this many calls."""
+    scale = {"ms": 1, "µs": 1e3}[unit] / calls
+    return Row(row.work, scale * row.ours, row.against, scale * row.theirs, unit)
+
+
+def megabytes(work: Work) -> float:
     tracemalloc.start()
     work()
     peak = tracemalloc.get_traced_memory()[1]
