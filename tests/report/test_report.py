@@ -8,8 +8,8 @@ from support import ROOT, STRIKES, base, vols, with_spread
 
 import volweave as vw
 from volweave.api.queries import fit_of
+from volweave.report.csv_text import to_csv
 from volweave.report.page import surface_page
-from volweave.report.tables import to_csv
 
 PLOTS = ["smile", "residuals", "surface", "term_structure", "density", "local_vol", "uncertainty"]
 

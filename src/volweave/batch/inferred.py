@@ -9,8 +9,8 @@ import pandas as pd
 from volweave.batch.folder import INFERRED, Folder
 from volweave.batch.splitting import UNDATED
 from volweave.errors import InputError
+from volweave.report.csv_text import to_csv
 from volweave.report.inferred import TABLES
-from volweave.report.tables import to_csv
 from volweave.storage.surface_file import load
 from volweave.surface.data import SurfaceData
 

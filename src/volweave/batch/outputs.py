@@ -19,8 +19,8 @@ from volweave.batch.folder import GRID, INDEX, INFERRED, SUMMARY, Folder
 from volweave.batch.index import index_page, is_index, recorded_band
 from volweave.batch.inferred import COLUMNS, inferred_lines
 from volweave.fitting.result import Fit
+from volweave.report.csv_text import to_csv
 from volweave.report.scales import Z95, TypicalBand
-from volweave.report.tables import to_csv
 from volweave.storage.atomic import replacing, write_text
 from volweave.surface.delta import moneyness_at_delta
 

@@ -20,7 +20,7 @@ def deliver(
     surface: "vw.Surface", output: Path | None, report: Path | None, quotes: Path | None, as_json: bool
 ) -> None:
     """Write the files that were asked for, and print the summary."""
-    from volweave.report.tables import to_csv
+    from volweave.report.csv_text import to_csv
 
     summary = surface.summary()
     if output:
@@ -35,7 +35,7 @@ def deliver(
 
 
 def put_table(rows: "pd.DataFrame", output: Path | None, as_json: bool) -> None:
-    from volweave.report.tables import to_csv
+    from volweave.report.csv_text import to_csv
 
     rows = rows.astype(dict.fromkeys(rows.select_dtypes("datetime"), "str"))
     text = rows.to_json(orient="records", double_precision=12) + "\n" if as_json else to_csv(rows)

@@ -7,7 +7,7 @@ import pandas as pd
 from volweave.errors import needs_extra
 from volweave.lab.experiments import COLUMNS, TASK_REGIMES, Experiments
 from volweave.lab.heston import TEST_EXPIRIES
-from volweave.report.tables import to_csv
+from volweave.report.csv_text import to_csv
 from volweave.storage.atomic import write_text
 
 with needs_extra("plot"):

@@ -6,7 +6,7 @@ import pandas as pd
 
 from volweave.fitting.result import Fit
 from volweave.numerics.arrays import Floats
-from volweave.report import html, listings, maps, terms
+from volweave.report import html, maps, page_tables, terms
 from volweave.report.marks import marked_quotes, page_expiries, targets
 from volweave.report.moves import moves_section
 from volweave.report.residuals import residuals
@@ -67,8 +67,8 @@ def surface_page(fit: Fit, earlier: SurfaceData | None = None) -> str:
         html.section("Smile", NO_QUOTES if quotes is None else CAPTIONS["Smile"], smiles(fit, quotes, times)),
     ]
     if quotes is not None and (quotes.mark != "").any():
-        parts.append(_section("Quotes set aside or missed", listings.doubtful_quotes(surface, quotes, times)))
-    parts.append(_section("By expiry", listings.by_expiry(surface, quotes, times)))
+        parts.append(_section("Quotes set aside or missed", page_tables.doubtful_quotes(surface, quotes, times)))
+    parts.append(_section("By expiry", page_tables.by_expiry(surface, quotes, times)))
     if quotes is not None:
         parts.append(_section("Residuals", residuals(fit, quotes)))
     if earlier is not None:

@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from volweave.surface.data import SurfaceData
 from volweave.surface.delta import moneyness_at_delta
 from volweave.surface.total_variance import on_grid
 
-Z95 = 1.96
+Z95 = NormalDist().inv_cdf(0.975)
 PRICE_DIGITS, VOL_DIGITS = 8, 5
 FARTHEST_TOTAL_VOLS, FARTHEST_MONEYNESS = 20.0, 50.0
 WIDE_BAND = 0.05  # of the vol, on either side; a wider band is worth a warning

@@ -1,6 +1,4 @@
-"""Results as tables, and tables as CSV that a spreadsheet will not run."""
-
-import re
+"""A fit's quotes and its term structure, as data frames."""
 
 import numpy as np
 import pandas as pd
@@ -11,7 +9,6 @@ from volweave.surface.data import SurfaceData
 from volweave.surface.delta import at_the_money, market_strangle_vol, moneyness_as_quoted
 
 TYPICAL_NOISE = 0.25  # of a mid, in half-spreads
-_FORMULA_START = re.compile(r"\s*[=+\-@]|[\t\r]")
 
 
 def quote_table(fit: Fit) -> pd.DataFrame:
@@ -65,14 +62,3 @@ def term_structure(surface: SurfaceData, years: Floats, delta: float) -> pd.Data
     if any(one.strangle == "market" for one in surface.quoting.delta_conventions):
         columns["market_strangle"] = market_strangle_vol(surface, delta, years, (call + put) / 2) - atm
     return pd.DataFrame(columns)
-
-
-def _as_text(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA_START.match(cell) else cell
-
-
-def to_csv(table: pd.DataFrame) -> str:
-    """Text that starts like a formula gets a leading apostrophe."""
-    texts = [name for name, kind in table.dtypes.items() if pd.api.types.is_string_dtype(kind)]
-    safe = {name: pd.Series(map(_as_text, table[name]), table.index, dtype=object) for name in texts}
-    return table.assign(**safe).to_csv(index=False, float_format="%.10g", lineterminator="\n")
