@@ -25,6 +25,7 @@ STEPS = 32  # in which the variance at the money grows e-fold
 EARLY_SHARE = 0.1  # of the first date's variance, before which steps stop getting shorter
 POINTS = 90  # of a step's tables, for each width of the step in a total vol
 FEWEST_POINTS, MOST_POINTS = 1024, 16384
+WIDEST_CELL = 0.4  # in y, which a wing with little local vol stretches, so that it would take most of the points
 SAME_TIME = 1e-5  # years; a node this near a date gets no step of its own
 DEPTH = 6.5  # of d1 and d2, beyond which no path goes
 LONGEST_HALF_SPAN = 200.0  # in k, of a step's tables
@@ -110,7 +111,7 @@ def steps(variance: VarianceSpline, dates: Floats) -> Iterator[Step]:
         k = _span(variance, start, end)
         before, after = (np.array(variance.jet(k, np.full(len(k), time))[:3]) for time in (start, end))
         y = _unit_vol_scale(k, before, after)
-        even = np.linspace(0, y[-1], len(k))
+        even = np.linspace(0, y[-1], int(np.clip(y[-1] / WIDEST_CELL, len(k), MOST_POINTS)))
         # The mean of a step is close to its start in y, so that is where it is inverted.
         means = np.interp(np.log(_WEIGHTS @ np.exp(np.interp(even + _NODES[:, None], y, k))), k, y)
         starts = np.interp(np.interp(last_k, k, y), means, even)
