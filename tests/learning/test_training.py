@@ -89,12 +89,14 @@ def test_a_shape_that_markets_share_is_learned(studies):
     assert not shape.names
 
 
-def test_a_name_brings_its_own_history():
+def test_a_name_brings_its_own_history(monkeypatch):
+    monkeypatch.setattr("volweave.learning.holdout.TRIALS", 160)  # as the gain is only a few percent
+
     def days(name, dent, seeds):
         return [studied(name, seed, f"2026-03-{seed + 1:02}", dent=dent) for seed in seeds]
 
     shape = derive(BY_HAND, days("DENTED", 0.06, range(4)) + days("RAISED", -0.06, range(4, 8)), lambda: None)
-    later = days("DENTED", 0.06, range(8, 11))
+    later = days("DENTED", 0.06, range(8, 16))
     as_other, as_unknown = ([replace(one, name=name) for one in later] for name in ("RAISED", "NEW"))
     assert typical_miss(later, shape) < typical_miss(as_unknown, shape) < typical_miss(as_other, shape) / 1.02
     sabr, at = posterior_of(later[0], later[0].quotes, shape).field.sabr, np.array([-0.25])  # in u, at the dent

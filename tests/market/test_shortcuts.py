@@ -42,7 +42,8 @@ def test_the_channels_of_the_forward_and_the_discount_are_their_finite_differenc
 
 
 def test_exposures_between_the_strikes_that_have_lattices_are_near_their_own(market, monkeypatch):
-    quotes = market.observations.with_vol
+    quotes, material = market.observations.with_vol, estimate.MATERIAL
+    monkeypatch.setattr(estimate, "MATERIAL", 0.0)  # so that no factor is dropped on one side only
 
     def stds():
         return np.linalg.norm(estimate.exposure(market.carry, market.chain.table, quotes, quotes.vol).loadings, axis=1)
@@ -52,7 +53,7 @@ def test_exposures_between_the_strikes_that_have_lattices_are_near_their_own(mar
     slow = stds()
     # A rough lattice's own derivatives are noisy from strike to strike, so single quotes differ by more.
     assert 0 < np.median(np.abs(quick / slow - 1)) < 0.05
-    assert (np.abs(quick - slow) < estimate.MATERIAL * quotes.half_spread / quotes.vol).all()
+    assert (np.abs(quick - slow) < material * quotes.half_spread / quotes.vol).all()
 
 
 def test_a_slight_revision_of_the_carry_gives_the_surface_of_a_fresh_pass(monkeypatch):
