@@ -17,6 +17,7 @@ MATERIAL, LEAST_TOLERANCE = 0.25, 1e-3  # of a quote's half-spread, and the leas
 STALE_SPOT, FUTURES_BASIS = 0.003, 0.2  # the second is a year, between a spot and its first future
 WIDE, WIDEST = 0.05, 6.0  # half-spreads in ln vol
 MOST_FACTORS = 12
+UNDONE = 0.5  # of a step, if the next leaves less of it
 LATTICE_SPACING = 0.25  # total vols
 LARGEST_EXPOSURE = 5.0  # in ln vol. An option that is about to be exercised has no vega, and would have any
 
@@ -30,6 +31,7 @@ class Carry:
     factor: Floats
     offset: Floats
     spot: float | None  # as the user stated it
+    last_step: Floats | None = None  # of the state's vector, if the smiles have revised it
 
     @property
     def stated_spot(self) -> float | None:
@@ -55,10 +57,20 @@ class Carry:
         A smile bends to fit a wrong carry, so it rules no regime out, and it moves the carry only part of the way.
         The doubt therefore grows with the distance that the carry has come.
         """
-        centre = self.state.vector + self.factor @ self.offset
-        factor = self.regimes.widened_by(later).factor_about(later.mean)
-        offset = np.linalg.pinv(factor, rcond=1e-13) @ (centre - later.mean)
-        return replace(self, state=self.state.moved(later.mean - self.state.vector), factor=factor, offset=offset)
+        centre, step = self.state.vector + self.factor @ self.offset, later.mean - self.state.vector
+        if self._is_undone_by(step):
+            step = step / 2
+        point = self.state.vector + step
+        factor = self.regimes.widened_by(later).factor_about(point)
+        offset = np.linalg.pinv(factor, rcond=1e-13) @ (centre - point)
+        return replace(self, state=self.state.moved(step), factor=factor, offset=offset, last_step=step)
+
+    def _is_undone_by(self, step: Floats) -> bool:
+        """A step can change which quotes are fitted, so that the revisions swing between two carries for ever."""
+        if self.last_step is None:
+            return False
+        last, both = (np.linalg.pinv(self.factor, rcond=1e-13) @ np.array([self.last_step, self.last_step + step]).T).T
+        return bool(np.linalg.norm(both) < UNDONE * np.linalg.norm(last))
 
     def narrowed(self, factor: Floats) -> "Carry":
         """Given a factor of the covariance that the first few factors are now known to have."""
