@@ -10,6 +10,7 @@ from volweave.models.mtgp.field import LEAN_KNOTS, Field, Points
 from volweave.numerics.arrays import Floats, Ints
 
 FEWEST_OF_A_SIDE = 0.03  # as a share of the quotes
+END_SLACK = 2.0  # times the others', for a bare vol at the end of a smile, which may well turn there
 PILLARS = 3  # so few bare vols define their smile, and leave none to check another by
 
 
@@ -64,4 +65,5 @@ class TrainingSet:
         if self.spread.any():
             return self.spread + noise.least_miss
         is_checked = (np.bincount(self.slot)[self.slot] > PILLARS) | self.field.continues
-        return np.where(is_checked, noise.least_bare_miss, noise.least_pillar_miss)
+        is_end = (np.diff(self.slot, prepend=-1) != 0) | (np.diff(self.slot, append=-1) != 0)
+        return np.where(is_checked, noise.least_bare_miss * np.where(is_end, END_SLACK, 1), noise.least_pillar_miss)
