@@ -62,6 +62,20 @@ def test_a_calm_stock_may_pay_dividends_that_its_calls_hide():
     assert covered(quoted(0.3, dividends={(30 + 91 * n) / 365: 1.2 for n in range(6)}), "call") > 0.9
 
 
+@pytest.mark.parametrize("kind", ["call", "put"])
+def test_large_dividends_are_not_ruled_out_whenever_they_fall(kind):
+    schedules = [{(first + 91 * n) / 365: 1.0 for n in range(6)} for first in (15, 30, 45, 75, 88)]
+    assert np.mean([covered(quoted(0.2, half=0.001, dividends=one), kind) for one in schedules]) > 0.85
+
+
+def test_a_wild_stocks_spot_may_be_late_though_there_is_a_wide_pair():
+    table = quoted(0.9, half=0.015).drop(columns="price")
+    is_pair = (table.expiry == YEARS[-1]) & (table.strike == 100)
+    few = pd.concat([table[is_pair], table[~is_pair & (table.strike > 130) & (table.kind == "call")]])
+    first = vw.fit(few, as_of=AS_OF, spot=101.2, rate=RATE, exercise="american").carry.iloc[0]
+    assert abs(first.forward - 100 * np.exp(RATE * first.years)) < 3 * first.forward_std
+
+
 def test_the_band_widens_when_the_smiles_point_to_a_wider_regime():
     assert covered(quoted(0.25, half=0.001, dividend_yield=0.05), "call") > 0.9
 

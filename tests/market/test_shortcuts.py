@@ -1,5 +1,7 @@
 """Each shortcut of an American fit, against the slow way."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -67,3 +69,13 @@ def test_a_slight_revision_of_the_carry_gives_the_surface_of_a_fresh_pass(monkey
     at = {"strike": quick.quotes.strike, "expiry": quick.quotes.expiry}
     assert (np.abs(quick.vol(**at) - slow.vol(**at)) < 0.3 * slow.vol_std(**at)).all()
     np.testing.assert_allclose(quick.vol_std(**at), slow.vol_std(**at), rtol=0.1)
+
+
+def test_a_revision_that_would_undo_the_last_goes_half_way(market):
+    carry = market.carry
+    there = carry.revised(replace(carry.regimes, means=carry.regimes.means + 3 * carry.factor[:, 0]))
+    back = there.revised(carry.regimes)
+    np.testing.assert_allclose(
+        back.state.log_forwards, (there.state.log_forwards + carry.state.log_forwards) / 2, atol=1e-4
+    )
+    np.testing.assert_allclose(back.last_step, -(there.state.vector - carry.regimes.mean) / 2, atol=1e-12)

@@ -51,6 +51,26 @@ def test_a_chains_only_pair_is_outvoted_by_the_options_in_the_money(old_forward,
     np.testing.assert_allclose(forwards(with_one_pair(prices(), prices(old_forward), years)), 100, atol=0.1)
 
 
+@pytest.mark.parametrize("old_forward", [94, 107])
+def test_one_pair_that_is_a_little_stale_is_outvoted_by_the_options_in_the_money(old_forward):
+    np.testing.assert_allclose(forwards(with_one_pair(prices(), prices(old_forward), YEARS[2])), 100, atol=0.2)
+
+
+def test_pairs_from_before_a_split_do_not_overrule_the_spot():
+    old = as_prices(pd.concat([vols(years, [900.0, 1000.0], 0.3, 1000.0) for years in YEARS[3:6]]))
+    table = prices()
+    is_kept = ((table.strike % 2 == 0) == (table.kind == "call")) | ((table.strike == 100) & (table.expiry < 0.3))
+    np.testing.assert_allclose(forwards(pd.concat([table[is_kept], old])), 100, atol=0.1)
+
+
+@needs_real_files
+@pytest.mark.parametrize(("name", "seed"), [("BKNG", 4), ("NFLX", 1), ("PWR", 0), ("V", 0), ("BX", 0)])
+def test_a_tenth_of_a_stale_chain_has_the_whole_chains_forwards_in_its_band(name, seed):
+    table = pd.read_parquet(SHARED / "scoreboard" / "stocks" / "yahoo.parquet").query("underlying == @name")
+    carry = vw.fit(table.sample(frac=0.1, random_state=seed)).carry
+    assert ((carry.forward - vw.fit(table).forward(carry.years)).abs() < 3 * carry.forward_std).all()
+
+
 def test_a_costly_borrow_is_still_found_from_one_pair():
     truth = 100 * np.exp(-0.4 * YEARS)
     table = as_prices(pd.concat([vols(years, STRIKES, 0.3, 100 * np.exp(-0.4 * years)) for years in YEARS]))

@@ -41,7 +41,7 @@ class Mixture:
     log_weights: Floats  # not normalised, so that after `given` they include the evidence
     means: Floats
     factors: Floats  # of each covariance
-    labels: list[int]  # each component's place in the first mixture that this one came from
+    labels: list[int]  # each component's place in the first mixture that this one came from; no two are alike
 
     @property
     def log_total(self) -> float:
@@ -65,6 +65,14 @@ class Mixture:
         factors = np.array([blas.dtrsm(1.0, triangles[i, :-1, :-1], self.factors[i], side=1) for i in kept])
         means = self.means[kept] + np.vecdot(factors, triangles[kept, None, :-1, -1])
         return Mixture(logs[kept], means, factors, [self.labels[i] for i in kept])
+
+    def beside(self, other: "Mixture", log_odds: float) -> "Mixture":
+        """With the other's components too, which together have these odds against this one's."""
+        log_weights = np.append(self.log_weights, other.log_weights - other.log_total + self.log_total + log_odds)
+        labels = self.labels + [max(self.labels) + 1 + label for label in other.labels]
+        return Mixture(
+            log_weights, np.vstack([self.means, other.means]), np.vstack([self.factors, other.factors]), labels
+        )
 
     def widened_by(self, later: "Mixture") -> "Mixture":
         """The components as they stand. Each gains the chance that more evidence gives it, but loses none."""

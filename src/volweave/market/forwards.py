@@ -11,10 +11,11 @@ from volweave.market.carry.dividends import first_undeclared, with_dividends
 from volweave.market.carry.estimate import Carry
 from volweave.market.carry.pairs import Pairs, first_forwards, first_rate
 from volweave.market.carry.prior import BorrowRegime, CarryPrior, Regime
-from volweave.market.carry.probes import Probes, rough_vol
+from volweave.market.carry.probes import Probes, rough_vols
 from volweave.market.carry.solver import LARGEST_DIVIDEND, SLACKS, SLOWER_SLACKS, CarryProblem, Solution, solve
-from volweave.market.carry.stale import restarted, uncontradicted
+from volweave.market.carry.stale import from_usual_carry, restarted, uncontradicted
 from volweave.market.carry.state import FORWARD, NO_SCHEDULE, RATE_KNOTS, CarryState
+from volweave.market.carry.unpaired import for_unpaired_stock, with_large_dividends
 from volweave.market.contradictions import check_spot
 from volweave.market.curves import MOST_PAID
 from volweave.numerics.arrays import Floats, group_median
@@ -26,8 +27,7 @@ EUROPEAN_AGREEMENT, DOUBTFUL_AGREEMENT = 0.98, 0.9  # shares of pairs within the
 DECISIVE, DECISIVE_RATIO = 25.0, 2.0  # by how much one exercise style must explain the pairs better than the other
 UNKNOWN_SPOT = Regime(1.0, 1.0)
 FEED_DELAY = 20 / (390 * 252)  # twenty minutes of a session, in years of variance
-USUAL_VOL = 0.4  # of a stock to which the regimes' weights apply as they stand
-TILTS = (0.5, 4.0)  # bounds on the factor on those weights; the lower leaves no dividend as the likeliest case
+MANY_PAIRS = 100  # so many show the spot, whatever is expected of it
 
 
 def _stated(chain: Chain, values: Floats, expiries: Floats) -> Floats:
@@ -85,23 +85,11 @@ def _guess_spot(chain: Chain) -> tuple[float, Regime]:
     return float(ends.mean()), Regime(1.0, max(float(np.ptp(ends)) / 2, 0.02)) if len(ends) == 2 else UNKNOWN_SPOT
 
 
-def _for_vol(problem: CarryProblem, chain: Chain, vol: float) -> CarryProblem:
-    """With no pair the prior decides, so it should suit the name.
-
-    A delayed spot is as far off as the vol takes it. Calm stocks tend to pay dividends, and wild ones to be on loan.
-    Large dividends, which pairs would show, need a regime of their own.
-    """
-    spots, borrows = problem.spot_regimes, problem.borrow_regimes
-    if chain.spot:
-        timely, delayed, *wrong = spots
-        spots = timely, replace(delayed, std=max(delayed.std, vol * FEED_DELAY**0.5)), *wrong
-    if chain.may_be_stock:
-        large = [replace(problem.prior.large_dividends, start=one.start) for one in borrows if one.dividend]
-        borrows = tuple(sorted([*borrows, *large], key=lambda one: one.level_std))
-        tilt = float(np.clip((vol / USUAL_VOL) ** 2, *TILTS))
-        tilts = {one: 1 / tilt for one in borrows if one.dividend} | {problem.prior.hard_to_borrow: tilt}
-        borrows = tuple(replace(one, weight=one.weight * tilts.get(one, 1)) for one in borrows)
-    return replace(problem, spot_regimes=spots, borrow_regimes=borrows)
+def _with_late_spot(problem: CarryProblem, vol: float) -> CarryProblem:
+    """A delayed spot is as far off as the vol takes it."""
+    timely, delayed, *wrong = problem.spot_regimes
+    delayed = replace(delayed, std=max(delayed.std, vol * FEED_DELAY**0.5))
+    return replace(problem, spot_regimes=(timely, delayed, *wrong))
 
 
 def _start(chain: Chain, pairs: Pairs, expiries: Floats, prior: CarryPrior) -> tuple[CarryProblem, CarryState]:
@@ -158,8 +146,10 @@ def _start(chain: Chain, pairs: Pairs, expiries: Floats, prior: CarryPrior) -> t
         stated,
         has_unplaced_dividends=is_unplaced,
     )
-    if chain.table.are_prices and not (len(pairs) or has_stated):
-        problem = _for_vol(problem, chain, rough_vol(chain.table, chain.ledger.in_use, state))
+    if chain.table.are_prices and not has_stated and len(pairs) < MANY_PAIRS:
+        vol = float(np.median(rough_vols(chain.table, chain.ledger.in_use, state)))
+        problem = _with_late_spot(problem, vol) if chain.spot else problem
+        problem = for_unpaired_stock(problem, vol) if chain.may_be_stock and not len(pairs) else problem
     return problem, state.through(stated)
 
 
@@ -178,12 +168,14 @@ def _estimate(chain: Chain, pairs: Pairs, expiries: Floats, prior: CarryPrior, c
     def solved(problem: CarryProblem) -> Solution:
         probes = Probes.of(chain.table, in_use, probed, state, prior)
         solution = solve(problem, probes, state, SLACKS if probes.has_twin.any() else SLOWER_SLACKS)
-        solution = restarted(problem, solution)
+        solution = from_usual_carry(problem, restarted(problem, solution))
         # Which quotes are in the money, and the vols of those with no twin, depend on the forwards.
         for discount in () if solution.probes.has_twin.all() else (1.0, prior.lone_discount):
             problem = replace(problem, lone_discount=discount)
             probes = Probes.of(chain.table, in_use, probed, solution.state, prior)
             solution = solve(problem, probes, solution.state)
+        if problem.has_unplaced_dividends and not len(pairs):
+            solution = with_large_dividends(problem, solution, chain.table, in_use)
         # One side alone cannot tell a schedule from a steady yield, so its dividends stay in the borrow.
         shows_forwards = solution.probes.has_twin.any() or np.isfinite(problem.stated_log_forwards).any()
         is_sought = shows_forwards and carried is None and _may_pay_dividends(chain)

@@ -83,7 +83,7 @@ def _is_placed(search: StepSearch, expiries: Floats) -> bool:
 
 
 def _is_ordinary(problem: CarryProblem, solution: Solution) -> bool:
-    return solution.hypothesis.borrow.level_std < problem.prior.hard_to_borrow.level_std
+    return problem.prior.is_usual(solution.hypothesis.borrow)
 
 
 def _is_smooth(problem: CarryProblem, solution: Solution) -> bool:

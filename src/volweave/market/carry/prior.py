@@ -103,3 +103,6 @@ class CarryPrior:
     lone_discount: float = 2.0  # by which the errors of such quotes are widened, as the model of vols hears them too
     stale_quantile: float = 0.9  # of their misses, which their errors must cover
     vol_error: float = 0.25  # of ln vol, for a quote in the money that has no twin
+
+    def is_usual(self, borrow: BorrowRegime) -> bool:
+        return borrow.level_std < self.hard_to_borrow.level_std

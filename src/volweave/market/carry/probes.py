@@ -49,11 +49,11 @@ def _rough_total_vols(quotes: Quotes, rows: Ints, slot: Ints, state: CarryState)
     return np.clip(vols * np.sqrt(years), LEAST_TOTAL_VOL, MOST_TOTAL_VOL)
 
 
-def rough_vol(quotes: Quotes, in_use: Bools, state: CarryState) -> float:
-    """At the money of a typical expiry."""
+def rough_vols(quotes: Quotes, in_use: Bools, state: CarryState) -> Floats:
+    """At the money of each expiry."""
     (rows,) = np.nonzero(in_use & np.isfinite(quotes.mid))
     total_vols = _rough_total_vols(quotes, rows, np.searchsorted(state.expiries, quotes.expiry[rows]), state)
-    return float(np.median(total_vols / np.sqrt(state.expiries)))
+    return total_vols / np.sqrt(state.expiries)
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,7 @@ from scipy.linalg import block_diag, lapack
 from volweave.gp.mixture import Mixture, Rows
 from volweave.market.american import ROUGH_STEPS, STEPS
 from volweave.market.carry.prior import BorrowRegime, CarryPrior, Regime
-from volweave.market.carry.probes import Misses, Probes
+from volweave.market.carry.probes import ENOUGH_PAIRS, Misses, Probes
 from volweave.market.carry.state import CHANNELS, CarryState, Derivatives
 from volweave.numerics.arrays import Floats, qr_triangle, runs
 
@@ -185,6 +185,14 @@ def _widening(problem: CarryProblem, probes: Probes, squares: Floats) -> Floats:
     return widening
 
 
+def _typical_square(probes: Probes, squares: Floats) -> float:
+    """If most pairs are missed, the carry is wrong and they are not stale. A few need the other probes to agree."""
+    if not (count := probes.has_twin.sum()):
+        return 0.0
+    of_pairs = float(np.median(squares[probes.has_twin]))
+    return of_pairs if count >= ENOUGH_PAIRS else min(of_pairs, float(np.median(squares)))
+
+
 def _joined(blocks: Floats, state: CarryState) -> Floats:
     """Rows over the common errors, the parameters and the data, from each expiry's rows over its channels.
 
@@ -215,8 +223,7 @@ def _evidence(problem: CarryProblem, probes: Probes, misses: Misses, state: Carr
     """The shared errors are integrated out, by a QR factorisation for each expiry and then one of the common errors."""
     noise, shared = _errors(problem, probes, misses, state, slack)
     squares = misses.miss**2 / (noise**2 + np.vecdot(shared, shared))
-    # If most pairs are missed, the carry is wrong and they are not stale.
-    scale = max(OUTLIER_SCALE**2, np.median(squares[probes.has_twin]) if probes.has_twin.any() else 0.0)
+    scale = max(OUTLIER_SCALE**2, _typical_square(probes, squares))
     belief = 1 / (1 + squares / scale)
     # Only after the beliefs, or the stale probes would widen their own errors until they were believed.
     widening = _widening(problem, probes, squares)

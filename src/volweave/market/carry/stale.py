@@ -1,16 +1,17 @@
-"""Two guards against a few stale pairs, since a heavy-tailed loss has a local minimum at every pair."""
+"""Guards against a few stale pairs, since a heavy-tailed loss has a local minimum at every pair."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from volweave.market.carry.pairs import Pairs
-from volweave.market.carry.solver import SLACKS, CarryProblem, Solution, solve
+from volweave.market.carry.solver import MANY_EXPIRIES, SLACKS, CarryProblem, Solution, solve
 from volweave.market.carry.state import FORWARD
 from volweave.numerics.arrays import Bools, group_median
 from volweave.quotes.chain import Quotes
 
 FEWEST_TO_AGREE = 3  # pairs, or quotes that contradict one
+MANY_TO_AGREE = 30  # pairs, whose agreement needs no second look
 MOST_STALE = 0.3  # of the calls or puts in the money, that may be under intrinsic value for being old
 MOST_WITNESSES = 200  # calls, and as many puts
 RATE_SLACK, YIELD_SLACK, PRICE_SLACK = 0.05, 0.1, 0.02  # the first two are a year, and the last is of the forward
@@ -60,3 +61,31 @@ def restarted(problem: CarryProblem, solution: Solution) -> Solution:
         return solution
     second = solve(problem, probes, replace(state, borrow=borrow).through(problem.stated_log_forwards), SLACKS[1:])
     return max(solution, second, key=lambda one: one.log_evidence)
+
+
+def _rests_on_doubtful_pairs(solution: Solution) -> bool:
+    pairs = solution.probes.has_twin.sum()
+    return bool(pairs and not (pairs >= MANY_TO_AGREE and solution.is_within_noise))
+
+
+def from_usual_carry(problem: CarryProblem, solution: Solution) -> Solution:
+    """This solution, unless it needs a wrong spot or a costly borrow, and a usual carry has more evidence.
+
+    Pairs from before a split, for one, agree with each other on a spot that is many times the true one.
+    """
+    state, (spot, borrow, _) = solution.state, solution.hypothesis
+    if state.on_futures or len(state.expiries) > MANY_EXPIRIES or not _rests_on_doubtful_pairs(solution):
+        return solution
+    has_spot = len(problem.spot_regimes) > 1
+    spots = problem.spot_regimes[:-1] if has_spot else problem.spot_regimes
+    borrows = tuple(filter(problem.prior.is_usual, problem.borrow_regimes))
+    if spot in spots and borrow in borrows:
+        return solution
+    start = replace(
+        state,
+        log_spot=problem.log_spot if has_spot else state.log_spot,
+        borrow=np.zeros_like(state.borrow) + problem.borrow,
+        rate_shifts=np.zeros_like(state.rate_shifts),
+    ).through(problem.stated_log_forwards)
+    usual = solve(replace(problem, spot_regimes=spots, borrow_regimes=borrows), solution.probes, start, SLACKS)
+    return max(solution, solve(problem, usual.probes, usual.state, near=usual), key=lambda one: one.log_evidence)
