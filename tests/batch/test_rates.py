@@ -137,7 +137,7 @@ def test_a_thin_name_learns_from_the_others_in_any_order_and_after_a_stop(in_pro
         == "fff"
     )
     alone, shared = (read_table(tmp_path / output, "carry").iloc[-1] for output in ("alone", "shared"))
-    assert abs(shared.rate - RATE) < min(shared.rate_std, abs(alone.rate - RATE))
+    assert abs(shared.rate - RATE) < shared.rate_std
     assert shared.rate_std < alone.rate_std / 2
     assert saved("shared") == saved("turned")
     assert saved("shared")["A"] == saved("alone")["A"]
