@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import lbriv
 
 import volweave as vw
 from benchmarks import peers
@@ -105,8 +106,6 @@ def _scalar_queries(
 
 
 def inversion(_: Path) -> Iterator[Row]:
-    import lbriv
-
     random = np.random.default_rng(0)
     vol = np.exp(random.uniform(np.log(0.01), np.log(2), MILLION))
     strike = np.exp(vol * random.uniform(0, 8, MILLION))

@@ -10,6 +10,9 @@ import numpy as np
 import pandas as pd
 import QuantLib as ql
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
+lazy import gpytorch
+lazy import torch
+lazy from stochastic_rs import SviCalibrator
 
 from volweave.gp.kronecker import TwoTaskData
 from volweave.numerics.arrays import Floats
@@ -33,8 +36,6 @@ def quantlib_sabr(table: pd.DataFrame) -> list[float]:
 
 def rust_svi(table: pd.DataFrame) -> list[tuple[float, ...]]:
     """SVI by slice, from stochastic-rs."""
-    from stochastic_rs import SviCalibrator
-
     return [
         SviCalibrator(np.log(smile.strike / smile.forward).tolist(), (smile.vol**2 * years).tolist()).params()
         for years, smile in table.groupby("expiry")
@@ -132,9 +133,6 @@ def quantlib_american_vols(quotes: pd.DataFrame, spot: float) -> Floats:
 
 def gpytorch_objective(data: TwoTaskData) -> Callable[[], object]:
     """The value and gradient of the exact marginal likelihood of the same two-task model, in double precision."""
-    import gpytorch
-    import torch
-
     torch.set_num_threads(1)
     grid = np.stack(np.meshgrid(*data.axes, indexing="ij"), axis=-1).reshape(-1, 2)
     x = torch.tensor(np.vstack([grid, np.column_stack(data.points)]))

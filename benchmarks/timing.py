@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 TURNS, TURN_SECONDS = 4, 0.5
 
-Work = Callable[[], object]
+type Work = Callable[[], object]
 
 
 class Row(NamedTuple):

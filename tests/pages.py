@@ -36,14 +36,11 @@ def stock_chain():
         years, paid_on = day / 365, np.arange(40, day + 1, 91) / 365
         forward = (100 - 0.8 * np.exp(-0.04 * paid_on).sum()) * np.exp(0.04 * years)
         vol = np.sqrt((0.25 - 0.1 * np.log(strikes / forward)) ** 2 + 0.07**2 * (day >= 25) / years)
+        expiry = str(np.datetime64("2026-03-06") + np.timedelta64(day, "D"))
         for kind, sign in (("call", 1), ("put", -1)):
             value = np.exp(-0.04 * years) * textbook_black(forward, strikes, years, vol, sign)
             sides = {"bid": np.maximum(value - 0.02, 0).round(2), "ask": (value + 0.02).round(2)}
-            parts.append(
-                pd.DataFrame(
-                    {"expiry": str(np.datetime64("2026-03-06") + day), "strike": strikes, "kind": kind, **sides}
-                )
-            )
+            parts.append(pd.DataFrame({"expiry": expiry, "strike": strikes, "kind": kind, **sides}))
     return pd.concat(parts).assign(underlying="STOCK", as_of="2026-03-06", spot=100, exercise="european")
 
 

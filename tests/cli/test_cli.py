@@ -13,10 +13,9 @@ from support import EXAMPLE, base, probe, vols
 from typer.testing import CliRunner
 
 import volweave as vw
-from volweave.cli import app, books, surfaces
+from volweave.cli import app, books
 from volweave.cli.reading import read_options
 from volweave.cli.running import as_flags
-from volweave.models.methods import METHODS
 from volweave.vendors.book import BookOptions
 from volweave.vendors.options import ReadOptions
 
@@ -37,10 +36,6 @@ def test_help_loads_no_numerical_library():
     loaded = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
     assert "typer" in loaded
     assert not loaded & {"numpy", "pandas", "scipy", "numba"}
-
-
-def test_the_command_offers_the_librarys_methods():
-    assert get_args(surfaces.Method) == METHODS
 
 
 def choices(owner):

@@ -125,7 +125,7 @@ def test_a_rate_curve_by_tenor(curve):
 
 ODD = [
     *(pd.NA, pd.NaT, None, np.nan, np.inf, -1, 0, 10**400, 1e308, True, 1j, "", "x", b"x", [1, 7], (), {"a": 1}),
-    *(np.array([1.0, 2.0]), pd.Timedelta(0), np.timedelta64(1, "M"), np.datetime64("NaT"), pd.Period("2026-03")),
+    *(np.array([1.0, 2.0]), pd.Timedelta(0), np.timedelta64(1, "M"), np.datetime64("NaT", "s"), pd.Period("2026-03")),
 ]
 FULL = PRICES[::5].assign(as_of="2026-03-06", spot=0.7, underlying="X", exercise="e", root="X", time="10:00", dte=91)
 

@@ -23,7 +23,7 @@ from volweave.quotes.chain import Chain
 from volweave.quotes.dates import Moment
 from volweave.quotes.timeline import Timeline
 
-Events = Iterable[Moment | float] | Moment | float | None
+type Events = Iterable[Moment | float] | Moment | float | None
 MOST_EVENTS = 64
 
 

@@ -8,6 +8,7 @@ from volweave.fitting.result import Fit
 from volweave.numerics.arrays import Floats
 from volweave.numerics.threads import one_thread
 from volweave.simulation.surfaces import sample
+lazy from volweave.simulation.paths import simulate
 
 MOST_SURFACES = 10_000
 MOST_TIMES, MOST_LEVELS = 20_000, 250_000_000  # the second is 2 GB of paths
@@ -21,8 +22,6 @@ def surfaces(fit: Fit, count: int, seed: int) -> list[Fit]:
 
 
 def paths(fit: Fit, times: Floats, count: int, seed: int) -> Floats:
-    from volweave.simulation.paths import simulate  # which loads SciPy's special functions
-
     count, seed = whole_number("paths", count, 1, MOST_LEVELS), whole_number("seed", seed, 0)
     if times.ndim > 1 or times.size > MOST_TIMES:
         raise InputError(f"times has the shape {times.shape}. Give one list of at most {MOST_TIMES:,}.")

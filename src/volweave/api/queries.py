@@ -37,8 +37,8 @@ from volweave.surface.point import Points
 from volweave.surface.prices import prices
 from volweave.surface.spline import VarianceSpline
 
-Expiry = ArrayLike | Moment | list[Moment]
-Place = ArrayLike | None  # on the smile; exactly one of strike, log_moneyness and delta is given
+type Expiry = ArrayLike | Moment | list[Moment]
+type Place = ArrayLike | None  # on the smile; exactly one of strike, log_moneyness and delta is given
 LONGEST_QUERY = 500.0  # years
 FARTHEST_QUERY = 700.0  # of |ln(K/F)|, which keeps K/F a finite number
 MOST_JOINT_POINTS = 10_000

@@ -21,7 +21,7 @@ class Shape:
     learned: Learned | None = None
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Shape":
+    def load(cls, path: str | os.PathLike[str]) -> Shape:
         return cls(*shape_file.load(path))
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -46,7 +46,7 @@ class Shape:
         return "\n".join(lines)
 
 
-GivenShape = Shape | str | os.PathLike[str] | None
+type GivenShape = Shape | str | os.PathLike[str] | None
 
 
 def shape_for(given: GivenShape, earlier: Fit | None = None) -> ShapePrior:

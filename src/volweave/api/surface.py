@@ -3,11 +3,13 @@
 import copy
 import os
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+lazy from plotly.graph_objects import Figure
+lazy from QuantLib import GeneralizedBlackScholesProcess
 
 from volweave.api import books, draws, moving
 from volweave.api.arguments import Sticky, numbers
@@ -26,10 +28,6 @@ from volweave.storage import surface_file
 from volweave.storage.atomic import write_text
 from volweave.vendors.book import BookOptions
 from volweave.vendors.options import ReadOptions, shows_options
-
-if TYPE_CHECKING:
-    from plotly.graph_objects import Figure
-    from QuantLib import GeneralizedBlackScholesProcess
 
 
 class Surface(Queries):
@@ -86,7 +84,7 @@ class Surface(Queries):
     @shows_options
     def update(
         self, quotes: object = None, *, events: Events = None, shape: GivenShape = None, **options: Unpack[ReadOptions]
-    ) -> "Surface":
+    ) -> Surface:
         """The estimate of the market after new `quotes`, at a later `as_of` or from a new `spot`: any of the three.
 
         The forwards, rates, dividends and events are carried forward. The band grows with the time that has passed,
@@ -97,7 +95,7 @@ class Surface(Queries):
 
     def mark(
         self, *, expiry: Expiry, vol: ArrayLike, strike: Place = None, log_moneyness: Place = None, delta: Place = None
-    ) -> "Surface":
+    ) -> Surface:
         """A proved surface through these vols, and through any earlier marks. Other points move as `vol_cov` says.
 
         A `delta` is taken at the marked vol.
@@ -107,7 +105,7 @@ class Surface(Queries):
         deltas = None if delta is None else np.broadcast_to(numbers("delta", delta), points.shape[1:]).ravel()
         return Surface(moving.with_marks(self._fit, k, years, vols, deltas))
 
-    def shift(self, *, spot: float = 0.0, vol: float = 0.0, days: float = 0.0, sticky: Sticky = "strike") -> "Surface":
+    def shift(self, *, spot: float = 0.0, vol: float = 0.0, days: float = 0.0, sticky: Sticky = "strike") -> Surface:
         """A proved what-if: `days` pass, then the spot moves by this share of itself, and `vol` is added everywhere.
 
         As the spot moves, the vol stays put at each strike or at each moneyness, or moves by a skew-stickiness ratio,
@@ -123,7 +121,7 @@ class Surface(Queries):
         """
         return books.risk(self._fit, book, sticky, options)
 
-    def sample(self, count: int, *, seed: int = 0) -> list["Surface"]:
+    def sample(self, count: int, *, seed: int = 0) -> list[Surface]:
         """Proved surfaces drawn from the posterior: their vols, forwards and rates all differ from this one's."""
         return [Surface(fit) for fit in draws.surfaces(self._fit, count, seed)]
 
@@ -145,7 +143,7 @@ class Surface(Queries):
         """Write versioned JSON, atomically. The quotes are not saved."""
         surface_file.save(self._fit, path)
 
-    def to_quantlib(self, *, cap_wings: bool | None = None) -> "GeneralizedBlackScholesProcess":
+    def to_quantlib(self, *, cap_wings: bool | None = None) -> GeneralizedBlackScholesProcess:
         """A process with our curves, Black vol and local vol. QuantLib's evaluation date is left alone.
 
         Local vol is ours, but for a ceiling beyond a tenth of a delta, which `cap_wings=False` lifts. `cap_wings=True`
@@ -161,34 +159,34 @@ class Surface(Queries):
             from volweave.report.page import surface_page
         write_text(path, surface_page(self._fit, self._fit.earlier))
 
-    def _plot(self, name: str, *years: float) -> "Figure":
+    def _plot(self, name: str, *years: float) -> Figure:
         with needs_extra("plot"):
             from volweave.report import figures
         return getattr(figures, name)(self._fit, *years)
 
-    def plot_smile(self, expiry: Expiry | None = None) -> "Figure":
+    def plot_smile(self, expiry: Expiry | None = None) -> Figure:
         """Quotes, fit, band and SABR source at one expiry, or with a menu of them all."""
         return self._plot("smiles", *([] if expiry is None else self._years(expiry).flat))
 
-    def plot_residuals(self) -> "Figure":
+    def plot_residuals(self) -> Figure:
         return self._plot("residuals")
 
-    def plot_surface(self) -> "Figure":
+    def plot_surface(self) -> Figure:
         return self._plot("surface")
 
-    def plot_term_structure(self) -> "Figure":
+    def plot_term_structure(self) -> Figure:
         return self._plot("term_structure")
 
-    def plot_density(self, expiry: Expiry | None = None) -> "Figure":
+    def plot_density(self, expiry: Expiry | None = None) -> Figure:
         return self._plot("density", *([] if expiry is None else self._years(expiry).flat))
 
-    def plot_local_vol(self) -> "Figure":
+    def plot_local_vol(self) -> Figure:
         return self._plot("local_vol")
 
-    def plot_uncertainty(self) -> "Figure":
+    def plot_uncertainty(self) -> Figure:
         return self._plot("uncertainty")
 
-    def __reduce__(self) -> tuple[type["Surface"], tuple[Fit]]:
+    def __reduce__(self) -> tuple[type[Surface], tuple[Fit]]:
         """Pickle the data, and not the compiled functions that queries have cached."""
         return Surface, (self._fit,)
 

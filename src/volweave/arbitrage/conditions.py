@@ -80,7 +80,7 @@ class Conditions:
     sample_rows: Rows
 
     @classmethod
-    def of(cls, basis: Basis, theta: Floats, readings: Floats, *, calendar_order: bool) -> "Conditions":
+    def of(cls, basis: Basis, theta: Floats, readings: Floats, *, calendar_order: bool) -> Conditions:
         """`readings` is the clock at each node."""
         size, nodes = basis.size, np.arange(len(theta))[:, None]
         first = np.r_[np.minimum(np.arange(size), size - 4), 0, size - 4]
@@ -98,7 +98,7 @@ class Conditions:
         self = self._with(nodes, cell, y, np.zeros((1, 1)))
         return self._with(nodes[-1:], cell, y, TAIL_SHARES[:, None])
 
-    def _with(self, node: Ints, cell: Ints, y: Floats, share: Floats, margin: float = 1.0) -> "Conditions":
+    def _with(self, node: Ints, cell: Ints, y: Floats, share: Floats, margin: float = 1.0) -> Conditions:
         """Add samples. `cell` and `y` are vectors, and the others broadcast against them."""
         k = _within(self.basis, cell, y)
         located = [self.basis.local(k, derivative) for derivative in range(3)]
@@ -113,7 +113,7 @@ class Conditions:
         rows = rows_at(samples.node, points.first[samples.point], np.zeros(4), 1 - samples.share, samples.share)
         return replace(self, points=points, samples=samples, sample_rows=stack(self.linear, rows))
 
-    def refined(self, failures: Bools, density: int) -> "Conditions":
+    def refined(self, failures: Bools, density: int) -> Conditions:
         """With a grid of samples, held further from zero, on and beside each box that the proof failed on."""
         failures = failures | np.roll(failures, 1, axis=1) | np.roll(failures, -1, axis=1)
         node, cell = (np.repeat(index, density) for index in np.nonzero(failures))

@@ -10,9 +10,9 @@ from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster
 from distributed.system import MEMORY_LIMIT
 
-from volweave import __version__
 from volweave.batch.tasks import wait_for_workers
 from volweave.errors import InputError
+from volweave.version import VERSION
 
 CONNECT_TIMEOUT = 15  # seconds
 WORKER_MEMORY, DRIVER_MEMORY = 600_000_000, 250_000_000  # bytes; a worker's libraries take about half of its share
@@ -31,9 +31,7 @@ LOCAL_SETTINGS = {
 
 
 def _report(path: Path) -> tuple[str, bool]:
-    from volweave import __version__ as version
-
-    return version, path.exists()
+    return VERSION, path.exists()
 
 
 def _check_workers(client: Client, marker: Path) -> None:
@@ -45,10 +43,8 @@ def _check_workers(client: Client, marker: Path) -> None:
             f"A worker does not answer, or lacks volweave ({error!r}). Restart it, with volweave installed."
         ) from error
     for worker, (version, sees) in reports.items():
-        if version != __version__:
-            raise InputError(
-                f"The worker {worker} has volweave {version}, not {__version__}. Install the same version."
-            )
+        if version != VERSION:
+            raise InputError(f"The worker {worker} has volweave {version}, not {VERSION}. Install the same version.")
         if not sees:
             raise InputError(f"The worker {worker} cannot see {marker.parent}. Use folders that every worker shares.")
 

@@ -27,7 +27,7 @@ _SYNONYMS = {
     "dividend": "amount",
 }
 
-ByName = dict[str, dict[Moment | float, float]]  # the amount on each date, which for an event is zero
+type ByName = dict[str, dict[Moment | float, float]]  # the amount on each date, which for an event is zero
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,6 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from volweave import __version__
 from volweave.api.fitting import fit
 from volweave.api.queries import fit_of
 from volweave.api.shapes import Shape
@@ -37,6 +36,7 @@ from volweave.vendors.reader import assemble, quote_tables
 from volweave.vendors.records import Records
 from volweave.vendors.roots import ticker
 from volweave.vendors.tables import Table
+from volweave.version import VERSION
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def _curves(paths: tuple[Path, ...], renames: tuple[tuple[str, str], ...], _run:
 def _fingerprint(chain: Chain, events: list[float] | None, job: Job, earlier: LastSurface | None) -> str:
     """Of all that a surface depends on. Where in its file a chain stands is no part of that."""
     settings = (
-        __version__,
+        VERSION,
         job.calendar_order,
         job.shape.for_name(chain.underlying),
         events,

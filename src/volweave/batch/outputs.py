@@ -6,7 +6,7 @@ import json
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,7 @@ from volweave.report.scales import Z95, TypicalBand
 from volweave.storage.atomic import replacing, write_text
 from volweave.surface.delta import moneyness_at_delta
 
-Row = dict[str, Any]
+type Row = dict[str, Any]
 
 # OptionMetrics' tenors and deltas. A put at -d is the call at 100 - d, as deltas are forward deltas.
 DAYS, CALL_DELTAS = np.array([10, 30, 60, 91, 122, 152, 182, 273, 365, 547, 730]), np.arange(10, 95, 5)
@@ -104,7 +104,7 @@ def write_tables(folder: Folder, this_run: list[Row]) -> None:
         files = {kind: stack.enter_context(scratch[name].open("wb")) for kind, name in INFERRED.items()}
         for kind, file in files.items():
             file.write(",".join(COLUMNS[kind]).encode() + b"\n")
-        while group := list(islice(results, _CHAINS_A_GROUP)):
+        for group in batched(results, _CHAINS_A_GROUP, strict=False):
             rows |= {(result["row"]["name"], result["row"]["date"]): result["row"] for result in group}
             fitted = [result for result in group if "grid" in result]
             writer.write_table(_grid_table(fitted))

@@ -28,7 +28,7 @@ def _is_damaged(path: Path) -> bool:
             load(path)
         else:
             json.loads(path.read_bytes())
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return True
     return False
 

@@ -19,7 +19,7 @@ from volweave.numerics.threads import one_thread
 from volweave.quotes.chain import Chain, RateCurve
 from volweave.quotes.products import is_currency_pair
 
-NameAndDay = tuple[str, str]
+type NameAndDay = tuple[str, str]
 
 TENORS = np.array([1 / 12, 0.25, 0.5, 1, 2, 5])
 ONE_CURRENCY = ("us", "india", "japan")  # Eurex lists in several, and "utc" is anywhere

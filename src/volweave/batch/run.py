@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar, Unpack, cast
+from typing import Unpack, cast
 
 import pandas as pd
 
@@ -33,10 +33,9 @@ with needs_extra("batch"):
     from volweave.batch.ownership import check_surfaces, check_tables, claimed, is_own_surface
     from volweave.batch.tasks import TASKS_A_SLOT, Tasks, count_slots, run_each
 
-Item = TypeVar("Item")
-Day = list[Piece]
-StrPath = str | os.PathLike[str]
-Progress = Callable[[int, int], None]  # of the days done, and of their total
+type Day = list[Piece]
+type StrPath = str | os.PathLike[str]
+type Progress = Callable[[int, int], None]  # of the days done, and of their total
 
 FILES_A_TASK, DAYS_A_TASK, QUOTES_A_TASK = 64, 24, 40_000
 BYTES_A_TASK, BYTES_A_WORKER = 20_000_000, 50_000  # of input files
@@ -82,7 +81,7 @@ def most_useful_workers(files: list[Path]) -> int:
     return len(files) + sum(file.stat().st_size for file in files) // BYTES_A_WORKER
 
 
-def _bundles(items: Iterable[Item], weight: Callable[[Item], float]) -> Iterator[list[Item]]:
+def _bundles[Item](items: Iterable[Item], weight: Callable[[Item], float]) -> Iterator[list[Item]]:
     """Runs of items whose weights add up to about one, so that a task is long against Dask's cost for it."""
     bundle: list[Item] = []
     total = 0.0
@@ -126,7 +125,7 @@ def _lanes(days: list[Day], chain_days: bool, slots: int) -> Iterator[Iterator[l
 
 def _with_shared_rates(client: Client, days: list[Day], job: Job, slots: int) -> Job:
     def ask(some: list[Day]) -> dict[NameAndDay, Evidence]:
-        bundles = (bundle for lane in _lanes(some, False, slots) for bundle in lane)
+        bundles = (*lane for lane in _lanes(some, False, slots))
         evidence: dict[NameAndDay, Evidence] = {}
         for _, outcome in run_each(client, gather_evidence, ((bundle, job.of_days(bundle)) for bundle in bundles)):
             if not isinstance(outcome, Exception):  # such as a chain that kills its worker, which its fit will report

@@ -82,7 +82,7 @@ def _pieces(path: Path, options: ReadOptions, curves: list[Table], spool: Path) 
     unnamed = (options.get("underlying") or _stem(path)).upper()
     for part in stream_records(path, {**options, "as_of": None}, curves, limit=math.inf):
         for named in by_underlying(replace(part, index=None)):
-            for piece in (piece for day in by_day(named) for piece in by_stamp(day)):
+            for piece in (*by_stamp(day) for day in by_day(named)):
                 name = underlying_of(named)
                 as_of = valuation_time(piece, name, options_for(piece, options), [])
                 day, stamps = UNDATED if as_of is None else str(as_of.astype("M8[D]")), piece["as_of"].view("i8")

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
+lazy import numpy as np
 
 from volweave.errors import InputError
-
-if TYPE_CHECKING:
-    from volweave.numerics.arrays import Floats
+lazy from volweave.numerics.arrays import Floats
 
 MOST_GRID_POINTS = 5_000_000
 
@@ -76,11 +75,10 @@ def declared_events(event: list[str] | None, no_events: bool) -> list[float | st
     return [years_or_date(when) for when in event] if event else None
 
 
-def number_list(option: str, text: str) -> "Floats":
+def number_list(option: str, text: str) -> Floats:
     """A list such as 90,100,110, in which 80:120:5 stands for a range with both its ends."""
-    import numpy as np
 
-    def expand(item: str) -> "Floats":
+    def expand(item: str) -> Floats:
         start, stop, step = map(float, item.split(":")) if ":" in item else (float(item), float(item), 1.0)
         if not 0 <= (stop - start) / step < MOST_GRID_POINTS:
             raise ValueError(item)

@@ -2,9 +2,11 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
+lazy import numpy as np
+lazy import pandas as pd
 
 import volweave as vw
 from volweave.cli.arguments import (
@@ -20,12 +22,13 @@ from volweave.cli.outputs import put_table
 from volweave.cli.reading import read_options
 from volweave.cli.running import as_flags, printable, say
 from volweave.storage.targets import check_outputs, files_read
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from volweave.numerics.arrays import Floats
-    from volweave.quotes.book import Book
+lazy from volweave.api.books import as_book
+lazy from volweave.api.moving import LARGEST_SPOT_SHIFT
+lazy from volweave.api.queries import fit_of
+lazy from volweave.numerics.arrays import Floats
+lazy from volweave.quotes.book import Book
+lazy from volweave.risk.attribution import PARTS
+lazy from volweave.risk.positions import unit_prices
 
 _option = options_under("Where the book is silent")
 
@@ -43,24 +46,16 @@ DEFAULT_SPOTS, DEFAULT_VOLS = "-0.1,-0.05,-0.02,0,0.02,0.05,0.1", "-0.02,0,0.02"
 MOST_SCENARIOS = 1000
 
 
-def _read(file: Path, surface: "vw.Surface", **options: Any) -> "Book":
+def _read(file: Path, surface: vw.Surface, **options: Any) -> Book:
     """Once, as standard input cannot be read again."""
-    from volweave.api.books import as_book
-    from volweave.api.queries import fit_of
-
     given: Any = read_options(**options)
     return as_book(str(file), fit_of(surface), given)
 
 
 def _ladder(
-    surface: "vw.Surface", book: "Book", spots: "Floats", vols: "Floats", sticky: Any, notes: list[str]
-) -> "pd.DataFrame":
+    surface: vw.Surface, book: Book, spots: Floats, vols: Floats, sticky: Any, notes: list[str]
+) -> pd.DataFrame:
     """A row for each scenario. One that the surface cannot take has no figure, and a note says why."""
-    import numpy as np
-    import pandas as pd
-
-    from volweave.api.queries import fit_of
-    from volweave.risk.positions import unit_prices
 
     def value(spot: float, vol: float) -> float:
         try:
@@ -75,7 +70,7 @@ def _ladder(
     return pd.DataFrame(rows, columns=["spot", "vol", "pnl"])
 
 
-def _shifts(option: str, text: str, largest: float, example: str) -> "Floats":
+def _shifts(option: str, text: str, largest: float, example: str) -> Floats:
     shifts = number_list(option, text)
     if not ((shifts > -1) & (shifts < largest)).all():
         raise vw.InputError(f"{option} is {text!r}. Give decimals, such as {example}.")
@@ -104,8 +99,6 @@ def risk(
 
     Example: volweave risk spx.json book.csv --spot -0.2:0.2:0.05 -o positions.csv
     """
-    from volweave.api.moving import LARGEST_SPOT_SHIFT
-
     check_outputs(files_read([surface, book], {}), output)
     spots = _shifts("--spot", spot, LARGEST_SPOT_SHIFT, "-0.05 for a fall of 5%")
     vols = _shifts("--vol", vol, 1, "0.02 for two vol points")
@@ -156,8 +149,6 @@ def explain(
 
     Example: volweave explain book.csv monday.json tuesday.json
     """
-    from volweave.risk.attribution import PARTS
-
     check_outputs(files_read([book, before, after], {}), output)
     first, last = vw.load(before), vw.load(after)
     held = _read(

@@ -17,6 +17,7 @@ from volweave.cli.arguments import (
 from volweave.cli.outputs import print_failures
 from volweave.cli.running import printable, progress_bar, say
 from volweave.storage.targets import check_outputs, files_read
+lazy from volweave.storage.shape_file import is_shape_file
 
 
 def learn(
@@ -33,8 +34,6 @@ def learn(
 
     Example: volweave learn history/ -o shape.json
     """
-    from volweave.storage.shape_file import is_shape_file
-
     learn_shape = vw.learn  # a lazy import, so a missing extra is reported first
     target = output.expanduser()
     check_outputs(files_read(inputs, reading), output)

@@ -4,24 +4,19 @@ import json
 from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy import pandas as pd
 
 import volweave as vw
 from volweave.cli.running import as_flags, printable, say
 from volweave.storage.atomic import write_text
-
-if TYPE_CHECKING:
-    import pandas as pd
+lazy from volweave.report.csv_text import to_csv
 
 LISTED_FAILURES = 10
 
 
-def deliver(
-    surface: "vw.Surface", output: Path | None, report: Path | None, quotes: Path | None, as_json: bool
-) -> None:
+def deliver(surface: vw.Surface, output: Path | None, report: Path | None, quotes: Path | None, as_json: bool) -> None:
     """Write the files that were asked for, and print the summary."""
-    from volweave.report.csv_text import to_csv
-
     summary = surface.summary()
     if output:
         surface.save(output)
@@ -34,9 +29,7 @@ def deliver(
         say(f"Wrote {path}")
 
 
-def put_table(rows: "pd.DataFrame", output: Path | None, as_json: bool) -> None:
-    from volweave.report.csv_text import to_csv
-
+def put_table(rows: pd.DataFrame, output: Path | None, as_json: bool) -> None:
     rows = rows.astype(dict.fromkeys(rows.select_dtypes("datetime"), "str"))
     text = rows.to_json(orient="records", double_precision=12) + "\n" if as_json else to_csv(rows)
     if output:

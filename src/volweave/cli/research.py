@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -12,9 +12,13 @@ from volweave.cli.arguments import (
     Files,
 )
 from volweave.cli.running import progress_bar, say
-from volweave.cli.surfaces import Method
+from volweave.models.methods import METHODS, estimator
 from volweave.storage.atomic import make_folder
 from volweave.storage.targets import check_outputs, files_read, refuse_to_replace
+lazy from volweave.lab.experiments import COLUMNS, Experiments
+lazy from volweave.lab.heston import REGIMES
+lazy from volweave.lab.reproduction import TABLES, write_reproduction
+lazy from volweave.report.scores import accuracy_verdict
 
 REPRODUCTION_TITLE = b"<title>The SABR-MTGP paper, reproduced</title>"
 FIGURE_DATA = (
@@ -32,14 +36,12 @@ def compare(
     files: Files,
     reading: dict[str, Any],
     report: Annotated[Path | None, Option("--report", "-o", help="Write the tables and figures here, as HTML.")] = None,
-    methods: Annotated[str, Option(metavar="LIST", help="The methods to compare.")] = ",".join(get_args(Method)),
+    methods: Annotated[str, Option(metavar="LIST", help="The methods to compare.")] = ",".join(METHODS),
     quotes: Annotated[int, Option(help="About how many quotes the methods are shown.")] = 500,
     expiries: Annotated[int, Option(help="On at most how many expiries.")] = 12,
     as_json: AsJson = False,
 ) -> None:
     """Fit every method to part of a chain, and score each on the rest (section 6 of the paper)."""
-    from volweave.report.scores import accuracy_verdict
-
     check_outputs(files_read(files, reading), report)
     chosen: Any = [name.strip() for name in methods.split(",")]
     chain = vw.read_chain([str(file) for file in files], **reading)
@@ -65,8 +67,6 @@ def compare(
 
 def _check_reproduction(folder: Path) -> None:
     """Files with the names that a reproduction uses are replaced only if its page is beside them."""
-    from volweave.lab.reproduction import TABLES
-
     page = folder / "index.html"
     targets = [page, *(folder / f"{name}.csv" for name in (*FIGURE_DATA, *TABLES))]
     check_outputs([], *targets)
@@ -85,11 +85,6 @@ def reproduce(
     as_json: AsJson = False,
 ) -> None:
     """Rerun the paper's Heston experiments: Tables 2 to 5 and Figures 1 to 8."""
-    from volweave.lab.experiments import COLUMNS, Experiments
-    from volweave.lab.heston import REGIMES
-    from volweave.lab.reproduction import write_reproduction
-    from volweave.models.methods import estimator
-
     folder, experiments = make_folder(output), Experiments(list(REGIMES)[:regimes], seeds)
     _check_reproduction(folder)
     estimator("nn")  # a missing extra is better found now than after the fits

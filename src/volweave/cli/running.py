@@ -16,6 +16,9 @@ from pathlib import Path
 from typing import Any
 
 import typer
+lazy from numba.core import event
+lazy from rich.console import Console
+lazy from rich.progress import MofNCompleteColumn, Progress
 
 from volweave.cli.reading import read_options
 from volweave.errors import InputError, MissingExtraError
@@ -72,7 +75,7 @@ def plain_errors() -> Iterator[None]:
     """End with a message, and never with code 1, which Python, Typer and Rich would each use for a failure."""
     try:
         yield
-    except (typer.Exit, typer.BadParameter):
+    except typer.Exit, typer.BadParameter:
         raise
     except (Exception, SystemExit) as error:
         if isinstance(error.__context__ if isinstance(error, SystemExit) else error, BrokenPipeError):
@@ -108,9 +111,6 @@ def standard_streams() -> Iterator[None]:
 @contextmanager
 def progress_bar(title: str, total: int | None = None) -> Iterator[Callable[..., None]]:
     """Yields a function that advances by one, or that takes the count done and the total."""
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
     with Progress(
         *Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True), refresh_per_second=4
     ) as bar:
@@ -120,8 +120,6 @@ def progress_bar(title: str, total: int | None = None) -> Iterator[Callable[...,
 
 @contextmanager
 def _announcing_compilation() -> Iterator[None]:
-    from numba.core import event
-
     class Announcer(event.Listener):  # type: ignore[misc]
         has_spoken = False
 

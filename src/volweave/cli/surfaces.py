@@ -2,10 +2,12 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
+lazy import numpy as np
+lazy import pandas as pd
 
 import volweave as vw
 from volweave.cli.arguments import (
@@ -27,13 +29,13 @@ from volweave.cli.arguments import (
 )
 from volweave.cli.outputs import deliver, put_table
 from volweave.cli.running import FOUND_FAULT
+from volweave.models.methods import Method
 from volweave.storage.targets import check_outputs, files_read
+lazy from volweave.fitting.diagnostics import Trade
+lazy from volweave.numerics.arrays import Floats
+lazy from volweave.report.summary import describe_trade, facts
+lazy from volweave.storage.surface_file import is_surface_file, load
 
-if TYPE_CHECKING:
-    from volweave.numerics.arrays import Floats
-
-# As in models/methods.py, which `--help` must not import. A test holds the two equal.
-Method = Literal["mtgp", "paper", "sabr", "gp", "ssvi", "spline", "nn"]
 DEFAULT_DELTAS = "-0.1,-0.25,0.5,0.25,0.1"
 LISTED_TRADES = 15
 
@@ -74,10 +76,8 @@ def fit(
     deliver(surface, output, report, quotes, as_json)
 
 
-def _expiries(surface: "vw.Surface", text: str) -> "Floats":
-    import numpy as np
-
-    def years(item: str) -> "Floats":
+def _expiries(surface: vw.Surface, text: str) -> Floats:
+    def years(item: str) -> Floats:
         is_range = item.count(":") == 2 and "-" not in item  # a date with its time has two colons too
         return number_list("--expiry", item) if is_range else surface.years([years_or_date(item)])
 
@@ -103,9 +103,6 @@ def grid(
 
     Example: volweave grid spx.json --moneyness 0.8:1.2:0.05 --expiry 0.25,2024-12-20
     """
-    import numpy as np
-    import pandas as pd
-
     check_outputs([file], output)
     axes = {"strike": strike, "moneyness": moneyness, "log_moneyness": log_moneyness, "delta": delta}
     given = {name: text for name, text in axes.items() if text is not None} or {"delta": DEFAULT_DELTAS}
@@ -147,8 +144,6 @@ def table(
 
     Example: volweave table dividends aapl.json
     """
-    from volweave.storage.surface_file import is_surface_file
-
     check_outputs(files_read(files, reading), output)
     events = declared_events(event, no_events)
     if len(files) > 1 or not is_surface_file(files[0]):
@@ -165,10 +160,6 @@ def check(files: Files, reading: dict[str, Any], calendar_order: CalendarOrder =
 
     Exits with 1 if the proof fails, or if quotes allow an arbitrage at tradable prices.
     """
-    from volweave.fitting.diagnostics import Trade
-    from volweave.report.summary import describe_trade, facts
-    from volweave.storage.surface_file import is_surface_file, load
-
     if len(files) == 1 and is_surface_file(files[0]):
         fitted = load(files[0], to_check=True)
         print(json.dumps(facts(fitted)["arbitrage"], indent=2) if as_json else fitted.check)

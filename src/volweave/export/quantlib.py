@@ -42,7 +42,7 @@ class _Dates:
     daily_years: Floats
 
     @classmethod
-    def of(cls, surface: SurfaceData, reach: float) -> "_Dates":
+    def of(cls, surface: SurfaceData, reach: float) -> _Dates:
         days, as_of = np.arange(1, int(reach * 365) + 4), surface.timeline.as_of
         years = days / 365 if as_of is None else surface.timeline.years((as_of.astype("M8[D]") + days).tolist())
         return cls(np.append(0.0, years))

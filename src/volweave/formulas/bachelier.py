@@ -10,6 +10,7 @@ where M is Mills' ratio. Its logarithm never underflows, so vols convert however
 import math
 
 import numpy as np
+lazy from scipy.special import erfcx
 
 from volweave.formulas import black
 from volweave.numerics.arrays import Floats
@@ -20,8 +21,6 @@ _STEPS, _TOLERANCE = 50, 1e-13
 
 
 def _g(a: Floats) -> Floats:
-    from scipy.special import erfcx  # slow to import, and most fits have no normal vols
-
     y = 1 / np.maximum(a, SERIES_ABOVE) ** 2
     series = y * (1 - 3 * y * (1 - 5 * y * (1 - 7 * y)))
     return np.where(a > SERIES_ABOVE, series, 1 - a * math.sqrt(math.pi / 2) * erfcx(a / math.sqrt(2)))

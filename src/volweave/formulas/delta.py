@@ -10,6 +10,7 @@ D is the foreign discount factor for a spot delta, and 1 for a forward delta. Se
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from scipy.special import log_ndtr, ndtr, ndtri
 
 from volweave.numerics.arrays import Floats, flatten
 from volweave.numerics.normal import LOG_SQRT_2PI
@@ -20,8 +21,6 @@ _STEPS, _TOLERANCE = 100, 1e-13
 def black_delta(
     k: ArrayLike, total_vol: ArrayLike, sign: ArrayLike, *, discount: ArrayLike = 1.0, is_adjusted: ArrayLike = False
 ) -> Floats:
-    from scipy.special import ndtr  # slow to import, and most fits have no deltas
-
     shape, (k, s, sign, discount, is_adjusted) = flatten(k, total_vol, sign, discount, is_adjusted)
     d = s / 2 - k / s - is_adjusted * s
     return (sign * discount * np.exp(is_adjusted * k) * ndtr(sign * d)).reshape(shape)
@@ -34,8 +33,6 @@ def _adjusted_root(start: Floats, size: Floats, s: Floats, sign: Floats) -> Floa
     falls; the market means the root past the peak, and the unadjusted strike lies beyond that root. A step that
     crosses the peak shows that there is no root.
     """
-    from scipy.special import log_ndtr
-
     k = start
     for _ in range(_STEPS):
         x = -sign * (k / s + s / 2)
@@ -52,8 +49,6 @@ def log_moneyness_at_delta(
     delta: ArrayLike, total_vol: ArrayLike, *, discount: ArrayLike = 1.0, is_adjusted: ArrayLike = False
 ) -> Floats:
     """The k of the call, or for a negative delta the put, that has this delta. NaN if none has."""
-    from scipy.special import ndtri
-
     shape, (delta, s, discount, is_adjusted) = flatten(delta, total_vol, discount, is_adjusted)
     sign, size = np.sign(delta), np.where(delta == 0, np.nan, np.abs(delta) / discount)
     k = s * (s / 2 - sign * ndtri(np.where(size < 1, size, np.nan)))

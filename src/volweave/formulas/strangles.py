@@ -8,6 +8,8 @@ That fixes b only once the smile is known between its points, so ln vol is taken
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.interpolate import CubicSpline
+lazy from scipy.optimize import root
 
 from volweave.formulas.black import black
 from volweave.formulas.delta import log_moneyness_at_delta
@@ -53,8 +55,6 @@ def _smile_legs(quotes: BrokerQuotes, strangle: Floats) -> Legs:
 
 def _interpolate(quotes: BrokerQuotes, legs: Legs, k: Floats) -> Floats:
     """Straight beyond the outer points."""
-    from scipy.interpolate import CubicSpline
-
     knots, total_vols = np.append(legs.k, quotes.atm_k), np.append(legs.total_vol, quotes.atm)
     order = np.argsort(knots)
     if not (np.diff(knots[order]) > 0).all():
@@ -70,8 +70,6 @@ def broker_smile(quotes: BrokerQuotes) -> tuple[Legs, Legs]:
     traded = Legs(*(values[:, market] for values in _legs(quotes, quotes.atm + quotes.strangle)))
     if not market.any():
         return _smile_legs(quotes, quotes.strangle), traded
-    from scipy.optimize import root
-
     price = black(*traded, SIGNS).sum(axis=0)
 
     def smile(unknown: Floats) -> tuple[Legs, Legs]:

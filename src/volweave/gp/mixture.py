@@ -20,7 +20,7 @@ class Rows(NamedTuple):
     cost: float = 0.0  # minus the log likelihood of all that the rows leave out
 
     @classmethod
-    def of_information(cls, precision: Floats, shift: Floats) -> "Rows":
+    def of_information(cls, precision: Floats, shift: Floats) -> Rows:
         """For the log likelihood shift @ x - x @ precision @ x / 2."""
         values, vectors = np.linalg.eigh(precision)
         is_informed = values > 1e-6
@@ -55,7 +55,7 @@ class Mixture:
     def mean(self) -> Floats:
         return self.chances @ self.means
 
-    def given(self, rows: Rows, point: Floats) -> "Mixture":
+    def given(self, rows: Rows, point: Floats) -> Mixture:
         misses = rows.data - (self.means - point) @ rows.design.T
         evidence = np.concatenate([rows.design @ self.factors, misses[:, :, None]], axis=2)
         triangles = np.array([_with_unit_prior(one) for one in evidence])
@@ -66,7 +66,7 @@ class Mixture:
         means = self.means[kept] + np.vecdot(factors, triangles[kept, None, :-1, -1])
         return Mixture(logs[kept], means, factors, [self.labels[i] for i in kept])
 
-    def beside(self, other: "Mixture", log_odds: float) -> "Mixture":
+    def beside(self, other: Mixture, log_odds: float) -> Mixture:
         """With the other's components too, which together have these odds against this one's."""
         log_weights = np.append(self.log_weights, other.log_weights - other.log_total + self.log_total + log_odds)
         labels = self.labels + [max(self.labels) + 1 + label for label in other.labels]
@@ -74,7 +74,7 @@ class Mixture:
             log_weights, np.vstack([self.means, other.means]), np.vstack([self.factors, other.factors]), labels
         )
 
-    def widened_by(self, later: "Mixture") -> "Mixture":
+    def widened_by(self, later: Mixture) -> Mixture:
         """The components as they stand. Each gains the chance that more evidence gives it, but loses none."""
         chances, kept = self.chances, [self.labels.index(label) for label in later.labels]
         chances[kept] = np.maximum(chances[kept], later.chances)

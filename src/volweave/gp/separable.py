@@ -8,7 +8,7 @@ import numpy as np
 from volweave.gp.kernels import Kernel
 from volweave.numerics.arrays import Floats, Ints
 
-Coordinates = Mapping[str, Floats]  # named functions of time, such as its logarithm, all at the same times
+type Coordinates = Mapping[str, Floats]  # named functions of time, such as its logarithm, all at the same times
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +24,7 @@ class Term:
     position: str
     gain: str | None = None
 
-    def scaled(self, variance: float) -> "Term":
+    def scaled(self, variance: float) -> Term:
         return replace(self, across=variance * self.across)
 
     def gain_at(self, times: Coordinates) -> Floats:

@@ -39,7 +39,7 @@ class Tasks:
         pull = (by_covariance + by_covariance.mT) * self.shared
         return 2 * (pull @ self.embeddings - pull.sum(axis=-1, keepdims=True) * self.embeddings)
 
-    def given_sources(self) -> "Transfer":
+    def given_sources(self) -> Transfer:
         """Condition the target on sources that are known everywhere."""
         covariance = self.covariance
         inverse = np.linalg.inv(covariance[:-1, :-1])

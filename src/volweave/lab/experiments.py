@@ -57,7 +57,7 @@ class Experiments:
 
     def __init__(self, regimes: Sequence[str] = tuple(heston.REGIMES), seeds: int = 5) -> None:
         self.regimes = list(regimes)
-        self._main = [run for regime in regimes for method in COLUMNS for run in _seeded(regime, method, seeds)]
+        self._main = [*_seeded(regime, method, seeds) for regime in regimes for method in COLUMNS]
         self._sweeps = {
             (name, value, method): _seeded(regimes[0], method, seeds, **{name: value})
             for name, values in (("source_noise", SOURCE_NOISES), ("beta", BETAS))

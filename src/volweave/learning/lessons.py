@@ -23,7 +23,7 @@ SHOWN, HIDDEN, FEWEST = 48, 40, 8  # quotes in a lesson
 CENTRE, CORE, REACH = 0.85, 2.3, 3.2  # Black's d1 at 20 delta, at 1 delta, and as far out as a quote is asked for
 
 Random = np.random.Generator
-Plan = Callable[[Ints, Floats, Random], tuple[Ints, Bools]]  # from each quote's expiry and |d1|: shown, and askable
+type Plan = Callable[[Ints, Floats, Random], tuple[Ints, Bools]]  # from expiries and |d1|: the shown, and the askable
 
 
 def _some(which: Bools, count: int, random: Random) -> Ints:

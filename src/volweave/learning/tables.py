@@ -27,7 +27,7 @@ class Tables(NamedTuple):
     sizes: Floats  # [term, trait]
 
     @classmethod
-    def of(cls, typical: Typical | None) -> "Tables":
+    def of(cls, typical: Typical | None) -> Tables:
         """With none, the modes start small and at random, as zero is a saddle."""
         if typical:
             return cls(*map(np.array, (typical.mean, typical.modes, [typical.sizes[name] for name in SIZED_TERMS])))

@@ -57,7 +57,7 @@ class Lattices:
     expiry: Floats
     steps: int = STEPS
 
-    def take(self, rows: Labels) -> "Lattices":
+    def take(self, rows: Labels) -> Lattices:
         return replace(self, expiry=self.expiry[rows])
 
     def floor(self, ratio: Floats, sign: Floats) -> Floats:

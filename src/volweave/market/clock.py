@@ -80,7 +80,7 @@ class ClockParts:
     def without_events(self) -> Clock:
         return self.clock(self.typical * (np.arange(len(self.typical)) < self.has_closed_days))
 
-    def with_events(self, events: list[ClockEvent], weight: float, std: float) -> "ClockParts":
+    def with_events(self, events: list[ClockEvent], weight: float, std: float) -> ClockParts:
         """With one more row, for events that share a weight."""
         times = np.union1d(self.times, np.concatenate([event.times for event in events]))
         return ClockParts(

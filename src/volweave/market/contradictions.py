@@ -31,10 +31,10 @@ class Range(NamedTuple):
     low: float = -np.inf
     high: float = np.inf
 
-    def __and__(self, other: "Range") -> "Range":
+    def __and__(self, other: Range) -> Range:
         return Range(max(self.low, other.low), min(self.high, other.high))
 
-    def excludes(self, other: "Range") -> bool:
+    def excludes(self, other: Range) -> bool:
         return self.low > other.high or self.high < other.low
 
     def __str__(self) -> str:
@@ -51,12 +51,12 @@ class _Prices(NamedTuple):
     high: Floats
 
     @classmethod
-    def of(cls, quotes: Quotes, sign: float) -> "_Prices":
+    def of(cls, quotes: Quotes, sign: float) -> _Prices:
         side = quotes.take((quotes.sign == sign) & np.isfinite(quotes.mid))
         strike, first = np.unique(side.strike, return_index=True)
         return cls(strike, np.fmin(side.bid, side.mid)[first], np.fmax(side.ask, side.mid)[first])
 
-    def less(self, other: "_Prices") -> "_Prices":
+    def less(self, other: _Prices) -> _Prices:
         strike, mine, theirs = np.intersect1d(self.strike, other.strike, return_indices=True)
         return _Prices(strike, self.low[mine] - other.high[theirs], self.high[mine] - other.low[theirs])
 
@@ -200,7 +200,7 @@ def check_spot(chain: Chain, spot: float) -> None:
     witnesses = _witnesses(chain)
     years = np.array([quotes.expiry[0] for quotes in witnesses])
     lows, highs = spot * np.exp(-SPOT_SLACK - HIGHEST_YIELD * years), spot * np.exp(SPOT_SLACK + RATES[1] * years)
-    _check_forward(f"spot {spot:.6g}", list(map(Range, lows, highs)), witnesses, chain.timeline)
+    _check_forward(f"spot {spot:.6g}", list(map(Range, lows, highs, strict=True)), witnesses, chain.timeline)
 
 
 def check_date(timeline: Timeline, quotes: Observations) -> None:

@@ -195,9 +195,8 @@ def _in_style(chain: Chain, *, american: bool) -> Chain:
 def _explains_better(one: Solution, other: Solution) -> bool:
     """Whether the pairs leave no doubt that the first has the right exercise style."""
     mine, theirs = (np.log1p((4 * s.misses.miss / s.misses.half_spread)[s.probes.has_twin] ** 2) for s in (one, other))
-    return min(len(mine), len(theirs)) * (theirs.mean() - mine.mean()) > DECISIVE and (
-        theirs.mean() > DECISIVE_RATIO * mine.mean()
-    )
+    gain = min(len(mine), len(theirs)) * (theirs.mean() - mine.mean())
+    return bool(gain > DECISIVE and theirs.mean() > DECISIVE_RATIO * mine.mean())
 
 
 def _is_never_exercised(american: Probes, state: CarryState) -> bool:

@@ -53,7 +53,7 @@ class Market:
         """The same, with those that were judged stale."""
         return self._observed(self.order[(self.ledger.in_use | self.ledger.has(*STALE))[self.order]])
 
-    def set_aside(self, rows: Ints, reason: Reason) -> "Market":
+    def set_aside(self, rows: Ints, reason: Reason) -> Market:
         return replace(self, ledger=self.ledger.record(rows, reason)) if len(rows) else self
 
 

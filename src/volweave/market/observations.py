@@ -18,7 +18,7 @@ class Coverage:
     highest: Floats
 
     @classmethod
-    def of(cls, k: Floats, years: Floats) -> "Coverage":
+    def of(cls, k: Floats, years: Floats) -> Coverage:
         """Of points sorted by expiry and strike."""
         expiries, starts = np.unique(years, return_index=True)
         return cls(expiries, k[starts], k[np.append(starts[1:], len(k)) - 1])
@@ -26,7 +26,7 @@ class Coverage:
     def at(self, years: Floats) -> tuple[Floats, Floats]:
         return np.interp(years, self.expiries, self.lowest), np.interp(years, self.expiries, self.highest)
 
-    def union(self, other: "Coverage") -> "Coverage":
+    def union(self, other: Coverage) -> Coverage:
         """With the other's further expiries, and each side as far out as either reaches."""
         expiries = np.union1d(self.expiries, other.expiries)
         sides = np.full((2, 2, len(expiries)), np.nan)
@@ -53,20 +53,20 @@ class Observations:
     half_spread: Floats  # or what stands in for it; zero if nothing does
 
     @classmethod
-    def none(cls) -> "Observations":
+    def none(cls) -> Observations:
         return cls(np.empty(0, np.intp), *np.empty((6, 0)))
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def take(self, which: Labels | slice) -> "Observations":
+    def take(self, which: Labels | slice) -> Observations:
         return Observations(*(getattr(self, column.name)[which] for column in fields(self)))
 
     @cached_property
-    def with_vol(self) -> "Observations":
+    def with_vol(self) -> Observations:
         return self.take(np.isfinite(self.vol))
 
-    def slices(self) -> list["Observations"]:
+    def slices(self) -> list[Observations]:
         """One for each expiry."""
         return [self.take(slice(*ends)) for ends in pairwise([0, *np.flatnonzero(np.diff(self.expiry)) + 1, len(self)])]
 

@@ -42,7 +42,7 @@ class ImpliedVols(NamedTuple):
         give = np.maximum(self.tick, LOCKED_VOL) * (self.bid == self.ask)
         return ~(vol < self.bid - give) & ~(vol > self.ask + give)
 
-    def take(self, rows: Labels) -> "ImpliedVols":
+    def take(self, rows: Labels) -> ImpliedVols:
         return ImpliedVols._make(values[rows] for values in self)
 
     @property

@@ -36,7 +36,7 @@ class Standardiser:
     std: float
 
     @classmethod
-    def of(cls, sample: Floats, least_share: float = 0.0) -> "Standardiser":
+    def of(cls, sample: Floats, least_share: float = 0.0) -> Standardiser:
         """`least_share` of the mean is the smallest standard deviation that is believed."""
         least = least_share * sample.mean() if least_share else max(1e-3 * np.abs(sample).max(), 1e-6)
         return cls(sample.mean(), max(sample.std(), least))
@@ -57,7 +57,7 @@ class SmileScaling:
     vol: Standardiser
 
     @classmethod
-    def of(cls, quotes: Observations) -> "SmileScaling":
+    def of(cls, quotes: Observations) -> SmileScaling:
         across, along = quotes.k / np.sqrt(quotes.expiry), np.log(quotes.expiry)
         return cls(Standardiser.of(across), Standardiser.of(along), Standardiser.of(quotes.vol, least_share=0.02))
 
@@ -72,7 +72,7 @@ class ResidualBand:
     log_vol_std: float
 
     @classmethod
-    def of(cls, vol: Pointwise, quotes: Observations) -> "ResidualBand":
+    def of(cls, vol: Pointwise, quotes: Observations) -> ResidualBand:
         miss = np.sqrt(np.mean((vol(quotes.k, quotes.expiry) / quotes.vol - 1) ** 2))
         return cls(max(miss, 0.3 * np.median(quotes.half_spread / quotes.vol), 1e-4))
 

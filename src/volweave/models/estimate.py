@@ -18,7 +18,7 @@ from volweave.models.paper.settings import PaperSettings
 from volweave.numerics.arrays import Floats, Ints, Pointwise
 from volweave.surface.inferred import Event
 
-Details = dict[str, Any]  # what a method learned, as plain data; each method has its own keys
+type Details = dict[str, Any]  # what a method learned, as plain data; each method has its own keys
 CALENDAR_CLOCK = Clock(np.array([0.0, HORIZON]), np.array([0.0, HORIZON]))
 
 
@@ -29,7 +29,7 @@ class Problem:
     prior: SameName | RelatedName | None
     settings: PaperSettings
     shape: ShapePrior
-    last_pass: "Estimate | None" = None  # of these quotes, under a carry so near that all it learned still holds
+    last_pass: Estimate | None = None  # of these quotes, under a carry so near that all it learned still holds
 
 
 class LeftOut(NamedTuple):

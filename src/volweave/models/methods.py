@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import Literal, get_args
 
 from volweave.errors import InputError
-from volweave.models.estimate import Estimate, Problem
+lazy from volweave.models.estimate import Estimate, Problem
 
 Method = Literal["mtgp", "paper", "sabr", "gp", "ssvi", "spline", "nn"]
 METHODS: tuple[Method, ...] = get_args(Method)

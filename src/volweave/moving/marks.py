@@ -67,7 +67,7 @@ class Conditioning:
     def precision(self) -> Floats:
         return np.linalg.inv(_with_jitter(self.prior(self.k, self.years))).astype(float)
 
-    def widened(self) -> "Conditioning":
+    def widened(self) -> Conditioning:
         """By the least that makes the marks plausible. Otherwise a far mark would swing each point that is unsure."""
         at = self.k, self.years
         own, local = self.prior(*at), local_correlation(self.fit.band, at, at)

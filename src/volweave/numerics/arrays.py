@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.intp]
-Bools = NDArray[np.bool_]
-Labels = NDArray[Any]
-Pointwise = Callable[[Floats, Floats], Floats]  # of vectors of k and years
+type Floats = NDArray[np.float64]
+type Ints = NDArray[np.intp]
+type Bools = NDArray[np.bool_]
+type Labels = NDArray[Any]
+type Pointwise = Callable[[Floats, Floats], Floats]  # of vectors of k and years
 
 
 def flatten(*arguments: ArrayLike) -> tuple[tuple[int, ...], list[Floats]]:

@@ -5,13 +5,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core.caching import CompileResultCacheImpl, FunctionCache
 from numba.extending import register_jitable
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Fused multiply-adds only: the other fast-math licences would lose NaNs, or let an answer depend on its neighbours.
 _SETTINGS = {"error_model": "numpy", "fastmath": {"contract"}}
@@ -44,7 +42,7 @@ class _Cache(FunctionCache):  # type: ignore[misc]
             super().save_overload(sig, data)
 
 
-def compiled(function: Function) -> Function:
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use, and cache on disk where any folder is writable."""
     dispatcher = numba.njit(**_SETTINGS)(function)
     with suppress(RuntimeError):
@@ -52,11 +50,11 @@ def compiled(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
-def shared(function: Function) -> Function:
+def shared[Function: Callable[..., Any]](function: Function) -> Function:
     """A formula that takes arrays from Python, and numbers from compiled code."""
     return cast(Function, register_jitable(**_SETTINGS)(function))
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """A helper of compiled loops, merged into them so that they vectorise."""
     return cast(Function, numba.njit(forceinline=True, **_SETTINGS)(function))

@@ -25,7 +25,7 @@ NEIGHBOURS = 2  # nodes on each side of a broken condition that move with it, on
 TO_BOUNDARY = 0.9
 PATIENCE, LEAST_PROGRESS = 15, 0.03  # an aim far outside the feasible set leaves a large cost that only creeps down
 
-Conditions = Callable[[Floats], tuple[Floats, Rows]]  # each one's slack, and its gradient
+type Conditions = Callable[[Floats], tuple[Floats, Rows]]  # each one's slack, and its gradient
 
 
 @compiled
@@ -120,7 +120,7 @@ def approach(cost: Cost, conditions: Conditions, start: Floats, room: Floats) ->
         if _is_settled(barrier, left, before):
             if not len(broken := gradient.node[~(true > 0)]):
                 return here
-            moving = range(max(broken.min() - NEIGHBOURS, 0), broken.max() + 2 + NEIGHBOURS)
+            moving = range(max(int(broken.min()) - NEIGHBOURS, 0), broken.max() + 2 + NEIGHBOURS)
         dual = np.maximum(barrier / slack - dual * change, 0.2 * dual)
         slack = np.maximum(true, slack * np.maximum(1 + length * change, LEAST_KEPT))
         barrier = _lowered(barrier, length)

@@ -2,16 +2,13 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import TypeVar
 
 from volweave.numerics.arrays import Floats
 
-Owner = TypeVar("Owner")
-Answer = TypeVar("Answer")
 MOST_KEPT, LONGEST_KEPT = 6, 256
 
 
-def remembered(method: Callable[[Owner, Floats], Answer]) -> Callable[[Owner, Floats], Answer]:
+def remembered[Owner, Answer](method: Callable[[Owner, Floats], Answer]) -> Callable[[Owner, Floats], Answer]:
     """Remember a method's answers for the last few short vectors. They are shared, so they must not be changed."""
     name = f"{method.__name__}_answers"
 

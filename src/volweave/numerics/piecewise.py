@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from volweave.numerics.arrays import Floats
 from volweave.numerics.compiled import compiled, inlined
 
-Buckets = NDArray[np.int32]
+type Buckets = NDArray[np.int32]
 MOST_BUCKETS, BUCKETS_A_PIECE = 4096, 24
 
 

@@ -120,7 +120,7 @@ class Chain:
         """The valuation time, on the venue's wall clock."""
         return None if self.timeline.as_of is None else pd.Timestamp(self.timeline.as_of)
 
-    def placed(self, forward_at: Callable[[Floats], Floats]) -> "Chain":
+    def placed(self, forward_at: Callable[[Floats], Floats]) -> Chain:
         """If its strikes are provisional, with each quote at the same moneyness on these forwards."""
         if self.placed_on is None:
             return self

@@ -11,13 +11,14 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 from dateutil import parser
+lazy import dateparser
 
 from volweave.errors import InputError
 from volweave.quotes.venues import YEAR, Venue
 
 DateOrder = Literal["mdy", "dmy", "ymd"]
-Moment = str | date | np.datetime64
-Duration = timedelta | np.timedelta64
+type Moment = str | date | np.datetime64
+type Duration = timedelta | np.timedelta64
 
 _SHORT_DATE = re.compile(r"(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(\d{4}|\d{2})(?!\d)(.*)")
 _GLUED_TIME = re.compile(r"^(\d{4}-\d\d-\d\d)(?=\d)")
@@ -136,7 +137,7 @@ def parse_stamp(value: object, order: DateOrder | None = None) -> Stamp | None:
         if not _FIRST_YEAR <= moment.year <= _LAST_YEAR:
             return None
         is_midnight = moment == moment.normalize()
-    except (ValueError, ArithmeticError):
+    except ValueError, ArithmeticError:
         return None
     return Stamp(moment, is_midnight, zone[0] if zone else None)
 
@@ -172,8 +173,6 @@ def tenor_years(value: object) -> float | None:
 
 def parse_foreign_stamp(text: str) -> Stamp | None:
     """Read a date written in any language. Slow, so it is kept for titles that are not in English."""
-    import dateparser
-
     # dateparser would guess at an ambiguous zone, so zones that are known are written out and the rest refused.
     ambiguous = _AMBIGUOUS_ZONE.search(text)
     if ambiguous and ambiguous[0] not in _ZONES:

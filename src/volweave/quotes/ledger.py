@@ -59,7 +59,7 @@ class Ledger:
     codes: Labels
 
     @classmethod
-    def of(cls, size: int) -> "Ledger":
+    def of(cls, size: int) -> Ledger:
         return cls(np.full(size, Reason.FITTED, np.int8))
 
     @property
@@ -69,7 +69,7 @@ class Ledger:
     def has(self, *reasons: Reason) -> Bools:
         return _is_among(reasons).take(self.codes)
 
-    def record(self, which: Bools | Ints, reason: Reason) -> "Ledger":
+    def record(self, which: Bools | Ints, reason: Reason) -> Ledger:
         """With this reason for those of the quotes that are still in use."""
         if which.dtype == bool and not which.any():
             return self

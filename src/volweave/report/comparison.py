@@ -24,8 +24,8 @@ from volweave.report.views import ByExpiry, Ranges, View, first_shown
 from volweave.surface.data import SurfaceData
 from volweave.surface.total_variance import on_grid
 
-Surfaces = dict[str, SurfaceData]  # by method
-Butterflies = Callable[[str, Floats, float], Floats]  # of a method, at all but the ends of even strikes, at an expiry
+type Surfaces = dict[str, SurfaceData]  # by method
+type Butterflies = Callable[[str, Floats, float], Floats]  # of a method and expiry, at the inner ones of even strikes
 
 
 def _method_lines(surfaces: Surfaces) -> list[style.Trace]:

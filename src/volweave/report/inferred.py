@@ -12,7 +12,7 @@ from volweave.surface.data import SurfaceData
 from volweave.surface.inferred import Dividend, Event
 
 GIVEN_STD = 1e-6  # of ln F or ln D; one that is known better than this was given
-Columns = dict[str, Labels]
+type Columns = dict[str, Labels]
 
 
 def _moments(timeline: Timeline, years: Floats) -> Labels:

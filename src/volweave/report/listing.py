@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from volweave.report.scales import PRICE_DIGITS, rounded
 
-Target = list[float | None]  # an expiry's place in the menu; for a quote, then its strike and its vol in percent
+type Target = list[float | None]  # an expiry's place in the menu; for a quote, then its strike and its vol in percent
 
 
 @dataclass(frozen=True)

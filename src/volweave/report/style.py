@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from volweave.numerics.arrays import Floats
 from volweave.report.scales import PRICE_DIGITS, VOL_DIGITS, rounded, tenor
 
-Trace = dict[str, Any]
+type Trace = dict[str, Any]
 
 INK, BLUE, ORANGE, RED, GREY, GREEN = "#1c2733", "#1f62b5", "#e08a1e", "#c8372d", "#7d8996", "#2a8a57"
 PURPLE = "#8a5fbf"

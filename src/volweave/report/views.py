@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 
 from volweave.report.style import Trace
 
-Ranges = dict[str, list[float]]  # by the name of the axis
+type Ranges = dict[str, list[float]]  # by the name of the axis
 
 
 class View(NamedTuple):
@@ -50,6 +50,6 @@ class ByExpiry:
 
 
 def _changes(view: View) -> list[dict[str, Any]]:
-    keys = {key for trace in view.traces for key in trace}
+    keys = {*trace for trace in view.traces}
     data = {key: [trace.get(key) for trace in view.traces] for key in sorted(keys)}
     return [data, {f"{axis}.range": ends for axis, ends in view.near.items()}]

@@ -3,8 +3,8 @@
 import base64
 from dataclasses import fields, is_dataclass
 from functools import cache
-from types import NoneType, UnionType
-from typing import Any, Union, get_args, get_origin, get_type_hints
+from types import NoneType
+from typing import Any, TypeAliasType, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -26,10 +26,12 @@ def encode(value: Any) -> Any:
 
 def decode(kind: Any, plain: Any) -> Any:
     """Raises KeyError, TypeError or ValueError for data of another type."""
+    if isinstance(kind, TypeAliasType):
+        kind = kind.__value__
     origin, arguments = get_origin(kind), get_args(kind)
     if kind is Any:
         return plain
-    if origin in (Union, UnionType):
+    if origin is Union:
         return None if plain is None and NoneType in arguments else decode(arguments[0], plain)
     if isinstance(kind, type) and is_dataclass(kind):
         return kind(**{field.name: decode(_hints(kind)[field.name], plain[field.name]) for field in fields(kind)})

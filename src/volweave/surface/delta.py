@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.special import log_ndtr, ndtri
 
 from volweave.formulas.black import black
 from volweave.formulas.delta import black_delta, log_moneyness_at_delta
@@ -68,8 +69,6 @@ def _where_d_is(variance: TotalVariance, wanted: Floats, years: Floats, half: Fl
 
 def moneyness_at_delta(variance: TotalVariance, delta: Floats, years: Floats) -> Floats:
     """At a forward delta that is not premium-adjusted. NaN where no strike has it."""
-    from scipy.special import ndtri  # slow to import, and needed only here
-
     return _where_d_is(variance, np.sign(delta) * ndtri(np.abs(delta)), years, np.full(len(years), 0.5))
 
 
@@ -79,8 +78,6 @@ def _at_adjusted_delta(variance: TotalVariance, delta: Floats, years: Floats) ->
     A put's root lies between ln |delta| and ln(1 + |delta|). A call's delta rises to a peak and then falls; the market
     means the root past the peak, which lies below the unadjusted one.
     """
-    from scipy.special import log_ndtr
-
     sign, log_size, is_call = np.sign(delta), np.log(np.abs(delta)), delta > 0
 
     def excess(k: Floats, s: Floats, slope: Floats, rows: Ints) -> tuple[Floats, Floats]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -28,10 +27,7 @@ class Event:
     declared: bool
 
 
-Dated = TypeVar("Dated", Dividend, Event)
-
-
-def still_to_come(items: list[Dated], elapsed: float) -> list[Dated]:
+def still_to_come[Dated: (Dividend, Event)](items: list[Dated], elapsed: float) -> list[Dated]:
     """Those whose window has not closed, with their times counted from `elapsed` years later."""
     windows = from_now(np.reshape([(item.earliest, item.latest) for item in items], (-1, 2)), elapsed).tolist()
     pairs = zip(items, windows, strict=True)
@@ -60,7 +56,7 @@ class CarryErrors:
         spot, borrow, rate = np.array(self.wander)[:, None] * [np.ones(len(years)), years, years]
         return np.column_stack([forward, spot, borrow, rate]), np.column_stack([discount, 0 * spot, 0 * borrow, -rate])
 
-    def later(self, elapsed: float, *, from_new_spot: bool) -> "CarryErrors":
+    def later(self, elapsed: float, *, from_new_spot: bool) -> CarryErrors:
         """Counted from `elapsed` years later. The error of the old spot is gone once a new one is given."""
         times = np.unique(from_now(self.times, elapsed).clip(0))
         forward, discount = (loadings[:, : -len(self.wander)] for loadings in self.at(times + elapsed))
@@ -69,7 +65,7 @@ class CarryErrors:
             times, forward - forward[0] * from_new_spot, discount - discount[0], self.borrow_drift, wander
         )
 
-    def wandered(self, spot: float, borrow: float, rate: float) -> "CarryErrors":
+    def wandered(self, spot: float, borrow: float, rate: float) -> CarryErrors:
         return replace(self, wander=tuple(np.hypot(self.wander, (spot, borrow, rate)).tolist()))
 
     def unshared_variance(self, years: Floats, dividends: list[Dividend], forwards: Floats) -> Floats:

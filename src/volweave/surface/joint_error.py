@@ -18,7 +18,7 @@ from volweave.numerics.bsplines import Basis
 from volweave.numerics.compiled import compiled
 from volweave.surface.band import Band
 
-Covariance = Callable[[Floats, Floats], Floats]  # between the points at these k and years
+type Covariance = Callable[[Floats, Floats], Floats]  # between the points at these k and years
 MODES, MOST_TIMES = 14, 20
 WING_SCALE = 2.0  # total vols at which the position on the smile turns from linear to logarithmic
 BASIS = Basis(np.linspace(-1.8, 1.8, 7))  # of each mode, in that position
@@ -103,12 +103,12 @@ class JointError:
             raise ValueError("the modes have the wrong shape")
 
     @classmethod
-    def local(cls, band: Band) -> "JointError":
+    def local(cls, band: Band) -> JointError:
         """Where nothing but the band is known."""
         return cls(band, band.expiries[:1], np.empty((1, BASIS.size, 0)), 0)
 
     @classmethod
-    def of(cls, band: Band, covariance: Covariance, on_carry: Covariance) -> "JointError":
+    def of(cls, band: Band, covariance: Covariance, on_carry: Covariance) -> JointError:
         """The leading modes of a covariance. `on_carry` gives points' loadings on the carry's factors."""
         times, k = mode_grid(band)
         at = k.ravel(), times.repeat(BASIS.size)

@@ -16,7 +16,7 @@ from volweave.surface.greeks import european, log_pdf_of_d1, read_spline
 from volweave.surface.overnight import term_table, terms_at
 from volweave.surface.spline import jet_at
 
-Tables = tuple[Any, ...]
+type Tables = tuple[Any, ...]
 
 
 @compiled

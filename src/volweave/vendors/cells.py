@@ -39,7 +39,7 @@ class Column:
     def _factors(self) -> tuple[np.ndarray, list[Any]]:
         try:
             codes, values = pd.factorize(self.cells)
-        except (TypeError, OverflowError):  # lists, dictionaries and huge integers, from JSON
+        except TypeError, OverflowError:  # lists, dictionaries and huge integers, from JSON
             codes, values = pd.factorize(self.cells.map(str))
         return codes, values.tolist()
 
@@ -57,7 +57,7 @@ class Column:
         return not self.is_numeric and any(map(has_percent_sign, self.values))
 
     def refuse(self, value: object, remedy: str) -> NoReturn:
-        position = int(np.argmax(self.codes == self.values.index(value)))
+        position = int(np.argmax(self.codes == list(map(str, self.values)).index(str(value))))
         raise InputError(f"{self.table.place(position, self.position)} holds {str(value)[:60]!r}: {remedy}")
 
     def refuse_rows(self, is_bad: ArrayLike, remedy: str) -> None:
@@ -106,7 +106,7 @@ class Column:
         """A code for each row, and the stamp of each code."""
 
         def read(value: object) -> Stamp | None:
-            if value in (0, "0"):  # the Unix time of something that has not happened
+            if str(value) in ("0", "0.0"):  # the Unix time of something that has not happened
                 return None
             return parse_stamp(value, order) or self.refuse(value, "not a date. Write it as 2024-06-21.")
 

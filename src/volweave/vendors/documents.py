@@ -59,7 +59,7 @@ def _as_columns(node: dict[str, Any], rank: HeaderRank) -> list[dict[str, Any]]:
 
 def _name_lists(node: dict[str, Any]) -> dict[int, list[str]]:
     """Lists of text in or just inside an object, by length. One may name the cells of rows that are bare lists."""
-    inner = [value for item in node.values() if isinstance(item, dict) for value in item.values()]
+    inner = [*item.values() for item in node.values() if isinstance(item, dict)]
     lists = (value for value in (*node.values(), *inner) if isinstance(value, list) and value)
     return {len(names): names for names in lists if all(isinstance(n, str) and not n[:1].isdigit() for n in names)}
 
@@ -106,7 +106,7 @@ class _Walk:
 
 def _joined(runs: list[_Run]) -> Found:
     """A value from around a record is used only under a name that no record has, as a bid there is the stock's."""
-    frame = pd.DataFrame([record for run in runs for record in run.records])
+    frame = pd.DataFrame([*run.records for run in runs])
     counts = [len(run.records) for run in runs]
     around = pd.DataFrame([run.context for run in runs], index=range(len(runs)))
     around = around.drop(columns=frame.columns, errors="ignore").take(around.index.repeat(counts))

@@ -23,7 +23,7 @@ _SIDED_NAMES = {
     f"{side}_{name}": (sign, name) for side, sign in (("call", 1.0), ("put", -1.0)) for name in QUOTED_FIELDS
 }
 _SIDE_TAG = re.compile(r"^(?:calls?|puts?|[cp]e?)|(?:calls?|puts?|[cp]e?)$")
-_VALUE_NAMES = frozenset(spelling for name in VALUE_FIELDS for spelling in SPELLINGS[name])
+_VALUE_NAMES = frozenset(*SPELLINGS[name] for name in VALUE_FIELDS)
 _REPEAT_MARK = re.compile(r"(?:\.\d|_duplicated_\d)$")  # pandas and Polars number repeated names
 # In "details.strike_price" the last name counts, unless the object is about something other than the live quote.
 _NESTED_NAME = re.compile(r"(?!.*(?:underl|stock|index|day|trade|prev|session|greek))[a-z]\w*\.([a-z]\w*)")

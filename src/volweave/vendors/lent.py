@@ -25,4 +25,4 @@ class Lent(NamedTuple):
         return self.carry()[1]
 
 
-Lender = Callable[[Timeline, Floats, float | None], Lent | None]  # from the quotes' timeline, expiries and any spot
+type Lender = Callable[[Timeline, Floats, float | None], Lent | None]  # from a chain's timeline, expiries and spot

@@ -3,10 +3,9 @@
 import inspect
 import math
 import os
+from annotationlib import Format
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, Protocol, TypedDict, TypeVar, get_args, get_origin, get_type_hints
-
-import numpy as np
+from typing import Any, Literal, Protocol, TypedDict, get_args, get_origin, get_type_hints
 
 from volweave.errors import InputError
 from volweave.quotes.chain import RateCurve
@@ -25,7 +24,7 @@ class HasDiscountCurve(Protocol):
 
 
 # One rate, a curve by date or years, IvyDB's zero-curve file, or another surface or its file.
-Rate = float | Mapping[Moment | float, float] | str | os.PathLike[str] | HasDiscountCurve | RateCurve
+type Rate = float | Mapping[Moment | float, float] | str | os.PathLike[str] | HasDiscountCurve | RateCurve
 
 DeltaType = Literal["spot", "forward"]
 AtmType = Literal["dns", "forward"]
@@ -68,12 +67,11 @@ class ReadOptions(TypedDict, total=False):
 
 
 _HINTS = get_type_hints(ReadOptions)
-Function = TypeVar("Function", bound=Callable[..., object])
 
 
-def shows_options(function: Function) -> Function:
+def shows_options[Function: Callable[..., object]](function: Function) -> Function:
     """Spell out a function's `**options` in its signature, so that `help()` and notebooks list them."""
-    signature = inspect.signature(function)
+    signature = inspect.signature(function, annotation_format=Format.FORWARDREF)  # a method may name its class
     own = [parameter for parameter in signature.parameters.values() if parameter.kind != parameter.VAR_KEYWORD]
     options = [
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=hint)
@@ -88,7 +86,7 @@ def finite_number(name: str, value: object) -> float:
     try:
         if math.isfinite(number := float(value)):  # type: ignore[arg-type]
             return number
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         pass
     raise InputError(f"{name} is {value!r}. Give a finite number.")
 
@@ -125,7 +123,7 @@ def _check_choice(name: str, value: object) -> None:
     kind = get_args(_HINTS[name])[0]  # the first of its union
     if get_origin(kind) is Literal and not (isinstance(value, str) and value in get_args(kind)):
         raise InputError(f"{name} is {value!r:.80}. Choose from: {', '.join(map(repr, get_args(kind)))}.")
-    if kind is bool and not (isinstance(value, int | np.bool_ | np.integer) and value in (0, 1)):
+    if kind is bool and (isinstance(value, str) or str(value) not in ("0", "1", "False", "True")):
         raise InputError(f"{name} is {value!r:.80}. Give True or False.")
 
 

@@ -11,4 +11,4 @@ class Rank(IntEnum):
     SURE = 3
 
 
-HeaderRank = Callable[[Sequence[str]], int]
+type HeaderRank = Callable[[Sequence[str]], int]

@@ -75,7 +75,7 @@ def join(parts: list[Records]) -> Records:
         return first
     for part in parts:
         if part.form != first.form:
-            names = sorted({name for one in (first, part) for name in pd.unique(one["underlying"])})
+            names = sorted({*pd.unique(one["underlying"]) for one in (first, part)})
             are_named = len(names) > 1 and all(names)
             remedy = f"Pick one of {', '.join(names[:8])} with underlying=." if are_named else "Fit them apart."
             raise InputError(
@@ -87,7 +87,7 @@ def join(parts: list[Records]) -> Records:
         first,
         columns={name: np.concatenate([part[name] for part in parts]) for name in first.columns},
         index=first.index.append(indices[1:]) if first.index is not None and len(indices) == len(parts) else None,
-        notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+        notes=tuple(dict.fromkeys(*part.notes for part in parts)),
         rows_state_expiry=all(part.rows_state_expiry for part in parts),
         vol_unit_is_stated=all(part.vol_unit_is_stated for part in parts),
     )

@@ -33,7 +33,7 @@ def with_options(
 ) -> tuple[DeltaConvention, ...]:
     """The conventions of the expiries quoted by delta, if any, and of each other expiry where an option changes one."""
     names, found = [name for name in _OF_QUERIES if options.get(name) is not None], list(quoted)
-    starts = {start for name in names for start in _schedule(name, options, timeline)[0].tolist()}
+    starts = {*_schedule(name, options, timeline)[0].tolist() for name in names}
     for start in sorted(starts):
         if quoted and (start < quoted[0].expiry or any(abs(start - q.expiry) <= TENOR_SLACK * start for q in quoted)):
             continue

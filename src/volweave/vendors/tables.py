@@ -19,6 +19,7 @@ from typing import IO, Any, NamedTuple, Self
 import charset_normalizer
 import numpy as np
 import pandas as pd
+lazy from pyarrow import parquet
 
 from volweave.errors import A_FRAME, A_STREAM, InputError
 from volweave.numerics.arrays import Labels
@@ -220,8 +221,6 @@ def _of_calls_and_puts(source: Any) -> Iterator[Table]:
 
 
 def _of_parquet(stream: IO[bytes], name: str) -> Iterator[Table]:
-    from pyarrow import parquet
-
     done = 0
     for batch in parquet.ParquetFile(stream).iter_batches(PART_ROWS):
         yield _of_frame(batch.to_pandas(), name, done)

@@ -58,7 +58,7 @@ def is_foreign(stamp: Stamp | None) -> bool:
 
 def _date_order(columns: list[Column], layout: Layout, terms: Terms | None) -> DateOrder | None:
     """The one order that all the table's dates allow. Option symbols, then the vendor's habit, break a tie."""
-    values = [value for column in columns for value in column.values]
+    values = [*column.values for column in columns]
     orders = possible_orders(values)
     if len(orders) > 1 and terms is not None:
         days = set(pd.DatetimeIndex(np.unique(terms.day)))

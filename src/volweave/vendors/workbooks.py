@@ -4,14 +4,13 @@ import io
 from typing import IO, Any
 
 import pandas as pd
+lazy import xlrd
 
 from volweave.errors import InputError
 
 
 def _old_sheets(stream: IO[bytes]) -> dict[str, pd.DataFrame]:
     """pandas is dropping this library, and the one that it keeps can abort the process on a damaged file."""
-    import xlrd
-
     book = xlrd.open_workbook(file_contents=stream.read(), logfile=io.StringIO())
 
     def value(cell: Any) -> object:

@@ -51,7 +51,7 @@ class Carry:
         later = self.regimes.given(rows._replace(design=design), self.state.vector)
         return later, (to_factors @ (later.mean - self.state.vector))[: rows.design.shape[1]]
 
-    def revised(self, later: Mixture) -> "Carry":
+    def revised(self, later: Mixture) -> Carry:
         """At the mean of those regimes, with a summary that is no surer than before.
 
         A smile bends to fit a wrong carry, so it rules no regime out, and it moves the carry only part of the way.
@@ -72,7 +72,7 @@ class Carry:
         last, both = (np.linalg.pinv(self.factor, rcond=1e-13) @ np.array([self.last_step, self.last_step + step]).T).T
         return bool(np.linalg.norm(both) < UNDONE * np.linalg.norm(last))
 
-    def narrowed(self, factor: Floats) -> "Carry":
+    def narrowed(self, factor: Floats) -> Carry:
         """Given a factor of the covariance that the first few factors are now known to have."""
         count = len(factor)
         return replace(self, factor=np.hstack([self.factor[:, :count] @ factor, self.factor[:, count:]]))

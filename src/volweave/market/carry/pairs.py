@@ -33,7 +33,7 @@ class Pairs:
     slot: Ints  # among the expiries
 
     @classmethod
-    def of(cls, quotes: Quotes, in_use: Bools, expiries: Floats) -> "Pairs":
+    def of(cls, quotes: Quotes, in_use: Bools, expiries: Floats) -> Pairs:
         key, (rows,) = strike_key(quotes.strike), np.nonzero(in_use & np.isfinite(quotes.mid))
         rows = rows[np.lexsort((quotes.sign[rows], key[rows], quotes.expiry[rows]))]
         put, call = rows[:-1], rows[1:]
@@ -43,10 +43,10 @@ class Pairs:
     def __len__(self) -> int:
         return len(self.slot)
 
-    def take(self, which: Ints | Bools) -> "Pairs":
+    def take(self, which: Ints | Bools) -> Pairs:
         return Pairs(self.call[which], self.put[which], self.slot[which])
 
-    def nearest(self, distance: Floats, count: int, *, spread_out: bool = False) -> "Pairs":
+    def nearest(self, distance: Floats, count: int, *, spread_out: bool = False) -> Pairs:
         """So many of each expiry, in order of expiry. With `spread_out`, they reach half way down a long ladder."""
         counts = np.bincount(self.slot)
         slot, rank = runs(counts)

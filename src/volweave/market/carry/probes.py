@@ -67,7 +67,7 @@ class Probes:
     total_vols: Floats  # of each leg; with no twin, a likely one and a high one
 
     @classmethod
-    def of(cls, quotes: Quotes, in_use: Bools, pairs: Pairs, state: CarryState, prior: CarryPrior) -> "Probes":
+    def of(cls, quotes: Quotes, in_use: Bools, pairs: Pairs, state: CarryState, prior: CarryPrior) -> Probes:
         (rows,), half, count = (
             np.nonzero(in_use & np.isfinite(quotes.mid)),
             price_half_spreads(quotes),
@@ -107,7 +107,7 @@ class Probes:
     def slot(self) -> Ints:
         return self.legs.slot[: len(self)]
 
-    def at_twins_vols(self, state: CarryState, premiums: Floats) -> "Probes":
+    def at_twins_vols(self, state: CarryState, premiums: Floats) -> Probes:
         """A step towards the vols that the twins imply. European parity holds at any vol."""
         if not self.legs.american.any():
             return self

@@ -100,7 +100,7 @@ class CarryState:
         ends = accumulate(sizes.values())
         return {name: slice(end - size, end) for (name, size), end in zip(sizes.items(), ends, strict=True)}
 
-    def moved(self, step: Floats) -> "CarryState":
+    def moved(self, step: Floats) -> CarryState:
         spot, borrow, rates, amounts, dates = ((self.vector + step)[span] for span in self.spans.values())
         dates = dates.clip(self.schedule.earliest, self.schedule.latest)
         return replace(
@@ -140,7 +140,7 @@ class CarryState:
         growth = (self.rates.rate(self.expiries) - (self.stated.dividend_yield or 0.0)) * (not self.on_futures)
         return self.log_spot + growth * self.expiries - self.borrow + np.log1p(-np.minimum(self.paid, MOST_PAID))
 
-    def through(self, log_forwards: Floats) -> "CarryState":
+    def through(self, log_forwards: Floats) -> CarryState:
         """With the borrow that gives these forwards, where they are not NaN."""
         return replace(self, borrow=self.borrow + np.nan_to_num(self.log_forwards - log_forwards))
 
@@ -189,7 +189,7 @@ class CarryState:
         added = lattices.price(np.exp(k), total_vol, options.sign) - black(k, total_vol, options.sign)
         return unit * added * options.american
 
-    def _bumps(self, slot: Ints) -> list[tuple["CarryState", Floats | float]]:
+    def _bumps(self, slot: Ints) -> list[tuple[CarryState, Floats | float]]:
         """For each channel of the premium, the bumped state and the size of the bump."""
         # A premium has a kink where the rate is zero, so a low rate takes a small bump.
         rate = float(np.clip(np.abs(np.log(self.discounts) / self.expiries).mean() / 8, *RATE_BUMPS))

@@ -12,7 +12,7 @@ from volweave.models.estimate import Estimate, Problem
 from volweave.numerics.arrays import Floats
 from volweave.surface.total_variance import LOWEST_PREDICTION, in_chunks
 
-Inputs = tuple[Floats, Floats]
+type Inputs = tuple[Floats, Floats]
 # Two length scales in standard deviations, then the variances of signal and noise, relative to that of the vols.
 START = np.log([2.0, 3.0, 1.0, 1e-3])
 BOUNDS = np.log([[0.05, 100], [0.05, 100], [1e-2, 1e3], [1e-9, 1]])

@@ -23,7 +23,7 @@ class Smile:
     curve: CubicSpline | None  # or a B-spline; none for a single quote
 
     @classmethod
-    def of(cls, quotes: Observations) -> "Smile":
+    def of(cls, quotes: Observations) -> Smile:
         _, first, group = np.unique(quotes.k.round(7), return_index=True, return_inverse=True)
         k, vol = quotes.k[first], np.bincount(group, quotes.vol) / np.bincount(group)
         unit = np.ptp(k) / len(k)

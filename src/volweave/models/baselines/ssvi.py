@@ -26,7 +26,7 @@ class Ssvi:
     forward_vols: Floats  # at the money, of each period
 
     @classmethod
-    def of(cls, expiries: Floats, parameters: Floats) -> "Ssvi":
+    def of(cls, expiries: Floats, parameters: Floats) -> Ssvi:
         return cls(expiries, float(parameters[0]), float(parameters[1]), *np.split(parameters[2:], 3))
 
     def vol(self, k: Floats, years: Floats) -> Floats:

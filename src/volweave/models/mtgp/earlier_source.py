@@ -62,7 +62,7 @@ class EarlierSource:
     least_variance: float = 0.0  # the share of its error's that remains, however well a few quotes agree with it
 
     @classmethod
-    def continuing(cls, prior: SameName, forecast: Forecast, sabr: SabrSource, move: MovePrior) -> "EarlierSource":
+    def continuing(cls, prior: SameName, forecast: Forecast, sabr: SabrSource, move: MovePrior) -> EarlierSource:
         """Its error holds the move, so it is typically very near the market, the more so the newer it is."""
         days, moved, error = forecast.movement.days, forecast.moved, forecast.error
         distance = float(move.distance * np.sqrt(np.clip(days, move.least_days, 1)))
@@ -71,7 +71,7 @@ class EarlierSource:
         return cls(moved, error, relatedness, reversion, prior.noise, 1 / (1 + days / move.short_days))
 
     @classmethod
-    def lent(cls, prior: RelatedName, sabr: SabrSource, expiries: Floats, move: MovePrior) -> "EarlierSource":
+    def lent(cls, prior: RelatedName, sabr: SabrSource, expiries: Floats, move: MovePrior) -> EarlierSource:
         """Its smiles, in total vols, at the level that SABR gives today's quotes. So its events stay behind."""
         times = sabr.parts.times
         theta = np.append(0.0, sabr.vol(0 * times[1:], times[1:]) ** 2 * times[1:])

@@ -41,7 +41,7 @@ class Objective:
     targets: Floats  # ln vol less the at-the-money level
     sources: Floats  # likewise, a row for each
 
-    def without(self, is_out: Bools) -> "Objective":
+    def without(self, is_out: Bools) -> Objective:
         if not is_out.any():
             return self
         kept = ~is_out

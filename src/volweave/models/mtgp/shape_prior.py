@@ -195,7 +195,7 @@ class BandPrior:
     shared_mid_error: float = 0.1  # of the half-spread, because neighbouring mids share part of their error
 
 
-Table = tuple[tuple[float, ...], ...]
+type Table = tuple[tuple[float, ...], ...]
 
 
 @dataclass(frozen=True)
@@ -244,7 +244,7 @@ class ShapePrior:
     embedding: tuple[float, ...] = ()  # its mean for the name in hand; empty for one with no history
     names: dict[str, History] = field(default_factory=dict)
 
-    def for_name(self, name: str | None) -> "ShapePrior":
+    def for_name(self, name: str | None) -> ShapePrior:
         """With that name's history in force, and no other's kept."""
         if (history := self.names.get(name or "")) is None:
             return replace(self, names={})

@@ -6,7 +6,7 @@ import numpy as np
 
 from volweave.errors import InputError
 
-Bounds = tuple[float, float]
+type Bounds = tuple[float, float]
 # Of alpha, rho and nu. The paper's rule out positive skews and short expiries, which would be unfair to a baseline.
 PAPER_BOUNDS = (0.01, 2.0), (-0.99, 0.0), (0.05, 1.5)
 WIDE_BOUNDS = (1e-3, 20.0), (-0.999, 0.999), (0.0, 100.0)
