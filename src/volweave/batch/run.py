@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Unpack, cast
 
 import pandas as pd
+lazy from distributed import Client, fire_and_forget
 
 from volweave.api.reading import with_borrowed_rate
 from volweave.api.shapes import GivenShape, shape_for
@@ -25,13 +26,9 @@ from volweave.storage.shape_file import is_shape_file
 from volweave.storage.surface_file import is_surface_file
 from volweave.storage.targets import files_read
 from volweave.vendors.options import ReadOptions, check_options, shows_options
-
-with needs_extra("batch"):
-    from distributed import Client, fire_and_forget
-
-    from volweave.batch.cluster import connect
-    from volweave.batch.ownership import check_surfaces, check_tables, claimed, is_own_surface
-    from volweave.batch.tasks import TASKS_A_SLOT, Tasks, count_slots, run_each
+lazy from volweave.batch.cluster import connect
+lazy from volweave.batch.ownership import check_surfaces, check_tables, claimed, is_own_surface
+lazy from volweave.batch.tasks import TASKS_A_SLOT, Tasks, count_slots, run_each
 
 type Day = list[Piece]
 type StrPath = str | os.PathLike[str]
@@ -163,6 +160,7 @@ def _fit_all(client: Client, days: list[Day], job: Job, slots: int, progress: Pr
 
 
 @shows_options
+@needs_extra("batch")
 def fit_batch(  # type: ignore[misc]  # `dividends` takes more forms than the reader's option
     inputs: StrPath | Sequence[StrPath],
     output: StrPath,

@@ -19,11 +19,9 @@ from volweave.learning.study import FEWEST_QUOTES, Study, study
 from volweave.models.mtgp.shape_prior import ShapePrior
 from volweave.numerics.threads import one_thread
 from volweave.vendors.options import ReadOptions
-
-with needs_extra("batch"):
-    from volweave.batch.cluster import connect
-    from volweave.batch.ownership import claimed
-    from volweave.batch.tasks import run_each
+lazy from volweave.batch.cluster import connect
+lazy from volweave.batch.ownership import claimed
+lazy from volweave.batch.tasks import run_each
 
 DAYS_A_RUN = 10  # consecutive days of a name, which one task takes
 MOST_DAYS = 5000  # of all names together
@@ -70,6 +68,7 @@ def _runs(days: list[Day]) -> list[list[Day]]:
     return [own[at : at + DAYS_A_RUN] for own in by_name.values() for at in range(0, len(own), DAYS_A_RUN)]
 
 
+@needs_extra("batch")
 def gather(
     inputs: Sequence[StrPath], shape: ShapePrior, options: ReadOptions, workers: int | None, progress: Progress
 ) -> Gathered:
