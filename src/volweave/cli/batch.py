@@ -58,9 +58,8 @@ def batch(
             raise vw.InputError(f"--{name} contradicts --{singular} and --no-{name}. Give one of them.")
         if table:
             options[name] = table
-    fit_batch = vw.fit_batch  # a lazy import, which must fail before the bar is drawn if the extra is missing
     with progress_bar("Fitting") as advance:
-        summary = fit_batch(
+        summary = vw.fit_batch(
             inputs, output, chain_days=chain_days, scheduler=scheduler, workers=workers, calendar_order=calendar_order,
             share_rates=share_rates, shape=shape, progress=advance, **options,
         )  # fmt: skip

@@ -34,7 +34,6 @@ def learn(
 
     Example: volweave learn history/ -o shape.json
     """
-    learn_shape = vw.learn  # a lazy import, so a missing extra is reported first
     target = output.expanduser()
     check_outputs(files_read(inputs, reading), output)
     is_among_inputs = any(target.resolve().is_relative_to(path.expanduser().resolve()) for path in inputs)
@@ -49,7 +48,7 @@ def learn(
                 advance[stage] = bar.enter_context(progress_bar(stage))
             advance[stage](done, total)
 
-        shape = learn_shape(inputs, from_scratch=from_scratch, workers=workers, progress=progress, **reading)
+        shape = vw.learn(inputs, from_scratch=from_scratch, workers=workers, progress=progress, **reading)
     shape.save(output)
     assert shape.learned is not None
     if as_json:
