@@ -44,3 +44,11 @@ def test_later_evidence_widens_a_mixture_and_never_narrows_it():
     mixture = Mixture(np.log([0.7, 0.2, 0.1]), np.zeros((3, 1)), np.ones((3, 1, 1)), [0, 1, 2])
     later = Mixture(np.log([0.4, 0.6]), np.zeros((2, 1)), np.ones((2, 1, 1)), [0, 2])
     np.testing.assert_allclose(mixture.widened_by(later).chances, np.array([0.7, 0.2, 0.6]) / 1.5)
+
+
+def test_a_mixture_beside_another_has_the_given_odds_and_labels_of_its_own():
+    mixture = Mixture(np.log([7.0, 3.0]), np.zeros((2, 1)), np.ones((2, 1, 1)), [0, 2])
+    other = Mixture(np.log([0.1, 0.3]), np.ones((2, 1)), np.ones((2, 1, 1)), [0, 2])
+    both = mixture.beside(other, np.log(0.25))
+    np.testing.assert_allclose(both.chances, [0.56, 0.24, 0.05, 0.15])
+    assert len(set(both.labels)) == 4

@@ -69,7 +69,8 @@ class Carry:
         """A step can change which quotes are fitted, so that the revisions swing between two carries for ever."""
         if self.last_step is None:
             return False
-        last, both = (np.linalg.pinv(self.factor, rcond=1e-13) @ np.array([self.last_step, self.last_step + step]).T).T
+        to_factors = np.linalg.pinv(self.factor, rcond=1e-13)
+        last, both = to_factors @ self.last_step, to_factors @ (self.last_step + step)
         return bool(np.linalg.norm(both) < UNDONE * np.linalg.norm(last))
 
     def narrowed(self, factor: Floats) -> Carry:

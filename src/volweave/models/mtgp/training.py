@@ -64,6 +64,8 @@ class TrainingSet:
         noise = self.field.shape.noise
         if self.spread.any():
             return self.spread + noise.least_miss
-        is_checked = (np.bincount(self.slot)[self.slot] > PILLARS) | self.field.continues
+        if self.field.continues:
+            return np.full(len(self.slot), noise.least_bare_miss)
+        is_checked = np.bincount(self.slot)[self.slot] > PILLARS
         is_end = (np.diff(self.slot, prepend=-1) != 0) | (np.diff(self.slot, append=-1) != 0)
         return np.where(is_checked, noise.least_bare_miss * np.where(is_end, END_SLACK, 1), noise.least_pillar_miss)
