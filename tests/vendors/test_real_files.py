@@ -122,6 +122,12 @@ def test_published_grids_fit_to_a_tenth_of_a_point(name):
     assert np.sqrt(((quotes.fitted_vol - quotes.vol) ** 2).mean()) < 1e-3
 
 
+def test_a_published_grid_loses_only_the_point_that_offers_an_arbitrage():
+    quotes = vw.fit(DATA / "literature" / "andreasen_huge_sx5e_2010.csv").quotes
+    assert quotes[~quotes.used].strike.round().tolist() == [1626]
+    assert (quotes.fitted_vol - quotes.vol)[quotes.used].abs().max() < 1e-4
+
+
 def test_the_variance_swap_agrees_with_the_vix_formula():
     surface = vw.fit(DATA / "cboe_csv/spx_2024-01-05.csv")
     ends, variances = surface.years(["2024-02-02", "2024-02-09"]), []

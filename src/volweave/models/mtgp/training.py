@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from volweave.arbitrage.quoted import find_violations
 from volweave.market.observations import Observations
 from volweave.models.mtgp.field import LEAN_KNOTS, Field, Points
-from volweave.numerics.arrays import Floats, Ints
+from volweave.numerics.arrays import Bools, Floats, Ints
 
 FEWEST_OF_A_SIDE = 0.03  # as a share of the quotes
 END_SLACK = 2.0  # times the others', for a bare vol at the end of a smile, which may well turn there
@@ -66,6 +67,11 @@ class TrainingSet:
             return self.spread + noise.least_miss
         if self.field.continues:
             return np.full(len(self.slot), noise.least_bare_miss)
-        is_checked = np.bincount(self.slot)[self.slot] > PILLARS
+        checked = noise.least_bare_miss * np.where(self._is_sound_end(), END_SLACK, 1)
+        return np.where(np.bincount(self.slot)[self.slot] > PILLARS, checked, noise.least_pillar_miss)
+
+    def _is_sound_end(self) -> Bools:
+        """Whether each quote ends its smile, and is a leg of no arbitrage."""
+        trades = find_violations(self.quotes, tradable=False, calendar_order=False)
         is_end = (np.diff(self.slot, prepend=-1) != 0) | (np.diff(self.slot, append=-1) != 0)
-        return np.where(is_checked, noise.least_bare_miss * np.where(is_end, END_SLACK, 1), noise.least_pillar_miss)
+        return is_end & ~np.isin(self.quotes.rows, [trades.sold, trades.bought_below, trades.bought_above])
