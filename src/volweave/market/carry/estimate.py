@@ -44,12 +44,15 @@ class Carry:
         curves = self.state.curves
         return from_stated_spot(curves, self.stated_spot, self.state.expiries[0]) if self.stated_spot else curves
 
+    @cached_property
+    def _to_factors(self) -> Floats:
+        return np.linalg.pinv(self.factor, rcond=1e-13)
+
     def given(self, rows: Rows) -> tuple[Mixture, Floats]:
         """The regimes, given more evidence on the first few factors. With the step that it makes in those."""
-        to_factors = np.linalg.pinv(self.factor, rcond=1e-13)
-        design = rows.design @ to_factors[: rows.design.shape[1]]
+        design = rows.design @ self._to_factors[: rows.design.shape[1]]
         later = self.regimes.given(rows._replace(design=design), self.state.vector)
-        return later, (to_factors @ (later.mean - self.state.vector))[: rows.design.shape[1]]
+        return later, (self._to_factors @ (later.mean - self.state.vector))[: rows.design.shape[1]]
 
     def revised(self, later: Mixture) -> Carry:
         """At the mean of those regimes, with a summary that is no surer than before.
@@ -69,8 +72,7 @@ class Carry:
         """A step can change which quotes are fitted, so that the revisions swing between two carries for ever."""
         if self.last_step is None:
             return False
-        to_factors = np.linalg.pinv(self.factor, rcond=1e-13)
-        last, both = to_factors @ self.last_step, to_factors @ (self.last_step + step)
+        last, both = self._to_factors @ self.last_step, self._to_factors @ (self.last_step + step)
         return bool(np.linalg.norm(both) < UNDONE * np.linalg.norm(last))
 
     def narrowed(self, factor: Floats) -> Carry:
