@@ -7,6 +7,8 @@ from annotationlib import Format
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, Protocol, TypedDict, get_args, get_origin, get_type_hints
 
+import numpy as np
+
 from volweave.errors import InputError
 from volweave.quotes.chain import RateCurve
 from volweave.quotes.dates import DateOrder, Duration, Moment
@@ -15,6 +17,7 @@ from volweave.vendors.displacement import HIGHEST_LEVEL, shift_advice
 
 LARGEST_RATE = 0.5
 LARGEST_SCALE = 1e12
+_FLAG_TEXTS = ("0", "1", "False", "True")
 
 
 class HasDiscountCurve(Protocol):
@@ -123,7 +126,8 @@ def _check_choice(name: str, value: object) -> None:
     kind = get_args(_HINTS[name])[0]  # the first of its union
     if get_origin(kind) is Literal and not (isinstance(value, str) and value in get_args(kind)):
         raise InputError(f"{name} is {value!r:.80}. Choose from: {', '.join(map(repr, get_args(kind)))}.")
-    if kind is bool and (isinstance(value, str) or str(value) not in ("0", "1", "False", "True")):
+    # By its text, as NumPy's durations count as integers and must not be compared with one.
+    if kind is bool and not (isinstance(value, int | np.bool_ | np.integer) and str(value) in _FLAG_TEXTS):
         raise InputError(f"{name} is {value!r:.80}. Give True or False.")
 
 
